@@ -1,0 +1,5 @@
+"""`python -m evalreg`."""
+
+from evalreg.cli.main import main
+
+raise SystemExit(main())

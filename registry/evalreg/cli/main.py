@@ -1,0 +1,97 @@
+"""The `evalreg` command: finds the subcommand, and turns every failure into an exit status."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import click
+
+from evalreg import __version__
+from evalreg.cli import output
+from evalreg.errors import EvalregError
+
+SECTIONS = {
+    "Write": ("init", "new", "validate", "test", "score"),
+    "Release": ("plan", "publish", "promote", "verify", "pull"),
+    "Use": ("pin", "unpin", "list", "payload", "run", "report", "simulate"),
+    "Other": ("serve", "doctor", "completion"),
+}
+INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    """Imports a command's module only when it is needed."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for names in SECTIONS.values() for name in names]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"evalreg.cli.{cmd_name}").command
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in self.list_commands(ctx) and not ctx.resilient_parsing:
+            from evalreg.text import suggest
+
+            ctx.fail(
+                f"there is no command `{args[0]}`: {suggest(args[0], self.list_commands(ctx))}"
+            )
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in SECTIONS.items():
+            commands = ((name, self.get_command(ctx, name)) for name in names)
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(f"{n:10}", c.get_short_help_str(66)) for n, c in commands if c]
+                )
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, "-V", "--version", message="evalreg %(version)s")
+def cli() -> None:
+    """Validate, publish, pin and run Microsoft Foundry evaluators.
+
+    Exit status: 0 fine, 1 findings, 2 could not do the job.
+
+    \b
+    Examples:
+      evalreg init
+      evalreg run suites/example.toml --env local --publish
+    """
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line and return its exit status."""
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        return int(cli.main(arguments, prog_name="evalreg", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        return 2
+    except click.Abort:
+        output.say("interrupted")
+        return INTERRUPTED
+    except EvalregError as error:
+        return output.fail(error, as_json="--json" in arguments)
+    except OSError as error:
+        place = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        hint = "check the path, its permissions and the free disk space"
+        failure = EvalregError(f"{place}{error.strerror or error}", hint)
+        return output.fail(failure, as_json="--json" in arguments)
+    except Exception:
+        import traceback
+
+        # Python would exit with 1, which a pipeline takes for findings.
+        output.say(traceback.format_exc().rstrip())
+        output.say(f"error: this is a bug in evalreg {__version__}; please report the lines above")
+        return 2

@@ -1,0 +1,45 @@
+"""What every command shares: its common options, and the workspace that they choose."""
+
+from __future__ import annotations
+
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import click
+
+from evalreg.cli import output
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from evalreg.workspace import Workspace
+
+
+def _log_requests(_context: click.Context, _option: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        output.show_log()
+
+
+env_option = click.option(
+    "--env",
+    metavar="NAME",
+    help="An environment from evalreg.toml, or `local` for the emulator. Default: EVALREG_ENV.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+verbose_option = click.option(
+    "-v",
+    "--verbose",
+    is_flag=True,
+    expose_value=False,
+    callback=_log_requests,
+    help="Log each request, without headers or bodies.",
+)
+
+
+@contextmanager
+def open_workspace(env: str | None = None) -> Iterator[Workspace]:
+    """Open the workspace around the current folder, with its progress shown on stderr."""
+    from evalreg.workspace import Workspace
+
+    with output.Terminal() as listener, Workspace.open(env=env, listener=listener) as workspace:
+        yield workspace

@@ -1,0 +1,120 @@
+"""Everything that the command prints: data to stdout, the rest to stderr, all of it inert."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import TYPE_CHECKING, Any, Self
+
+import click
+
+from evalreg.errors import EvalregError, InputError
+from evalreg.listener import Listener
+from evalreg.text import inert
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+
+    from evalreg.diagnostics import Diagnostic
+
+_ERASE_LINE = "\r\x1b[2K"
+
+
+def _draws() -> bool:
+    return sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def _print(text: str, colour: str | None, *, err: bool) -> None:
+    if _draws():
+        sys.stderr.write(_ERASE_LINE)
+        sys.stderr.flush()
+    plain = not colour or os.environ.get("NO_COLOR")
+    click.echo(inert(text) if plain else click.style(inert(text), fg=colour), err=err)
+
+
+def emit(text: str, colour: str | None = None) -> None:
+    """Print a command's result."""
+    _print(text, colour, err=False)
+
+
+def say(text: str, colour: str | None = None) -> None:
+    """Print anything that is not the result."""
+    _print(text, colour, err=True)
+
+
+def emit_json(data: Any) -> None:
+    import json
+
+    # The escape keeps the value while hiding `##[` and `##vso[` from CI runners.
+    _print(json.dumps(data, indent=2).replace("##", "#\\u0023"), None, err=False)
+
+
+def emit_table(rows: Sequence[Sequence[str]]) -> None:
+    from evalreg.text import columns
+
+    emit(columns(rows))
+
+
+def show_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
+    """Print findings, and in a CI job annotate the pull request with them."""
+    from evalreg.reports.annotations import annotation
+
+    for diagnostic in diagnostics:
+        say(str(diagnostic), "red" if diagnostic.is_error else "yellow")
+        if command := annotation(diagnostic, os.environ):
+            click.echo(command, err=True)
+
+
+def fail(error: EvalregError, *, as_json: bool) -> int:
+    """Report an expected failure and return its exit status."""
+    diagnostics = error.diagnostics if isinstance(error, InputError) else ()
+    if diagnostics:
+        show_diagnostics(diagnostics)
+    else:
+        say(f"error: {error}", "red")
+    if as_json:
+        found = [diagnostic.to_dict() for diagnostic in diagnostics]
+        emit_json({"error": {"message": error.message, "hint": error.hint}, "diagnostics": found})
+    return error.exit_status
+
+
+def show_log() -> None:
+    """Print evalreg's own log. The SDKs' logs stay off, since they can hold tokens and rows."""
+    import logging
+
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            say(record.getMessage())
+
+    logger = logging.getLogger("evalreg")
+    logger.setLevel(logging.DEBUG)
+    logger.handlers = [Handler()]
+
+
+class Terminal(Listener):
+    """Prints notes, and on a terminal keeps a progress bar on the last line."""
+
+    def __init__(self) -> None:
+        self._shown = ""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._shown:
+            sys.stderr.write(_ERASE_LINE)
+
+    def note(self, message: str) -> None:
+        say(message)
+
+    def progress(self, task: str, done: int, total: int | None) -> None:
+        if not _draws():
+            return
+        line = f"{task} {done:,}"
+        if total:
+            filled = min(24 * done // total, 24)
+            line = f"{task} [{'#' * filled:-<24}] {done:,}/{total:,}"
+        if line != self._shown:
+            self._shown = line
+            sys.stderr.write(_ERASE_LINE + inert(line)[:79])
+            sys.stderr.flush()

@@ -1,0 +1,143 @@
+"""Where the repository starts, and which project, judge and lockfile an environment means."""
+
+import io
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from evalreg.endpoints import project_endpoint
+from evalreg.errors import EvalregError
+from evalreg.files import read_text, read_toml
+from evalreg.formats import conform
+from evalreg.text import suggest
+
+LOCAL = "local"
+STATE_FOLDER = ".evalreg"
+ENDPOINT_VARIABLES = ("AZURE_AI_PROJECT_ENDPOINT", "FOUNDRY_PROJECT_ENDPOINT")
+JUDGE_VARIABLES = ("JUDGE_MODEL_DEPLOYMENT", "AZURE_AI_MODEL_DEPLOYMENT_NAME")
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A value, and where it came from: `AZURE_AI_PROJECT_ENDPOINT in .env`."""
+
+    value: str = field(repr=False)
+    origin: str
+
+
+@dataclass(frozen=True)
+class Environment:
+    """One project. `name` is None for the one that environment variables describe."""
+
+    name: str | None
+    endpoint: Setting | None
+    judge: Setting | None
+    lockfile: Path
+    promote_only: bool = False
+
+    @property
+    def is_local(self) -> bool:
+        return self.name == LOCAL
+
+
+@dataclass(frozen=True)
+class Config:
+    """The configuration file's content, with the shell's variables and those of `.env`."""
+
+    root: Path
+    tables: Mapping[str, Any] = field(default_factory=dict)
+    source: str = "evalreg.toml"
+    dotenv: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def load(cls, start: Path) -> "Config":
+        root = find_root(start)
+        source, tables = _read_tables(root)
+        return cls(root, tables, source, _read_dotenv(root / ".env"))
+
+    @property
+    def agents(self) -> Mapping[str, str]:
+        """The emulator's agents and models: a `file.py:function` for each name."""
+        agents: Mapping[str, str] = self.tables.get("emulator", {}).get("agents", {})
+        return agents
+
+    def variable(self, *names: str) -> Setting | None:
+        """Return the first of `names` that is set. The shell wins over `.env`."""
+        for values, place in ((os.environ, "the shell"), (self.dotenv, ".env")):
+            for name in names:
+                if value := values.get(name, "").strip():
+                    return Setting(value, f"{name} in {place}")
+        return None
+
+    def environment(self, name: str | None = None) -> Environment:
+        """Return the named environment, else `EVALREG_ENV`'s, else the unnamed one."""
+        if not name and (chosen := self.variable("EVALREG_ENV")):
+            name = chosen.value
+        judge = self.variable(*JUDGE_VARIABLES)
+        if not name:
+            endpoint = _checked(self.variable(*ENDPOINT_VARIABLES))
+            return Environment(None, endpoint, judge, self.root / "evaluators.lock.json")
+        known = {LOCAL: {}, **self.tables.get("environments", {})}
+        if name not in known:
+            raise EvalregError(f"{self.source} has no environment `{name}`", suggest(name, known))
+        table, origin = known[name], f"[environments.{name}] in {self.source}"
+        judge = Setting(table["judge"], origin) if "judge" in table else judge
+        if name == LOCAL:
+            lockfile = self.root / STATE_FOLDER / "evaluators.local.lock.json"
+            return Environment(name, Setting(LOCAL, "the emulator"), judge, lockfile)
+        endpoint = _checked(Setting(table["endpoint"], origin))
+        lockfile = self.root / f"evaluators.{name}.lock.json"
+        return Environment(name, endpoint, judge, lockfile, table.get("promote_only", False))
+
+    def state_folder(self) -> Path:
+        """Return `.evalreg/`, made so that git ignores it: it holds rows and answers."""
+        folder = self.root / STATE_FOLDER
+        if not (folder / ".gitignore").exists():
+            folder.mkdir(exist_ok=True)
+            (folder / ".gitignore").write_text("*\n", encoding="utf-8")
+        return folder
+
+
+def find_root(start: Path) -> Path:
+    """Return the nearest folder upward with our config, `evaluators/` or a lockfile."""
+    start = start.resolve()
+    for folder in (start, *start.parents):
+        if (
+            (folder / "evalreg.toml").is_file()
+            or (folder / "evaluators").is_dir()
+            or any(folder.glob("evaluators*.lock.json"))
+            or _has_our_table(folder / "pyproject.toml")
+        ):
+            return folder
+    return start
+
+
+def _has_our_table(pyproject: Path) -> bool:
+    # A search, so that a damaged `pyproject.toml` that is none of ours stops nothing.
+    return pyproject.is_file() and b"[tool.evalreg" in pyproject.read_bytes()
+
+
+def _read_tables(root: Path) -> tuple[str, dict[str, Any]]:
+    own, pyproject = root / "evalreg.toml", root / "pyproject.toml"
+    if own.is_file():
+        return own.name, conform(read_toml(own), "config")
+    if _has_our_table(pyproject) and "evalreg" in (found := read_toml(pyproject)).data.get(
+        "tool", {}
+    ):
+        return pyproject.name, conform(found, "config", ("tool", "evalreg"))
+    return own.name, {}
+
+
+def _read_dotenv(path: Path) -> dict[str, str]:
+    if not path.is_file():
+        return {}
+    from dotenv import dotenv_values
+
+    values = dotenv_values(stream=io.StringIO(read_text(path)))
+    return {name: value for name, value in values.items() if value}
+
+
+def _checked(endpoint: Setting | None) -> Setting | None:
+    return endpoint and Setting(project_endpoint(endpoint.value, endpoint.origin), endpoint.origin)

@@ -1,0 +1,46 @@
+"""Which URLs we send rows and tokens to."""
+
+import ipaddress
+import re
+from urllib.parse import urlsplit
+
+from evalreg.errors import EvalregError
+
+PROJECT_FORM = "https://ACCOUNT.services.ai.azure.com/api/projects/PROJECT"
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def safe_url(url: str, origin: str) -> str:
+    """Return `url` without a closing slash, or refuse it without repeating a secret it holds."""
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or re.search(r"[\s\\]", url):
+        raise EvalregError(f"{origin} is not an http(s) URL", "copy the whole URL, with `https://`")
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        message = f"{origin} holds a user name, a query or a fragment"
+        raise EvalregError(message, "keep only the scheme, the host and the path")
+    if parts.scheme == "http" and not is_loopback(url):
+        message = f"{origin} would send data to {parts.hostname} unencrypted"
+        raise EvalregError(message, "use `https://`; `http://` is allowed on loopback alone")
+    return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/')}"
+
+
+def project_endpoint(url: str, origin: str) -> str:
+    """Return a project's endpoint, refusing an account's or an Azure OpenAI resource's."""
+    url = safe_url(url, origin)
+    if not is_loopback(url) and not re.search(r"/api/projects/[^/]+$", url):
+        hint = (
+            f"use the form {PROJECT_FORM}, from the project's Overview page in the Foundry portal"
+        )
+        raise EvalregError(f"{origin} is {url}, which is not a project endpoint", hint)
+    return url

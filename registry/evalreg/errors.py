@@ -1,0 +1,57 @@
+"""The failures that evalreg expects. Anything else is a bug."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from evalreg.diagnostics import Diagnostic
+
+
+class EvalregError(Exception):
+    """The job could not be done. `hint` is the next step."""
+
+    exit_status = 2
+
+    def __init__(self, message: str, hint: str | None = None) -> None:
+        super().__init__(f"{message}\nhint: {hint}" if hint else message)
+        self.message = message
+        self.hint = hint
+
+
+class InputError(EvalregError):
+    """Files have faults; `diagnostics` lists every one that was found."""
+
+    def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
+        self.diagnostics = tuple(diagnostics)
+        super().__init__("\n".join(map(str, self.diagnostics)))
+
+
+class InvalidEvaluatorError(InputError):
+    """Evaluator folders have faults, so nothing was uploaded or graded."""
+
+    exit_status = 1
+
+
+class ServiceError(EvalregError):
+    """The project refused a request, or did not answer.
+
+    `status` is the HTTP status, or None where no reply came. `outcome_unknown` is true where a
+    write may have taken effect all the same.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        hint: str | None = None,
+        *,
+        status: int | None = None,
+        code: str | None = None,
+        outcome_unknown: bool = False,
+    ) -> None:
+        super().__init__(message, hint)
+        self.status = status
+        self.code = code
+        self.outcome_unknown = outcome_unknown

@@ -1,0 +1,157 @@
+"""Which column, or which part of a target's reply, feeds each input of an evaluator."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from evalreg.definition import Contract, Json, Pin, types_of
+from evalreg.diagnostics import Problem
+from evalreg.kinds.registry import kind_of
+from evalreg.text import nearest, quoted, suggest
+
+#: The service's whole grammar for a mapping value.
+TEMPLATE = re.compile(r"\{\{(item|sample)((?:\.[A-Za-z0-9_]+)+)\}\}")
+SAMPLE_FIELDS = ("output_text", "output_items", "tool_calls", "tool_definitions")
+#: The column that holds the answer under test in a dataset run.
+ANSWER = "response"
+#: Names under which an evaluator may declare the answer or the whole reply.
+ANSWER_INPUTS = (ANSWER, "output_text", "sample.output_text", "sample")
+
+
+@dataclass(frozen=True)
+class Available:
+    """What a run offers. `columns` is None where there is no dataset to look at."""
+
+    columns: Collection[str] | None = None
+    target: bool = False
+
+
+def parse(template: str) -> tuple[str, list[str]] | None:
+    """Return `("item", ["a", "b"])` for `{{item.a.b}}`, or None for what the service refuses."""
+    found = TEMPLATE.fullmatch(template)
+    return (found[1], found[2][1:].split(".")) if found else None
+
+
+def resolve(template: str, item: Json) -> Any:
+    """Return the value that a valid template names, or None. A reply stands in `item["sample"]`."""
+    value: Any = item
+    for part in template[2:-2].removeprefix("item.").split("."):
+        value = value.get(part) if isinstance(value, dict) else None
+    return value
+
+
+def input_sets(contract: Contract) -> list[list[str]]:
+    """Return the sets of inputs of which the evaluator needs one whole."""
+    schema = contract.row_schema
+    branches: list[Any] = schema.get("anyOf") or schema.get("oneOf") or [{}]
+    extras: list[list[str]] = [
+        branch.get("required", []) if isinstance(branch, dict) else [] for branch in branches
+    ]
+    return [[*contract.required_columns, *extra] for extra in extras]
+
+
+def infer(pin: Pin, available: Available, given: Mapping[str, str]) -> dict[str, str]:
+    """Return the criterion's `data_mapping`: `given`, and a source for each input that has one."""
+    contract = pin.contract
+    if contract.is_nested and kind_of(contract.type).sees_row:
+        return {}
+    inferred = {
+        name: source for name in contract.columns if (source := _source(pin, name, available))
+    }
+    # The service refuses `messages` beside `query` or `response`.
+    turn = {"query", ANSWER}
+    if "messages" in given:
+        whole_conversation = True
+    elif turn & given.keys() or "messages" not in inferred:
+        whole_conversation = False
+    else:
+        has_turn = available.target or available.columns is None
+        whole_conversation = not (has_turn and turn & contract.columns.keys())
+    unwanted = (turn if whole_conversation else {"messages"}) - set(contract.required_columns)
+    if kind_of(contract.type).sees_row:
+        unwanted = set()
+    return {name: source for name, source in inferred.items() if name not in unwanted} | dict(given)
+
+
+def _source(pin: Pin, name: str, available: Available) -> str | None:
+    contract = pin.contract
+    in_rows = available.columns is not None and name in available.columns
+    if name in (ANSWER, "output_text", "actions") and available.target:
+        field = kind_of(contract.type).answer_field(pin.name)
+        if name != "actions" or field == "output_items":
+            takes_text = "string" in types_of(contract.columns[name], default=("string",))
+            return f"{{{{sample.{field if takes_text else 'output_items'}}}}}"
+    # A dataset's `tool_calls` are not what the target did, but its `tool_definitions` still hold.
+    if name in SAMPLE_FIELDS and available.target and not (in_rows and name == "tool_definitions"):
+        return f"{{{{sample.{name}}}}}"
+    if name == "output_text" and not in_rows:
+        name, in_rows = ANSWER, available.columns is None or ANSWER in available.columns
+    if available.columns is None:
+        # With no rows to look at, a built-in's many optional inputs would be guesses.
+        is_custom = contract.type != "builtin"
+        in_rows = is_custom or name in input_sets(contract)[0] or name in ("query", ANSWER)
+    return f"{{{{item.{name}}}}}" if in_rows else None
+
+
+def problems(
+    pin: Pin, mapping: Mapping[str, str], given: Mapping[str, str], available: Available
+) -> Iterator[Problem]:
+    """Yield each reason for which the service would refuse the mapping, or fill it wrongly."""
+    contract, sees_row = pin.contract, kind_of(pin.contract.type).sees_row
+    if contract.is_nested and sees_row:
+        if given:
+            message = f"`{pin.name}` has a nested schema, which takes no mapping"
+            hint = "remove `mapping`; rename columns under `[columns]` instead"
+            yield Problem("E510", message, hint, ("mapping",))
+        return
+    for name, template in mapping.items():
+        if contract.columns and name not in contract.columns:
+            message = f"`{pin.name}` has no input `{name}`"
+            yield Problem("E511", message, suggest(name, contract.columns), ("mapping", name))
+        elif fault := template_fault(template, available):
+            yield Problem(
+                fault.code, f"input `{name}`: {fault.message}", fault.hint, ("mapping", name)
+            )
+    if not sees_row and "messages" in mapping and mapping.keys() & {"query", ANSWER}:
+        message = "`messages` is mapped together with `query` or `response`"
+        yield Problem("E515", message, "map one form or the other", ("mapping",))
+    missing = min(
+        ([n for n in names if n not in mapping] for names in input_sets(contract)), key=len
+    )
+    for name in missing:
+        yield missing_input(pin.name, name, available.columns or ())
+
+
+def missing_input(evaluator: str, name: str, columns: Collection[str]) -> Problem:
+    if name in ANSWER_INPUTS:
+        message = f"`{evaluator}` reads an answer, but there is no target and no answer column"
+        hint = 'add a `[target]`, or name the column: `[columns] response = "…"`'
+        return Problem("E516", message, f"{hint}. The dataset has {quoted(sorted(columns))}")
+    match = nearest(name, columns)
+    hint = f'rename a column (`[columns] {name} = "{match or "…"}"`), or set it under `[defaults]`'
+    message = f"`{evaluator}` needs the column `{name}`, which the dataset lacks"
+    return Problem("E517", message, f"{hint}. The dataset has {quoted(sorted(columns))}")
+
+
+def template_fault(template: str, available: Available) -> Problem | None:
+    """Return why the service could not fill `template` in this run."""
+    parsed = parse(template)
+    if parsed is None:
+        hint = (
+            "write exactly one `{{item.column}}` or `{{sample.field}}`, of letters, digits and `_`;"
+            " rename other columns under `[columns]`, and put constants under `[defaults]`"
+        )
+        return Problem("E512", f"`{template}` is not a template that the service accepts", hint)
+    scope, (head, *_) = parsed
+    if scope == "sample" and not available.target:
+        hint = "add a `[target]`, or use `{{item.response}}` for an answer that the rows hold"
+        return Problem("E513", f"`{template}` needs a target", hint)
+    if scope == "sample" and head not in SAMPLE_FIELDS:
+        return Problem("E514", f"a target supplies no `{head}`", suggest(head, SAMPLE_FIELDS))
+    if scope == "item" and available.columns is not None and head not in available.columns:
+        hint = suggest(head, available.columns)
+        if available.target and head in ANSWER_INPUTS:
+            hint = "use `{{sample.output_text}}` for the target's answer"
+        return Problem("E514", f"`{template}` names no column", hint)
+    return None

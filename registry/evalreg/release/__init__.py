@@ -1,0 +1,1 @@
+"""Plan, publish, verify, promote, pin and pull."""

@@ -1,0 +1,1 @@
+"""A saved run as a terminal table, JSON, JUnit, Markdown or HTML."""

@@ -1,0 +1,1 @@
+"""Harmless adversarial probes, played against a target to make a dataset."""

@@ -1,0 +1,1 @@
+"""From an evaluator's folder to its definition: load, bundle, check."""

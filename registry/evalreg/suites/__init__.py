@@ -1,0 +1,1 @@
+"""Suites, datasets, payloads, results, gates and comparisons."""

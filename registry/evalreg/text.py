@@ -1,0 +1,57 @@
+"""Wording for messages, and users' text made safe to print."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+# Control characters but tab and newline, marks that reorder text, and lone surrogates.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# GitHub Actions obeys `::` at the start of a line; it and Azure Pipelines obey `##[` anywhere.
+_LOG_COMMAND = re.compile(r"^\s*:(?=:)|##(?=\[|vso\[)", re.MULTILINE | re.IGNORECASE)
+
+
+def inert(text: str) -> str:
+    """Return `text` so that no terminal or CI runner takes any of it for a command."""
+    visible = _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+    return _LOG_COMMAND.sub(r"\g<0> ", visible)
+
+
+def shorten(text: str, width: int = 80) -> str:
+    """Return `text` on one line of at most `width` characters."""
+    line = " ".join(text[: width * 4].split())
+    return line if len(line) <= width and len(text) <= width * 4 else line[: width - 1] + "…"
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    """Return `1 row`, `2 rows`, `1,000 rows`."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def quoted(names: Iterable[str], most: int = 12) -> str:
+    """Return the names in backticks, separated by commas."""
+    listed = [f"`{name}`" for name in names]
+    rest = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return (", ".join(listed[:most]) or "none") + rest
+
+
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    """Return the known name that `name` is most likely a slip for."""
+    from difflib import get_close_matches
+
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    matches = get_close_matches(name.casefold(), by_folded, n=1)
+    return by_folded[matches[0]] if matches else None
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """Return a hint that names the nearest known name, or else all of them."""
+    names = sorted(known)
+    if match := nearest(name, names):
+        return f"did you mean `{match}`?"
+    return f"use one of {quoted(names)}" if names else "remove it"
+
+
+def columns(rows: Sequence[Sequence[str]]) -> str:
+    """Return rows of equal length as aligned text, one line each."""
+    cells = [[inert(cell).replace("\n", " ") for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

@@ -1,0 +1,71 @@
+"""Fixtures for every test: a clean environment, no network, a repository and the command."""
+
+import os
+import socket
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from evalreg.endpoints import is_loopback
+from support.repository import SHARED, Repository
+
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+SETTINGS = (
+    "AZURE_", "FOUNDRY_", "EVALREG_", "JUDGE_", "OPENAI_", "GITHUB_", "TF_BUILD", "BUILD_", "SYSTEM_",
+    "NO_COLOR", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY",
+)  # fmt: skip
+
+
+@pytest.fixture(autouse=True)
+def offline(request, monkeypatch):
+    """Keep the machine's settings out, and fail any test that reaches for Azure or the network."""
+    if request.node.get_closest_marker("live"):
+        return
+    for name in list(os.environ):
+        if name.upper().startswith(SETTINGS):
+            monkeypatch.delenv(name)
+    resolve = socket.getaddrinfo
+
+    def loopback_only(host, *args, **kwargs):
+        name = host.decode() if isinstance(host, bytes) else host
+        if name and not is_loopback(f"//[{name}]" if ":" in name else f"//{name}"):
+            pytest.fail(f"the test tried to reach {name}")
+        return resolve(host, *args, **kwargs)
+
+    def no_token(*args, **kwargs):
+        pytest.fail("the test asked for a real Azure credential")
+
+    monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
+    monkeypatch.setattr("azure.identity.DefaultAzureCredential.__init__", no_token)
+
+
+@pytest.fixture
+def repo(tmp_path, monkeypatch):
+    """An empty repository, which is the current folder."""
+    root = tmp_path / "repo"
+    (root / "evaluators").mkdir(parents=True)
+    monkeypatch.chdir(root)
+    return Repository(root)
+
+
+@pytest.fixture
+def shared():
+    """The folder beside the checkout with Microsoft's recordings and datasets."""
+    if not (SHARED / "recordings").is_dir():
+        pytest.skip("../shared, with the recordings and sample datasets, is not here")
+    return SHARED
+
+
+@pytest.fixture
+def emulator(repo, tmp_path, monkeypatch):
+    """A running emulator that is the repository's project. Its `faults` can be switched on."""
+    from evalreg.emulator.server import Emulator
+
+    with Emulator(tmp_path / "emulator", root=repo.root) as running:
+        monkeypatch.setenv("AZURE_AI_PROJECT_ENDPOINT", running.endpoint)
+        monkeypatch.setenv("EVALREG_TOKEN", running.token)
+        yield running
