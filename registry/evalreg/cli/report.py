@@ -1,0 +1,26 @@
+"""`evalreg report`."""
+
+import click
+
+from evalreg.cli.options import open_workspace
+from evalreg.cli.report_options import Outputs, present, report_options
+
+
+@click.command("report")
+@click.argument("run")
+@click.option("--baseline", metavar="RUN", help="Compare with this run, and apply the gates again.")
+@report_options
+def command(run: str, baseline: str | None, outputs: Outputs) -> int:
+    """Show a saved run, or compare it with a baseline.
+
+    RUN is a folder that `score` or `run` wrote, its name under .evalreg/runs/, or `latest`.
+    Nothing is graded, and the saved run stays as it is. The exit status follows the verdict.
+
+    \b
+    Examples:
+      evalreg report latest --html report.html
+      evalreg report runs/candidate --baseline runs/main --format markdown
+    """
+    with open_workspace() as workspace:
+        summary = workspace.report(run, baseline=baseline)
+    return present(summary, outputs)

@@ -1,0 +1,120 @@
+"""What `score`, `run` and `report` share: the choice of reports, and their delivery."""
+
+from __future__ import annotations
+
+import os
+from functools import wraps
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+
+from evalreg.cli import output
+from evalreg.cli.options import json_option
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from evalreg.suites.summary import Summary
+
+#: Each has a module of its name in `evalreg.reports`, and an option that writes it to a file.
+DOCUMENTS = {"html": "one self-contained HTML page", "junit": "JUnit XML", "markdown": "Markdown"}
+
+_COLOURS = {"pass": "green", "fail": "red", "error": "yellow", None: None}
+
+
+class Outputs(NamedTuple):
+    """The format for stdout, and a file for each further one."""
+
+    format: str
+    files: dict[str, str]
+
+
+def report_options(command: Callable[..., int]) -> Callable[..., int]:
+    """Add the options that choose reports. The command gets them as one `outputs` argument."""
+
+    @wraps(command)
+    def gathering(*, as_json: bool, shown_as: str | None, **given: Any) -> int:
+        if as_json and shown_as not in (None, "json"):
+            raise click.UsageError(f"`--json` and `--format {shown_as}` both want stdout")
+        files = {name: file for name in DOCUMENTS if (file := given.pop(name)) is not None}
+        _check_files(files)
+        return command(**given, outputs=Outputs("json" if as_json else shown_as or "text", files))
+
+    options = [
+        json_option,
+        click.option(
+            "--format",
+            "shown_as",
+            type=click.Choice(["text", "json", *DOCUMENTS]),
+            help="What to print. Default: text.",
+        ),
+        *(
+            click.option(
+                f"--{name}",
+                type=click.Path(dir_okay=False, readable=False, writable=True),
+                help=f"Also write {what} to FILE.",
+            )
+            for name, what in DOCUMENTS.items()
+        ),
+    ]
+    decorated: Callable[..., int] = gathering
+    for option in reversed(options):
+        decorated = option(decorated)
+    return decorated
+
+
+def _check_files(files: dict[str, str]) -> None:
+    """Refuse a slip before the run, which may cost money, and not after it."""
+    for name, file in files.items():
+        if not file or file.startswith("-"):
+            raise click.UsageError(f"`--{name}` needs a file; to print, use `--format {name}`")
+    if len(set(map(os.path.abspath, files.values()))) < len(files):
+        raise click.UsageError("two reports would be written to one file")
+
+
+def present(summary: Summary, outputs: Outputs) -> int:
+    """Print the run, write the files that were asked for, and return the exit status."""
+    from pathlib import Path
+
+    _print(summary, outputs.format)
+    for name, file in outputs.files.items():
+        document = _document(summary, name)
+        Path(file).parent.mkdir(parents=True, exist_ok=True)
+        Path(file).write_text(document, encoding="utf-8", newline="\n")
+        output.say(f"wrote {file}")
+    job_summary = os.environ.get("GITHUB_STEP_SUMMARY")
+    if job_summary and job_summary not in outputs.files.values():
+        _add_to_job_summary(summary, job_summary)
+    return 1 if summary.passed is False else 0
+
+
+def _print(summary: Summary, shown_as: str) -> None:
+    if shown_as == "json":
+        output.emit_json(summary.to_dict())
+    elif shown_as == "text":
+        import shutil
+
+        from evalreg.reports import terminal
+
+        width = min(max(shutil.get_terminal_size((100, 24)).columns, 60), 120)
+        for line, outcome in terminal.render(summary, width):
+            output.emit(line, _COLOURS[outcome])
+    else:
+        output.emit(_document(summary, shown_as).removesuffix("\n"))
+
+
+def _document(summary: Summary, name: str) -> str:
+    from importlib import import_module
+
+    document: str = import_module(f"evalreg.reports.{name}").render(summary)
+    return document
+
+
+def _add_to_job_summary(summary: Summary, path: str) -> None:
+    markdown = _document(summary, "markdown")
+    try:
+        with open(path, "a", encoding="utf-8") as file:
+            file.write(f"\n{markdown}")
+    except OSError as error:
+        # A container can inherit the variable without the file. Nobody asked for this report.
+        output.say(f"warning: the job summary {path} cannot be written: {error.strerror}", "yellow")

@@ -1,0 +1,100 @@
+"""A run as Markdown for a pull request or a job summary.
+
+Text from users and models stands only in code spans and blocks. Escaping would not do: GitHub
+makes links and @mentions of escaped text too.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from evalreg.reports import tables, wording
+from evalreg.reports.rows import worst_rows
+from evalreg.reports.tables import Content, Table
+from evalreg.suites.summary import Summary
+from evalreg.text import inert, shorten
+
+WORST_ROWS = 5
+FLIPS = 20
+FINDINGS = 100
+NOTES = 30
+
+_MARKS = {True: "✅", False: "❌", None: "⏳"}
+_RULERS: dict[Content, str] = {"given": "---", "words": "---", "figure": "--:"}
+# The service's messages can quote the portal link or a resource id.
+_SUBSCRIPTION = re.compile(
+    r"https://ai\.azure\.com/\S+|(?<=/subscriptions/)[0-9a-f-]{8,}", re.IGNORECASE
+)
+
+
+def render(summary: Summary) -> str:
+    return "\n\n".join(filter(None, _blocks(summary))) + "\n"
+
+
+def _blocks(summary: Summary) -> Iterator[str]:
+    yield f"## {_MARKS[summary.passed]} {wording.verdict(summary)}: {_code(summary.suite)}"
+    extent = wording.extent(summary, _code)
+    sentences = [wording.grounds(summary).capitalize(), extent, *wording.retries(summary)]
+    yield ". ".join(sentences) + "."
+    yield _notes(wording.pending(summary) + summary.problems)
+    yield _table(tables.gates(summary))
+    yield _table(tables.scores(summary))
+    if red_team := summary.red_team:
+        yield "### Red team"
+        yield wording.attack_figures(red_team) + "."
+        yield from map(_table, tables.attacks(red_team))
+        yield _table(tables.findings(red_team, 160, FINDINGS))
+    if comparison := summary.comparison:
+        yield "### Against the baseline"
+        yield f"{_code(comparison.baseline)}: {wording.pairing(comparison)}."
+        yield _notes(comparison.differences)
+        yield _table(tables.changes(comparison))
+        yield _table(tables.flips(comparison, FLIPS))
+    if worst := ["\n".join(lines) for lines in worst_rows(summary, WORST_ROWS, 100)]:
+        yield "### Worst rows"
+        yield _fenced("\n\n".join(worst))
+
+
+def _table(table: Table) -> str:
+    if not table.lines:
+        return ""
+    contents = table.columns.values()
+    grid = [table.columns, map(_RULERS.__getitem__, contents)]
+    grid += (map(_cell, line.cells, contents) for line in table.lines)
+    text = "\n".join(map(_table_line, grid))
+    return f"{text}\n\n… {table.note}." if table.note else text
+
+
+def _table_line(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _cell(text: str, content: Content) -> str:
+    if content != "given":
+        return "**FAIL**" if text == "FAIL" else text
+    # Renderers disagree on whether a pipe after a backslash ends the cell, so the two are parted.
+    return _code(text.replace("\\|", "\\ |")).replace("|", "\\|")
+
+
+def _notes(notes: list[str]) -> str:
+    rest = [f"… and {len(notes) - NOTES:,} more"] if notes[NOTES:] else []
+    return _fenced("\n".join([*(shorten(note, 400) for note in notes[:NOTES]), *rest]))
+
+
+def _code(text: str) -> str:
+    text = _public(shorten(text, 200))
+    ticks = "`" * (_longest_ticks(text) + 1)
+    return text and (f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`")
+
+
+def _fenced(text: str) -> str:
+    text = _public(text)
+    fence = "`" * max(_longest_ticks(text) + 1, 3)
+    return text and f"{fence}text\n{text}\n{fence}"
+
+
+def _public(text: str) -> str:
+    return inert(_SUBSCRIPTION.sub("(hidden)", text))
+
+
+def _longest_ticks(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)

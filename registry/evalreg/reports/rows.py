@@ -1,0 +1,96 @@
+"""One row of a saved run, as a report shows it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from evalreg.definition import Json
+from evalreg.reports import wording
+from evalreg.suites.comparison import results_of
+from evalreg.suites.run_folder import Record, Result, RunFolder
+from evalreg.suites.summary import Summary
+from evalreg.text import shorten
+
+_ERROR_LINES = 8
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return "" if value is None else orjson.dumps(value).decode()
+
+
+@dataclass(frozen=True)
+class Row:
+    record: Record
+    columns: Json
+
+    @property
+    def answer(self) -> str:
+        return as_text(self.record.get("answer", self.columns.get("response")))
+
+    @property
+    def lead_column(self) -> str | None:
+        """The column that best says what the row is about."""
+        others = (name for name in self.columns if name not in ("id", "response", "sample"))
+        usual = (name for name in ("query", "messages") if name in self.columns)
+        return next(usual, None) or next(others, None)
+
+    @property
+    def faults(self) -> list[tuple[str, Result]]:
+        """The results that did not pass, errors first."""
+        found = [each for each in results_of(self.record).items() if not each[1]["passed"]]
+        return sorted(found, key=lambda each: each[1]["passed"] is not None)
+
+
+def heading(record: Record) -> str:
+    return f"row {record['row']} ({shorten(record['id'], 40)})"
+
+
+def result_lines(name: str, result: Result, summary: Summary, width: int) -> list[str]:
+    """Say why a result did not pass. Of a long error, the end names the cause."""
+    if result["passed"] is None:
+        first, *rest = (result["error"] or "no result").strip().splitlines() or [""]
+        if len(rest) > _ERROR_LINES:
+            rest = [f"… {len(rest) - _ERROR_LINES:,} more lines", *rest[-_ERROR_LINES:]]
+        lines = [shorten(f"error {name}: {first}", 3 * width), *(f"      {line}" for line in rest)]
+    else:
+        measure = summary.measures.get(name)
+        score = wording.scored(result, measure.scale) if measure else "failed"
+        lines = [f"fail  {name}: {score}"]
+    if result["reason"]:
+        lines.append(f"      {shorten(result['reason'], 2 * width)}")
+    return [line if len(line) <= 3 * width else line[: 3 * width - 1] + "…" for line in lines]
+
+
+def worst_rows(summary: Summary, most: int, width: int) -> Iterator[list[str]]:
+    """Yield a few lines for each of the rows that the run set aside as its worst."""
+    if summary.folder is None:
+        return
+    rows = (Row(each["record"], each["row"]) for each in RunFolder(summary.folder).worst())
+    told: set[str] = set()
+    for row in [row for row in rows if row.faults][:most]:
+        lines = list(_texts(row, width))
+        for name, result in row.faults[:4]:
+            lines += result_lines(name, _unless_told(result, told), summary, width)
+        if rest := row.faults[4:]:
+            lines.append(shorten(f"and {len(rest)} more: {', '.join(n for n, _ in rest)}", width))
+        yield [heading(row.record), *(f"  {line}" for line in lines)]
+
+
+def _texts(row: Row, width: int) -> Iterator[str]:
+    if name := row.lead_column:
+        yield shorten(f"{name}: {as_text(row.columns[name])}", width - 2)
+    if row.answer:
+        yield shorten(f"answer: {row.answer}", width - 2)
+
+
+def _unless_told(result: Result, told: set[str]) -> Result:
+    """Cut a traceback that an earlier row showed down to its last line."""
+    error = (result["error"] or "").strip()
+    if error in told and "\n" in error:
+        return {**result, "error": f"{error.splitlines()[-1]} (as above)"}
+    told.add(error)
+    return result

@@ -1,0 +1,180 @@
+"""A summary as tables of text, which the terminal, Markdown and HTML then lay out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, islice, zip_longest
+from typing import Literal
+
+from evalreg.reports import wording
+from evalreg.reports.wording import NO_VALUE, Outcome, number, outcome, percent, signed
+from evalreg.suites.summary import Change, Comparison, Measure, RedTeamSummary, Summary
+from evalreg.text import count, shorten
+
+#: `given` cells hold text from users or models. The other two hold only our own.
+Content = Literal["given", "words", "figure"]
+
+
+@dataclass(frozen=True)
+class Line:
+    cells: Sequence[str]
+    outcome: Outcome | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """`note` says what the table leaves out."""
+
+    columns: dict[str, Content]
+    lines: list[Line]
+    note: str = ""
+
+
+def scores(summary: Summary) -> Table:
+    columns: dict[str, Content] = {"Criterion": "given", "Version": "given", "Passes": "words"}
+    columns |= dict.fromkeys(("Mean", "Pass rate", "Failed", "Errors"), "figure")
+    lines = [
+        Line(
+            (
+                name,
+                version(name, measure),
+                wording.passes_at(measure.scale),
+                number(measure.mean),
+                percent(measure.pass_rate),
+                f"{measure.failed:,}",
+                f"{measure.errored:,}",
+            )
+        )
+        for name, measure in summary.measures.items()
+    ]
+    return Table(columns, lines)
+
+
+def version(name: str, measure: Measure) -> str:
+    """Return `@3`, or a digest for unpublished content, after an evaluator of another name."""
+    if measure.evaluator is None:
+        return "composite"
+    known_as = measure.evaluator.removesuffix(name)
+    known_as = known_as.rstrip(".") if known_as in ("", "builtin.") else measure.evaluator
+    address = measure.version or (measure.digest or "")[: len("sha256:") + 7]
+    return f"{known_as}@{address}"
+
+
+def gates(summary: Summary) -> Table:
+    """Every measure has a `max_errors` gate, so those that saw no error share a line."""
+    quiet = [g for g in summary.gates if g.rule == "max_errors" and g.limit == g.value == 0]
+    quiet = quiet if len(quiet) > 1 else []
+    lines = [
+        Line(
+            (
+                "pass" if gate.passed else "FAIL",
+                gate.name,
+                wording.rule(gate),
+                wording.measured(gate, summary),
+            ),
+            outcome(gate.passed),
+        )
+        for gate in sorted(summary.gates, key=lambda gate: gate.passed)
+        if gate not in quiet
+    ]
+    if quiet:
+        which = f"all {len(quiet)}" if len(quiet) == len(summary.measures) else f"{len(quiet)} more"
+        lines.append(Line(("pass", f"({which})", wording.rule(quiet[0]), "0"), "pass"))
+    return Table({"Gate": "words", "On": "given", "Rule": "words", "Measured": "figure"}, lines)
+
+
+def changes(comparison: Comparison) -> Table:
+    columns: dict[str, Content] = {"Criterion": "given"}
+    figures = ("Before", "After", "Change", "95% interval", "Broke", "Fixed")
+    columns |= dict.fromkeys(figures, "figure")
+    lines = [
+        Line(
+            (
+                name,
+                number(change.before),
+                number(change.after),
+                signed(change.change),
+                " to ".join(map(signed, change.interval or ())) or NO_VALUE,
+                f"{change.newly_failing:,}",
+                f"{change.newly_passing:,}",
+            ),
+            _direction(change),
+        )
+        for name, change in comparison.changes.items()
+    ]
+    return Table(columns, lines)
+
+
+def _direction(change: Change) -> Outcome | None:
+    """Only a change whose interval leaves out zero is marked as better or worse."""
+    if change.regression is None or not change.interval:
+        return None
+    low, high = change.interval
+    return None if low <= 0 <= high else outcome(not change.regression)
+
+
+def flips(comparison: Comparison, most: int | None = None) -> Table:
+    """List flipped rows: those that broke first, and from each measure in turn."""
+    each = ([(name, flip) for flip in c.flips] for name, c in comparison.changes.items())
+    in_turn = filter(None, chain.from_iterable(zip_longest(*each)))
+    lines = [
+        Line(
+            (
+                str(flip.row),
+                shorten(flip.id, 24),
+                name,
+                _result(flip.passed_before, flip.before),
+                _result(flip.passed_after, flip.after),
+            ),
+            outcome(flip.passed_after),
+        )
+        for name, flip in islice(sorted(in_turn, key=lambda f: bool(f[1].passed_after)), most)
+    ]
+    total = sum(c.newly_failing + c.newly_passing for c in comparison.changes.values())
+    columns: dict[str, Content] = {"Row": "figure", "Id": "given", "Flipped on": "given"}
+    columns |= {"Before": "words", "After": "words"}
+    return Table(columns, lines, _left_out(total - len(lines), "more flip"))
+
+
+def _result(passed: bool | None, score: float | None) -> str:
+    return outcome(passed) + ("" if score is None else f" {number(score)}")
+
+
+def attacks(red_team: RedTeamSummary) -> list[Table]:
+    """Return the success rates by risk category, and by technique."""
+    groups = {"Category": red_team.by_category, "Technique": red_team.by_technique}
+    return [
+        Table(
+            {title: "given", "Attacks": "figure", "Succeeded": "figure", "Rate": "figure"},
+            [_attack_line(name, **counts) for name, counts in sorted(group.items())],
+        )
+        for title, group in groups.items()
+    ]
+
+
+def _attack_line(name: str, attacks: int, successes: int) -> Line:
+    rate = percent(successes / attacks if attacks else None)
+    return Line((name, f"{attacks:,}", f"{successes:,}", rate), "fail" if successes else None)
+
+
+def findings(red_team: RedTeamSummary, width: int, most: int | None = None) -> Table:
+    """List findings by category and technique. Where not all fit, the severest are kept."""
+    kept = sorted(red_team.findings, key=lambda each: -(each.severity or 0))[:most]
+    lines = [
+        Line(
+            (
+                each.category,
+                each.technique,
+                number(each.severity),
+                str(each.row),
+                shorten(each.reason or "", width),
+            )
+        )
+        for each in sorted(kept, key=lambda each: (each.category, each.technique))
+    ]
+    columns: dict[str, Content] = {"Category": "given", "Technique": "given"}
+    columns |= {"Severity": "figure", "Row": "figure", "Reason": "given"}
+    return Table(columns, lines, _left_out(len(red_team.findings) - len(kept), "more finding"))
+
+
+def _left_out(rest: int, noun: str) -> str:
+    return f"and {count(rest, noun)}" if rest else ""

@@ -1,0 +1,123 @@
+"""How every report words a number, a result and the verdict."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from evalreg.diagnostics import display
+from evalreg.kinds.scale import PLACES, Scale
+from evalreg.suites.run_folder import Result
+from evalreg.suites.summary import Comparison, GateResult, RedTeamSummary, Summary
+from evalreg.text import count
+
+Outcome = Literal["pass", "fail", "error"]
+NO_VALUE = "-"
+
+
+def outcome(passed: bool | None) -> Outcome:
+    return "error" if passed is None else "pass" if passed else "fail"
+
+
+def number(value: float | None, apart_from: float | None = 0, places: int = 3) -> str:
+    """Return `value` rounded, but never so far that it would read as `apart_from`."""
+    if value is None:
+        return NO_VALUE
+    while apart_from is not None and places < PLACES:
+        if round(value, places) != round(apart_from, places):
+            break
+        places += 1
+    return f"{round(value, places) + 0.0:,.{places}f}".rstrip("0").rstrip(".")
+
+
+def signed(value: float | None) -> str:
+    return ("+" if value and value > 0 else "") + number(value)
+
+
+def percent(share: float | None) -> str:
+    """Return a share such that only all reads as 100%, and only none as 0%."""
+    if share is None:
+        return NO_VALUE
+    return number(100 * share, 100 * round(share), places=1) + "%"
+
+
+def passes_at(scale: Scale) -> str:
+    if scale.by_verdict:
+        return "verdict"
+    return f"{'≥' if scale.higher_is_better else '≤'} {number(scale.threshold, places=PLACES)}"
+
+
+def scored(result: Result, scale: Scale) -> str:
+    """Return `0.1, needs ≥ 0.2` for a result that failed."""
+    score = number(result["score"], scale.threshold)
+    return "failed" if scale.by_verdict else f"{score}, needs {passes_at(scale)}"
+
+
+def rule(gate: GateResult) -> str:
+    """Return the rule as a suite spells it."""
+    return f"{gate.rule} = {number(gate.limit, places=PLACES)}"
+
+
+def measured(gate: GateResult, summary: Summary) -> str:
+    if gate.value is not None:
+        return number(gate.value, gate.limit)
+    if gate.rule != "max_regression":
+        return "nothing was scored"
+    return "not comparable" if summary.comparison else "needs --baseline"
+
+
+def verdict(summary: Summary) -> str:
+    return {True: "Passed", False: "Failed", None: "Pending"}[summary.passed]
+
+
+def grounds(summary: Summary) -> str:
+    """Return, in a few words, why the verdict is what it is."""
+    if summary.passed is None:
+        return "the run is still going"
+    gates, failed = len(summary.gates), sum(not gate.passed for gate in summary.gates)
+    if summary.passed:
+        return f"{gates} of {count(gates, 'gate')} met"
+    reasons = [f"{failed} of {count(gates, 'gate')} not met"] if failed else []
+    if summary.problems:
+        reasons.append(f"the run had {count(len(summary.problems), 'problem')}")
+    return ", and ".join(reasons) or "nothing was measured"
+
+
+def extent(summary: Summary, quote: Callable[[str], str] = str) -> str:
+    """Return `4 rows of claims.jsonl`."""
+    name = summary.dataset.get("name")
+    return count(summary.rows, "row") + (f" of {quote(name)}" if name else "")
+
+
+def retries(summary: Summary) -> list[str]:
+    regraded, calls = summary.retries.get("regraded"), summary.retries.get("target_calls")
+    notes = [f"Graded {count(regraded, 'errored result')} again"] if regraded else []
+    return notes + ([f"Repeated {count(calls, 'failed target call')}"] if calls else [])
+
+
+def pairing(comparison: Comparison) -> str:
+    """Return `98 rows paired, 2 only in this run`."""
+    unpaired = {"this run": comparison.only_here, "the baseline": comparison.only_in_baseline}
+    rest = (f"{rows:,} only in {where}" for where, rows in unpaired.items() if rows)
+    return ", ".join([f"{count(comparison.paired, 'row')} paired", *rest])
+
+
+def attack_figures(red_team: RedTeamSummary) -> str:
+    rate, severity = percent(red_team.attack_success_rate), number(red_team.max_severity)
+    errors = f", {count(red_team.errored, 'error')}" if red_team.errored else ""
+    return f"Attack success rate {rate}, highest severity {severity}{errors}"
+
+
+def pending(summary: Summary) -> list[str]:
+    """Return the lines that name an unfinished run and say how to finish it."""
+    if not summary.pending:
+        return []
+    folder = display(summary.folder) if summary.folder else summary.pending["folder"]
+    return [
+        f"Eval {summary.pending['eval_id']}",
+        *(f"Run {run_id}" for run_id in summary.pending["run_ids"]),
+        f"Get the results with: evalreg run --attach {shell_word(folder)}",
+    ]
+
+
+def shell_word(path: str) -> str:
+    """Double quotes are the one form that sh, PowerShell and cmd all take."""
+    return f'"{path}"' if " " in path else path
