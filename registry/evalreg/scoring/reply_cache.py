@@ -1,0 +1,37 @@
+"""The judge's valid replies, on disk, so that an unchanged row costs nothing twice."""
+
+import hashlib
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalreg.definition import Json
+from evalreg.files import write_atomically
+
+
+@dataclass(frozen=True)
+class ReplyCache:
+    """One file per reply, written in one step, so threads and processes need no lock."""
+
+    folder: Path
+
+    @staticmethod
+    def key(server: str, request: Json) -> str:
+        # Keys stay in their order, since a reply schema's order changes what the model writes.
+        return hashlib.sha256(json.dumps([server, request]).encode()).hexdigest()
+
+    def get(self, key: str) -> str | None:
+        try:
+            reply = json.loads(self._file(key).read_bytes())
+        except (OSError, ValueError):
+            return None
+        return reply if isinstance(reply, str) else None
+
+    def put(self, key: str, reply: str) -> None:
+        # A full disk, or a Windows reader of the same file, must not cost a verdict already paid.
+        with suppress(OSError):
+            write_atomically(self._file(key), json.dumps(reply))
+
+    def _file(self, key: str) -> Path:
+        return self.folder / key[:2] / f"{key[2:]}.json"
