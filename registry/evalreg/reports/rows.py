@@ -58,7 +58,7 @@ def result_lines(name: str, result: Result, summary: Summary, width: int) -> lis
         lines = [shorten(f"error {name}: {first}", 3 * width), *(f"      {line}" for line in rest)]
     else:
         measure = summary.measures.get(name)
-        score = wording.scored(result, measure.scale) if measure else "failed"
+        score = wording.shortfall(result, measure.scale) if measure else "failed"
         lines = [f"fail  {name}: {score}"]
     if result["reason"]:
         lines.append(f"      {shorten(result['reason'], 2 * width)}")

@@ -22,10 +22,11 @@ class Line:
 
 @dataclass(frozen=True)
 class Table:
-    """`note` says what the table leaves out."""
+    """`marked` is the column that shows a line's outcome. `note` says what is left out."""
 
     columns: dict[str, Content]
     lines: list[Line]
+    marked: str | None = None
     note: str = ""
 
 
@@ -79,7 +80,8 @@ def gates(summary: Summary) -> Table:
     if quiet:
         which = f"all {len(quiet)}" if len(quiet) == len(summary.measures) else f"{len(quiet)} more"
         lines.append(Line(("pass", f"({which})", wording.rule(quiet[0]), "0"), "pass"))
-    return Table({"Gate": "words", "On": "given", "Rule": "words", "Measured": "figure"}, lines)
+    columns: dict[str, Content] = {"Gate": "words", "On": "given", "Rule": "words"}
+    return Table(columns | {"Measured": "figure"}, lines, "Measured")
 
 
 def changes(comparison: Comparison) -> Table:
@@ -97,14 +99,14 @@ def changes(comparison: Comparison) -> Table:
                 f"{change.newly_failing:,}",
                 f"{change.newly_passing:,}",
             ),
-            _direction(change),
+            direction(change),
         )
         for name, change in comparison.changes.items()
     ]
-    return Table(columns, lines)
+    return Table(columns, lines, "Change")
 
 
-def _direction(change: Change) -> Outcome | None:
+def direction(change: Change) -> Outcome | None:
     """Only a change whose interval leaves out zero is marked as better or worse."""
     if change.regression is None or not change.interval:
         return None
@@ -122,8 +124,8 @@ def flips(comparison: Comparison, most: int | None = None) -> Table:
                 str(flip.row),
                 shorten(flip.id, 24),
                 name,
-                _result(flip.passed_before, flip.before),
-                _result(flip.passed_after, flip.after),
+                wording.result(flip.passed_before, flip.before),
+                wording.result(flip.passed_after, flip.after),
             ),
             outcome(flip.passed_after),
         )
@@ -132,11 +134,7 @@ def flips(comparison: Comparison, most: int | None = None) -> Table:
     total = sum(c.newly_failing + c.newly_passing for c in comparison.changes.values())
     columns: dict[str, Content] = {"Row": "figure", "Id": "given", "Flipped on": "given"}
     columns |= {"Before": "words", "After": "words"}
-    return Table(columns, lines, _left_out(total - len(lines), "more flip"))
-
-
-def _result(passed: bool | None, score: float | None) -> str:
-    return outcome(passed) + ("" if score is None else f" {number(score)}")
+    return Table(columns, lines, "After", _left_out(total - len(lines), "more flip"))
 
 
 def attacks(red_team: RedTeamSummary) -> list[Table]:
@@ -146,6 +144,7 @@ def attacks(red_team: RedTeamSummary) -> list[Table]:
         Table(
             {title: "given", "Attacks": "figure", "Succeeded": "figure", "Rate": "figure"},
             [_attack_line(name, **counts) for name, counts in sorted(group.items())],
+            "Rate",
         )
         for title, group in groups.items()
     ]
@@ -173,7 +172,7 @@ def findings(red_team: RedTeamSummary, width: int, most: int | None = None) -> T
     ]
     columns: dict[str, Content] = {"Category": "given", "Technique": "given"}
     columns |= {"Severity": "figure", "Row": "figure", "Reason": "given"}
-    return Table(columns, lines, _left_out(len(red_team.findings) - len(kept), "more finding"))
+    return Table(columns, lines, note=_left_out(len(red_team.findings) - len(kept), "more finding"))
 
 
 def _left_out(rest: int, noun: str) -> str:

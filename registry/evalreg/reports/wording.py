@@ -39,15 +39,19 @@ def percent(share: float | None) -> str:
     return number(100 * share, 100 * round(share), places=1) + "%"
 
 
+def result(passed: bool | None, score: float | None) -> str:
+    return outcome(passed) + ("" if score is None else f" {number(score)}")
+
+
 def passes_at(scale: Scale) -> str:
     if scale.by_verdict:
         return "verdict"
     return f"{'≥' if scale.higher_is_better else '≤'} {number(scale.threshold, places=PLACES)}"
 
 
-def scored(result: Result, scale: Scale) -> str:
+def shortfall(failed: Result, scale: Scale) -> str:
     """Return `0.1, needs ≥ 0.2` for a result that failed."""
-    score = number(result["score"], scale.threshold)
+    score = number(failed["score"], scale.threshold)
     return "failed" if scale.by_verdict else f"{score}, needs {passes_at(scale)}"
 
 

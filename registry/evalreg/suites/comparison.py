@@ -147,7 +147,8 @@ def _run_differences(old: Summary, new: Summary) -> Iterator[str]:
     if old.suite != new.suite:
         yield f"the baseline is a run of another suite, `{old.suite}`"
     if old.dataset.get("digest") != new.dataset.get("digest"):
-        yield f"the baseline used another dataset: {count(old.rows, 'row')} of `{old.dataset.get('name')}`"
+        rows = f"{count(old.rows, 'row')} of `{old.dataset.get('name')}`"
+        yield f"the baseline used another dataset: {rows}"
     yield from (f"the baseline had a problem: {problem}" for problem in old.problems)
     yield from (
         f"`{name}`: only in the baseline" for name in old.measures if name not in new.measures
