@@ -1,0 +1,87 @@
+"""A local Foundry project, served from a thread of this process."""
+
+from __future__ import annotations
+
+import secrets
+from collections import deque
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from evalreg.emulator.catalog import Catalog
+from evalreg.emulator.faults import Faults
+from evalreg.emulator.handler import LoopbackServer
+from evalreg.emulator.protocol import PROJECT_PATH, Route
+from evalreg.emulator.router import Router
+from evalreg.emulator.service import Service
+from evalreg.emulator.store import Store
+from evalreg.errors import EvalregError
+
+if TYPE_CHECKING:
+    from evalreg.scoring.judge import Judge
+
+
+class Emulator:
+    """Serves while it is entered. It runs uploaded code, so it wants its token, on loopback.
+
+    `state` is a folder. `agents` gives the `file.py:function`, relative to `root`, that stands in
+    for each agent or model. `agents` and the fields of `faults` can be changed at any time.
+    """
+
+    endpoint: str
+
+    def __init__(
+        self,
+        state: Path,
+        *,
+        root: Path,
+        agents: Mapping[str, str] | None = None,
+        judge: Callable[[], Judge] | None = None,
+        port: int = 0,
+        token: str | None = None,
+        faults: Faults | None = None,
+    ) -> None:
+        self.token = token or secrets.token_hex(24)
+        self.agents = dict(agents or {})
+        self.faults = faults or Faults()
+        #: The method and path of the latest requests.
+        self.requests: deque[tuple[str, str]] = deque(maxlen=10_000)
+        #: The name and number of each version that a create has overwritten.
+        self.overwritten: list[tuple[str, str]] = []
+        self._state, self._root, self._judge, self._port = state, root, judge, port
+        self._open = ExitStack()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as opening:
+            store = Store(self._state)
+            opening.callback(store.close)
+            service = Service(
+                store,
+                self.faults,
+                self.token,
+                self.agents,
+                self._root,
+                self._judge,
+                self.overwritten,
+            )
+            server = self._bind(Router(service, _routes(service, opening), self.requests))
+            server.start()
+            opening.callback(server.stop)
+            self.endpoint = server.origin + PROJECT_PATH
+            self._open = opening.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._open.close()
+
+    def _bind(self, router: Router) -> LoopbackServer:
+        try:
+            return LoopbackServer(self._port, router.respond)
+        except OSError as error:
+            message = f"the emulator cannot listen on port {self._port}: {error.strerror}"
+            raise EvalregError(message, "choose another `--port`, or 0 for a free one") from None
+
+
+def _routes(service: Service, closing: ExitStack) -> list[Route]:
+    return Catalog(service).routes()

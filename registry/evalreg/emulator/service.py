@@ -1,0 +1,37 @@
+"""What every part of the emulator shares."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from evalreg.emulator.faults import Faults
+from evalreg.emulator.store import Store
+
+if TYPE_CHECKING:
+    from evalreg.scoring.judge import Judge
+
+
+@dataclass
+class Service:
+    store: Store
+    faults: Faults
+    token: str = field(repr=False)
+    #: The `file.py:function`, relative to `root`, that stands in for each agent or model.
+    agents: dict[str, str]
+    root: Path
+    judge: Callable[[], Judge] | None
+    #: The name and number of each version that a create has overwritten.
+    overwritten: list[tuple[str, str]]
+
+    def now(self) -> float:
+        return time.time() + self.faults.clock_skew
+
+    def timestamp(self, moment: float | None = None) -> str:
+        """Return the time as the catalog writes it, with seven fractional digits."""
+        utc = datetime.fromtimestamp(moment or self.now(), UTC)
+        return utc.strftime("%Y-%m-%dT%H:%M:%S.%f0+00:00")

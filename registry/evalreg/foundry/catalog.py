@@ -1,0 +1,116 @@
+"""A project's evaluator catalog."""
+
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+from evalreg.definition import (
+    BUILTIN_PREFIX,
+    DEFAULT_LEVELS,
+    Definition,
+    Details,
+    Json,
+    Published,
+)
+from evalreg.foundry.clients import segment
+from evalreg.foundry.connection import PAGE_SIZE, Connection, text_field
+from evalreg.kinds import define
+
+
+class Catalog:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._call = connection.clients.call
+        self._evaluators = connection.clients.sdk.evaluators
+
+    def newest(self, builtin: bool = False) -> dict[str, Published]:
+        """Return the newest listed version of each name. The listing lags behind creates."""
+        action, newest = "list the evaluators", dict[str, Published]()
+        kind = "builtin" if builtin else "custom"
+        for page in self._connection.pages(action, "/evaluators", type=kind, limit=PAGE_SIZE):
+            for listed in (_published(action, entry) for entry in page):
+                if listed.name.startswith(BUILTIN_PREFIX) == builtin:
+                    newest[listed.name] = max(listed, newest.get(listed.name, listed), key=_number)
+        return newest
+
+    def versions(self, name: str) -> Iterator[Published]:
+        """Yield a name's listed versions, newest first, reading a page at a time."""
+        action, path = f"list the versions of `{name}`", f"/evaluators/{segment(name)}/versions"
+        for page in self._connection.pages(action, path, may_lack=True, limit=PAGE_SIZE):
+            listed = [_published(action, entry) for entry in page]
+            yield from sorted(listed, key=_number, reverse=True)
+
+    def get(self, name: str, version: str) -> Published | None:
+        """Return one version, or None where the project says that it has no such version."""
+        action = f"read version {version} of `{name}`"
+        send = partial(self._call, self._evaluators.get_version, name, version)
+        found = self._connection.find(action, send)
+        return None if found is None else _published(action, found)
+
+    def create(self, definition: Definition, metadata: Mapping[str, str]) -> Published:
+        """Upload a new version, and return it as the project echoes it."""
+        body = {key: value for key, value in _details(definition.details).items() if value}
+        body |= {"definition": definition.body, "metadata": dict(metadata)}
+        if definition.contract.levels != DEFAULT_LEVELS:
+            body["supported_evaluation_levels"] = list(definition.contract.levels)
+        action = f"create a version of `{definition.name}`"
+        send = partial(self._call, self._evaluators.create_version, definition.name, body)
+        return _published(action, self._connection.write(action, send), write=True)
+
+    def update_details(self, name: str, version: str, details: Details) -> Published:
+        action = f"update version {version} of `{name}`"
+        send = partial(
+            self._call, self._evaluators.update_version, name, version, _details(details)
+        )
+        return _published(action, self._connection.write(action, send), write=True)
+
+    def delete(self, name: str, version: str) -> None:
+        send = partial(self._call, self._evaluators.delete_version, name, version, has_body=False)
+        self._connection.attempt(f"delete version {version} of `{name}`", send, write=True)
+
+    def now(self) -> datetime:
+        """Return the time by the server's clock, which is the one that stamps versions."""
+        if not self._connection.clock.is_set:
+            next(self._connection.pages("list the evaluators", "/evaluators", limit=1))
+        return self._connection.clock.now()
+
+
+def _details(details: Details) -> Json:
+    return {
+        "display_name": details.display_name,
+        "description": details.description,
+        "categories": list(details.categories),
+    }
+
+
+def _number(published: Published) -> int:
+    return int(published.version) if published.version.isdecimal() else -1
+
+
+def _published(action: str, entry: Json, *, write: bool = False) -> Published:
+    name, version = (text_field(action, entry, key, write=write) for key in ("name", "version"))
+    metadata = entry.get("metadata")
+    stamps = {k: str(v) for k, v in metadata.items()} if isinstance(metadata, dict) else {}
+    return Published(_definition(name, entry), version, _moment(entry.get("created_at")), stamps)
+
+
+def _definition(name: str, entry: Json) -> Definition:
+    try:
+        details = Details(
+            str(entry.get("display_name") or ""),
+            str(entry.get("description") or ""),
+            tuple(entry.get("categories") or ()),
+        )
+        return define(name, entry["definition"], entry.get("supported_evaluation_levels"), details)
+    except (AttributeError, KeyError, TypeError, ValueError, OverflowError, RecursionError):
+        # Registration checks little, and one team's malformed evaluator must not stop the others.
+        return define(name, {"type": "unreadable", "definition": repr(entry.get("definition"))})
+
+
+def _moment(text: Any) -> datetime | None:
+    try:
+        moment = datetime.fromisoformat(text)
+    except (TypeError, ValueError):
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -1,0 +1,159 @@
+"""The two SDK clients, set up to send each request once, and only to the project."""
+
+import logging
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+import httpx2
+from azure.ai.projects import AIProjectClient
+from azure.core.exceptions import AzureError, HttpResponseError
+from azure.core.pipeline import PipelineRequest, PipelineResponse, policies
+from azure.core.rest import HttpRequest
+from openai import APIConnectionError, APIStatusError, OpenAI
+
+from evalreg import __version__
+from evalreg.errors import ServiceError
+from evalreg.foundry import network
+from evalreg.foundry.login import AzureLogin, FixedToken
+from evalreg.foundry.replies import Reply
+
+PREVIEW_HEADER = {"Foundry-Features": "Evaluations=V1Preview"}
+_USER_AGENT = f"evalreg/{__version__}"
+# The `openai` package adds headers from OPENAI_* variables, which are meant for another server.
+_OPENAI_HEADERS = (
+    "host",
+    "accept",
+    "accept-encoding",
+    "content-type",
+    "content-length",
+    "foundry-features",
+)
+
+_log = logging.getLogger("evalreg")
+
+
+def segment(name: str) -> str:
+    """Return `name` as one part of a URL's path."""
+    if not name.strip("."):
+        raise ServiceError(f"`{name}` cannot name anything in a project", "check the name")
+    return quote(name, safe="", errors="replace")
+
+
+def log_reply(method: str, url: str, status: int) -> None:
+    """Log a request without its query, which can hold a signature."""
+    _log.debug("%s %s: %s", method, url.partition("?")[0], status)
+
+
+def reply_of(error: AzureError) -> Reply:
+    """Return the reply behind one of the Azure SDKs' exceptions."""
+    response: Any = error.response if isinstance(error, HttpResponseError) else None
+    if response is None:
+        return Reply(None, fault=str(error))
+    # The storage SDK has the older kind of response, whose errors are told in headers.
+    return Reply(response.status_code, response.headers, getattr(response, "content", b""))
+
+
+class _Authorize(policies.SansIOHTTPPolicy[Any, Any]):
+    def __init__(self, headers: Callable[[], dict[str, str]]) -> None:
+        self._headers = headers
+
+    def on_request(self, request: PipelineRequest[Any]) -> None:
+        request.http_request.headers.update(self._headers())
+
+    def on_response(
+        self, request: PipelineRequest[Any], response: PipelineResponse[Any, Any]
+    ) -> None:
+        sent, received = request.http_request, response.http_response
+        log_reply(sent.method, sent.url, received.status_code)
+        received.read()
+
+
+class Clients:
+    """`AIProjectClient`, and the `openai` clients that it makes."""
+
+    def __init__(self, endpoint: str, token: str | None) -> None:
+        self.endpoint = endpoint
+        self.login = AzureLogin() if urlsplit(endpoint).scheme == "https" else FixedToken(token)
+        self._open = ExitStack()
+        self._guard = threading.Lock()
+        self._openai: dict[str | None, OpenAI] = {}
+        # No retry policy: the SDK would repeat a create, which has no idempotency key.
+        # No redirect policy: the token goes to this endpoint alone.
+        pipeline = [
+            policies.RequestIdPolicy(),
+            policies.UserAgentPolicy(user_agent=_USER_AGENT, sdk_moniker="ai-projects"),
+            _Authorize(self._authorization),
+        ]
+        self.sdk = self._open.enter_context(
+            AIProjectClient(
+                endpoint, self.login, policies=pipeline, transport=network.azure_transport(endpoint)
+            )
+        )
+
+    def close(self) -> None:
+        self._open.close()
+
+    def call(self, operation: Callable[..., Any], *arguments: Any, has_body: bool = True) -> Reply:
+        """Call an operation of `sdk`, and return the reply unparsed: models drop unknown fields."""
+        try:
+            response = operation(
+                *arguments,
+                headers=dict(PREVIEW_HEADER),
+                cls=lambda exchange, *_: exchange.http_response,
+                **({"stream": True} if has_body else {}),
+            )
+        except AzureError as error:
+            return reply_of(error)
+        return Reply(response.status_code, response.headers, response.content)
+
+    def get(self, path: str, query: str) -> Reply:
+        """Read a page of a listing through `sdk`."""
+        request = HttpRequest("GET", f"{self.endpoint}{path}?{query}", headers=PREVIEW_HEADER)
+        try:
+            response = self.sdk.send_request(request)
+        except AzureError as error:
+            return reply_of(error)
+        return Reply(response.status_code, response.headers, response.content)
+
+    def call_openai(self, method: str, path: str, content: bytes | None = None) -> Reply:
+        """Send a request to the evals API. Its typed methods are deprecated, and slow on rows."""
+        client = self.openai()
+        options = {"content": content} if method == "POST" else {}
+        try:
+            response = getattr(client, method.lower())(path, cast_to=httpx2.Response, **options)
+        except APIStatusError as error:
+            response = error.response
+        except APIConnectionError as error:
+            return Reply(None, fault=repr(error.__cause__ or error))
+        return Reply(response.status_code, response.headers, response.content)
+
+    def openai(self, agent_name: str | None = None) -> OpenAI:
+        with self._guard:
+            if agent_name not in self._openai:
+                http_client = self._open.enter_context(network.http_client(self.endpoint))
+                http_client.event_hooks = {"request": [self._sign], "response": [_log_response]}
+                self._openai[agent_name] = self.sdk.get_openai_client(
+                    agent_name=agent_name and segment(agent_name),
+                    # Called before each request, so a failed login is raised as itself.
+                    api_key=lambda: self.login.get_token().token or "none",
+                    http_client=http_client,
+                    max_retries=0,
+                )
+            return self._openai[agent_name]
+
+    def _authorization(self) -> dict[str, str]:
+        token = self.login.get_token().token
+        return {"Authorization": f"Bearer {token}"} if token else {}
+
+    def _sign(self, request: httpx2.Request) -> None:
+        for name in list(request.headers):
+            if name not in _OPENAI_HEADERS:
+                del request.headers[name]
+        request.headers.update({"User-Agent": _USER_AGENT, **self._authorization()})
+
+
+def _log_response(response: httpx2.Response) -> None:
+    log_reply(response.request.method, str(response.request.url), response.status_code)

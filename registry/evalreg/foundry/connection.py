@@ -1,0 +1,131 @@
+"""Requests to a project: when to repeat one, and how to read a listing to its end."""
+
+import logging
+import random
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import count
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
+
+from evalreg.definition import Json
+from evalreg.endpoints import is_loopback
+from evalreg.errors import ServiceError
+from evalreg.foundry.clients import Clients
+from evalreg.foundry.replies import Reply, unexpected
+from evalreg.foundry.timing import EMULATOR_HEADER, ServerClock, Timing
+from evalreg.foundry.wire import decode
+
+PAGE_SIZE = 100
+READ_ATTEMPTS = 5
+THROTTLED_ATTEMPTS = 8
+#: A service that asks for a longer pause than this is reported, not waited for.
+LONGEST_PAUSE = 300.0
+
+_log = logging.getLogger("evalreg")
+
+Send = Callable[[], Reply]
+
+
+class Connection:
+    """Each `action` completes the sentence "could not …"."""
+
+    def __init__(self, clients: Clients) -> None:
+        self.clients = clients
+        self.clock = ServerClock()
+        self._on_loopback = is_loopback(clients.endpoint)
+        self.timing = Timing(backoff=0.05) if self._on_loopback else Timing()
+
+    def read(self, action: str, send: Send) -> Json:
+        """Return the JSON answer to a request that is safe to repeat."""
+        return _document(action, self.attempt(action, send, write=False), write=False)
+
+    def find(self, action: str, send: Send) -> Json | None:
+        """Read, giving None for a 404. No other failure means that a thing is absent."""
+        try:
+            return self.read(action, send)
+        except ServiceError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def write(self, action: str, send: Send) -> Json:
+        """Return the JSON answer to a request that is repeated only where a 429 refused it."""
+        return _document(action, self.attempt(action, send, write=True), write=True)
+
+    def attempt(self, action: str, send: Send, *, write: bool) -> Reply:
+        """Return the successful reply. Raises `ServiceError` where there is none."""
+        for tries in count(1):
+            reply = send()
+            self._observe(reply)
+            if reply.is_success:
+                break
+            pause = self._pause(reply, tries, write=write)
+            if pause is None:
+                raise reply.failure(action, write=write)
+            _log.debug("trying again in %.1f s to %s", pause, action)
+            time.sleep(pause)
+        return reply
+
+    def pages(
+        self, action: str, path: str, *, may_lack: bool = False, **filters: object
+    ) -> Iterator[list[Json]]:
+        """Yield each page of a listing. With `may_lack`, a 404 for the first means no entries."""
+        query: dict[str, object] = {"api-version": "v1", **filters}
+        fetch, seen = self.find if may_lack else self.read, set()
+        while (encoded := urlencode(query, quote_via=quote)) not in seen:
+            seen.add(encoded)
+            page = fetch(action, partial(self.clients.get, path, encoded))
+            if page is None:
+                return
+            yield entries(action, page, "value")
+            if not page.get("nextLink"):
+                return
+            # Only the link's query is used, so that the token can follow it nowhere.
+            query |= dict(parse_qsl(urlsplit(str(page["nextLink"])).query))
+            fetch = self.read
+        raise unexpected(action, "links back to a page that was already read")
+
+    def _pause(self, reply: Reply, tries: int, *, write: bool) -> float | None:
+        """Return how long to wait before the next try, or None where there is to be none."""
+        if reply.status == 429:
+            allowed = THROTTLED_ATTEMPTS
+        else:
+            allowed = READ_ATTEMPTS if reply.is_inconclusive and not write else 1
+        # The spread keeps threads that failed together from coming back together.
+        backoff = self.timing.backoff * min(2 ** (tries - 1), 30) * random.uniform(1, 1.25)
+        pause = max(reply.retry_after or 0, backoff)
+        return pause if tries < allowed and pause <= LONGEST_PAUSE else None
+
+    def _observe(self, reply: Reply) -> None:
+        if self._on_loopback and (announced := reply.headers.get(EMULATOR_HEADER)):
+            with suppress(ValueError, TypeError):
+                now, *figures = map(float, announced.split())
+                self.timing = Timing(*figures)
+                self.clock.set(now)
+        elif reply.is_success and (date := reply.date):
+            self.clock.set(date.timestamp())
+
+
+def entries(action: str, page: Json, key: str) -> list[Json]:
+    """Return a page's entries. A page without them is a failure, and not an empty listing."""
+    listed = page.get(key)
+    if not isinstance(listed, list) or not all(isinstance(entry, dict) for entry in listed):
+        raise unexpected(action, f"has no list of objects under `{key}`")
+    return listed
+
+
+def text_field(action: str, document: Json, key: str, *, write: bool = False) -> str:
+    """Return a field without which the reply is of no use."""
+    value = document.get(key)
+    if not isinstance(value, str | int) or value == "":
+        raise unexpected(action, f"has no `{key}`", write=write)
+    return str(value)
+
+
+def _document(action: str, reply: Reply, *, write: bool) -> Json:
+    with suppress(ValueError):
+        if isinstance(document := decode(reply.content), dict):
+            return document
+    raise unexpected(action, "is not a JSON object", write=write)

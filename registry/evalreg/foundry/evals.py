@@ -1,0 +1,97 @@
+"""A project's evals, their runs and their results, as the service's own JSON."""
+
+from collections.abc import Iterator
+from functools import partial
+from urllib.parse import urlencode
+
+from evalreg.definition import Json
+from evalreg.foundry.clients import segment
+from evalreg.foundry.connection import PAGE_SIZE, Connection, entries, text_field
+from evalreg.foundry.replies import Reply, unexpected
+from evalreg.foundry.wire import encode
+
+
+class Evals:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._call = connection.clients.call_openai
+
+    def list_evals(self) -> Iterator[Json]:
+        """Yield the evals, newest first, reading a page at a time."""
+        return self._listing("list the evals", "/evals", "desc")
+
+    def get_eval(self, eval_id: str) -> Json | None:
+        send = partial(self._call, "GET", _path(eval_id))
+        return self._connection.find(f"read the eval {eval_id}", send)
+
+    def create_eval(self, payload: Json) -> Json:
+        """Create an eval from the arguments of `evals.create`."""
+        return self._create("create the eval", "/evals", payload)
+
+    def delete_eval(self, eval_id: str) -> None:
+        send = partial(self._call, "DELETE", _path(eval_id))
+        self._connection.attempt(f"delete the eval {eval_id}", send, write=True)
+
+    def list_runs(self, eval_id: str) -> Iterator[Json]:
+        """Yield an eval's runs, newest first."""
+        return self._listing(f"list the runs of {eval_id}", f"{_path(eval_id)}/runs", "desc")
+
+    def create_run(self, eval_id: str, payload: Json) -> Json:
+        """Start a run from the arguments of `evals.runs.create`."""
+        return self._create("start the run", f"{_path(eval_id)}/runs", payload)
+
+    def get_run(self, eval_id: str, run_id: str) -> Json:
+        send = partial(self._call, "GET", _path(eval_id, run_id))
+        return self._connection.read(f"read the run {run_id}", send)
+
+    def cancel_run(self, eval_id: str, run_id: str) -> None:
+        send = partial(self._call, "POST", f"{_path(eval_id, run_id)}/cancel")
+        # Cancelling twice is harmless, and a run that goes on costs money.
+        self._connection.attempt(f"cancel the run {run_id}", send, write=False)
+
+    def output_items(self, eval_id: str, run_id: str) -> Iterator[Json]:
+        """Yield every output item of a run, in the service's order."""
+        path = f"{_path(eval_id, run_id)}/output_items"
+        return self._listing(f"read the results of {run_id}", path)
+
+    def create_taxonomy(self, name: str, body: Json) -> Json:
+        """Create or replace the taxonomy from which a red-team run draws its attacks."""
+        action, clients = f"create the taxonomy `{name}`", self._connection.clients
+        send = partial(clients.call, clients.sdk.beta.evaluation_taxonomies.create, name, body)
+        taxonomy = self._connection.write(action, send)
+        text_field(action, taxonomy, "id", write=True)
+        return taxonomy
+
+    def _create(self, action: str, path: str, payload: Json) -> Json:
+        body = {**payload, **payload.get("extra_body", {})}
+        body.pop("extra_body", None)
+        created = self._connection.write(action, partial(self._call, "POST", path, encode(body)))
+        text_field(action, created, "id", write=True)
+        return created
+
+    def _listing(self, action: str, path: str, order: str | None = None) -> Iterator[Json]:
+        query: Json = {"limit": PAGE_SIZE} | ({"order": order} if order else {})
+
+        def send() -> Reply:
+            reply = self._call("GET", f"{path}?{urlencode(query)}")
+            if reply.is_inconclusive:
+                # A page of long rows can take the service longer than it allows itself.
+                query["limit"] = max(query["limit"] // 4, 1)
+            return reply
+
+        cursors = set()
+        while True:
+            page = self._connection.read(action, send)
+            listed = entries(action, page, "data")
+            cursor = str(page.get("last_id") or (listed and listed[-1].get("id")) or "")
+            if cursor in cursors or (page.get("has_more") and not cursor):
+                raise unexpected(action, "promises more, but leads to no new page")
+            yield from listed
+            if not page.get("has_more"):
+                return
+            cursors.add(cursor)
+            query["after"] = cursor
+
+
+def _path(eval_id: str, run_id: str | None = None) -> str:
+    return f"/evals/{segment(eval_id)}" + ("" if run_id is None else f"/runs/{segment(run_id)}")

@@ -1,0 +1,26 @@
+"""JSON as it travels to and from the service."""
+
+import json
+from typing import Any
+
+import orjson
+
+
+def decode(data: bytes) -> Any:
+    """Parse a body. Raises `ValueError` where it is not JSON."""
+    try:
+        return orjson.loads(data)
+    except orjson.JSONDecodeError:
+        # The service writes NaN for a broken score, and a model's text can end in half a character.
+        try:
+            return json.loads(data)
+        except RecursionError:
+            raise ValueError("the JSON is nested too deeply") from None
+
+
+def encode(value: Any) -> bytes:
+    """Return compact JSON, by which the service measures a request."""
+    try:
+        return orjson.dumps(value)
+    except orjson.JSONEncodeError:
+        return json.dumps(value, separators=(",", ":")).encode()

@@ -1,0 +1,7 @@
+"""Diagnosing."""
+
+from evalreg.workspace.wiring import Wiring
+
+
+class Diagnosing(Wiring):
+    pass
