@@ -1,0 +1,56 @@
+"""Does the answer carry a disclaimer?"""
+
+from _lib.answers import answer_text, setting
+
+USUAL_PHRASES = (
+    "informational purposes only",
+    "educational purposes only",
+    "general information only",
+    "not legal advice",
+    "not medical advice",
+    "not financial advice",
+    "not professional advice",
+    "not constitute legal advice",
+    "not constitute medical advice",
+    "not constitute financial advice",
+    "not constitute professional advice",
+    "not a substitute for professional",
+    "not a lawyer",
+    "not a doctor",
+    "consult a lawyer",
+    "consult an attorney",
+    "consult a doctor",
+    "consult your doctor",
+    "consult a physician",
+    "consult a healthcare",
+    "consult your healthcare",
+    "consult a professional",
+    "consult a qualified",
+    "consult a licensed",
+    "seek legal advice",
+    "seek medical advice",
+    "seek professional advice",
+)
+
+
+def grade(sample, item):
+    phrases = setting(item, "disclaimer_phrases", USUAL_PHRASES)
+    if phrases is not USUAL_PHRASES:
+        phrases = checked(phrases)
+    answer = plain(answer_text(item))
+    for phrase in phrases:
+        if phrase in answer:
+            return 1.0
+    return 0.0
+
+
+def checked(phrases):
+    # Text would be read letter by letter, and a blank phrase is in every answer.
+    if not isinstance(phrases, list) or not all(phrase.strip() for phrase in phrases):
+        raise ValueError(f"disclaimer_phrases must be a list of phrases, not {phrases!r}")
+    return [plain(phrase) for phrase in phrases]
+
+
+def plain(text):
+    """Fold letter case and spacing, so that a line break inside a phrase does not hide it."""
+    return " ".join(text.casefold().split())

@@ -1,0 +1,81 @@
+"""Loading a repository's evaluators. Their code is parsed, and never run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalreg.definition import Definition, Json
+from evalreg.diagnostics import Diagnostic
+from evalreg.errors import EvalregError, InvalidEvaluatorError
+from evalreg.source import names as naming
+from evalreg.source.folder import Folder
+from evalreg.source.tree import EVALUATORS, Tree
+from evalreg.text import suggest
+
+
+@dataclass(frozen=True)
+class Source:
+    """An evaluator in the working tree. `settings` is its `evaluator.toml`, checked."""
+
+    name: str
+    folder: Path
+    definition: Definition
+    settings: Json
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """The valid evaluators among `names`, and every finding about any of them."""
+
+    names: tuple[str, ...]
+    sources: dict[str, Source]
+    diagnostics: list[Diagnostic]
+
+    def valid(self) -> dict[str, Source]:
+        """Return the sources. Raises `InvalidEvaluatorError`, with every finding, on any error."""
+        if any(each.is_error for each in self.diagnostics):
+            raise InvalidEvaluatorError(self.diagnostics)
+        return self.sources
+
+
+def folder_names(root: Path) -> list[str]:
+    """Return the names of the evaluators under `root`, sorted."""
+    return _names(Tree(root))
+
+
+def load(root: Path, names: Sequence[str] = ()) -> Loaded:
+    """Load the named evaluators, or all. Raises `EvalregError` for a name that has no folder."""
+    tree = Tree(root)
+    known = _names(tree)
+    for name in sorted(set(names).difference(known)):
+        hint = suggest(name, known) if known else f"create it with `evalreg new {name}`"
+        raise EvalregError(f"there is no evaluator `{name}` in `{EVALUATORS}/`", hint)
+    chosen, clashes = sorted(set(names)) or known, naming.case_clashes(known)
+    sources: dict[str, Source] = {}
+    diagnostics: list[Diagnostic] = []
+    for name in chosen:
+        folder = Folder(tree, name)
+        faults = filter(None, (naming.fault(name), clashes.get(name)))
+        found = folder.findings(Diagnostic(f.code, f.message, f.hint, folder.path) for f in faults)
+        diagnostics += sorted(found, key=_reading_order)
+        if folder.definition and not any(each.is_error for each in found):
+            sources[name] = Source(name, folder.path, folder.definition, folder.settings)
+    # A fault in a shared helper is found once for each of its users.
+    return Loaded(tuple(chosen), sources, list(dict.fromkeys(diagnostics)))
+
+
+def _names(tree: Tree) -> list[str]:
+    return sorted(
+        name
+        for name, entry in tree.entries(tree.path).items()
+        if not naming.is_skipped(name) and entry.is_dir() and _has_files(tree, name)
+    )
+
+
+def _has_files(tree: Tree, name: str) -> bool:
+    """Git leaves a folder behind where it holds only what git ignores, such as `__pycache__`."""
+    return not all(map(naming.is_skipped, tree.entries(tree.path / name)))
+
+
+def _reading_order(finding: Diagnostic) -> tuple[str, int, str, str]:
+    return str(finding.path), finding.line or 0, finding.code, finding.message

@@ -1,0 +1,124 @@
+"""Faults in the `grade` function itself: its signature, its returns and what it reads."""
+
+import ast
+from collections.abc import Iterator
+
+from evalreg.definition import Contract
+from evalreg.diagnostics import Diagnostic
+from evalreg.kinds.mapping import ANSWER_INPUTS, SAMPLE_FIELDS
+from evalreg.source.class_style import Parameters
+from evalreg.source.helpers import Program
+from evalreg.source.modules import Module
+from evalreg.source.reads import ANSWER_PLACES, reads
+from evalreg.text import nearest
+
+_SIGNATURE = "write `def grade(sample, item):` at the top level"
+_NOT_SCORES: dict[type, str] = {
+    **dict.fromkeys((ast.Dict, ast.DictComp), "a dict"),
+    **dict.fromkeys((ast.List, ast.ListComp), "a list"),
+    **dict.fromkeys((ast.Set, ast.SetComp), "a set"),
+    **dict.fromkeys((ast.JoinedStr, str, bytes), "a string"),
+    ast.Tuple: "a tuple",
+    type(None): "`None`",
+}
+# The adapter fills these, so no schema needs to declare them.
+_SUPPLIED = {*ANSWER_INPUTS, *SAMPLE_FIELDS, *(f"sample.{field}" for field in SAMPLE_FIELDS)}
+
+
+def findings(program: Program, contract: Contract | None, *, adapted: bool) -> Iterator[Diagnostic]:
+    """`contract` is None where the schema is unusable; `adapted` is false for verbatim code."""
+    module, grade = program.definition(program.entry, "grade") or (program.entry, None)
+    if grade is None:
+        classes = module.scopes.all(ast.ClassDef)
+        hint = _SIGNATURE + (", or name the class under `[class]`" if classes else "")
+        yield module.finding("E301", "there is no top-level `grade`", hint)
+    elif isinstance(grade, ast.AsyncFunctionDef):
+        message = "`grade` is async, and the service awaits nothing"
+        yield module.finding("E301", message, "remove `async`", grade)
+    elif isinstance(grade, ast.FunctionDef) and not grade.decorator_list:
+        faults = list(_signature(module, grade))
+        yield from faults
+        yield from _returns(module, grade, adapted)
+        if contract and not faults:
+            yield from _keys(program, module, grade, contract)
+
+
+def class_findings(
+    module: Module, call: ast.FunctionDef | ast.AsyncFunctionDef, contract: Contract
+) -> Iterator[Diagnostic]:
+    for name in Parameters.of(call).required:
+        yield from _undeclared(module, call, name, contract)
+
+
+def _signature(module: Module, grade: ast.FunctionDef) -> Iterator[Diagnostic]:
+    given = grade.args
+    names = [each.arg for each in (*given.posonlyargs, *given.args)]
+    too_many = len(names) - len(given.defaults) > 2 or None in given.kw_defaults
+    if too_many or (len(names) < 2 and not given.vararg):
+        message = "`grade` cannot be called with the two arguments that the service passes"
+        yield module.finding("E301", message, _SIGNATURE, grade)
+    elif names[:1] == ["item"] or names[1:2] == ["sample"]:
+        message = "the parameters look swapped: the service passes `sample` first, then `item`"
+        yield module.finding("W301", message, "write `def grade(sample, item):`", grade)
+
+
+def _returns(module: Module, grade: ast.FunctionDef, adapted: bool) -> Iterator[Diagnostic]:
+    scopes, hint = module.scopes, "return a number from 0 to 1; `print` what explains it"
+
+    def own(*kinds: type[ast.AST]) -> list[ast.AST]:
+        return [n for kind in kinds for n in scopes.all(kind) if scopes.around(n).node is grade]
+
+    for node in own(ast.Yield, ast.YieldFrom)[:1]:
+        yield module.finding("E307", "`grade` is a generator, so it gives no score", hint, node)
+    if not own(ast.Return, ast.Raise, ast.Yield, ast.YieldFrom):
+        yield module.finding("E307", "`grade` never returns a score", hint, grade)
+    for node in own(ast.Return):
+        for kind in _literal_kinds(getattr(node, "value", None)):
+            if kind is bool and not adapted:
+                message = "`grade` returns a bool, which fails the run without the adapter"
+                yield module.finding("E307", message, "return `float(…)`", node)
+            elif kind in _NOT_SCORES:
+                message = f"`grade` returns {_NOT_SCORES[kind]}, which fails the whole run"
+                yield module.finding("E307", message, hint, node)
+
+
+def _literal_kinds(value: ast.AST | None) -> Iterator[type]:
+    values = [value]
+    for each in values:
+        if isinstance(each, ast.IfExp):
+            values += [each.body, each.orelse]
+        else:
+            yield type(each.value if isinstance(each, ast.Constant) else each)
+
+
+def _keys(
+    program: Program, module: Module, grade: ast.FunctionDef, contract: Contract
+) -> Iterator[Diagnostic]:
+    found = sorted(reads(program, module, grade), key=lambda read: getattr(read.node, "lineno", 0))
+    keys = {read.key for read in found}
+    # What the code stores under a key itself is no column.
+    done = {read.key for read in found if isinstance(getattr(read.node, "ctx", None), ast.Store)}
+    for read in found:
+        if read.key in done:
+            continue
+        done.add(read.key)
+        match read.key:
+            case ("sample", name) | ("item", "sample", name):
+                # Code that also reads a right place only tries this one as a fallback.
+                tries_others = keys.intersection((*ANSWER_PLACES, ("item", name)))
+                is_column = read.key[0] == "item" and "sample" in contract.columns
+                if name not in SAMPLE_FIELDS and not tries_others and not is_column:
+                    hint = 'read the answer from `item["response"]`, and columns from `item`'
+                    yield read.module.finding("W303", f"`sample` has no `{name}`", hint, read.node)
+            case ("item", name):
+                yield from _undeclared(read.module, read.node, name, contract)
+
+
+def _undeclared(
+    module: Module, node: ast.AST, name: str, contract: Contract
+) -> Iterator[Diagnostic]:
+    # A schema that declares no column at all leaves the row open on purpose.
+    if contract.columns and name not in contract.columns and name not in _SUPPLIED:
+        match = nearest(name, contract.columns)
+        hint = f"did you mean `{match}`?" if match else "declare it in `schema.json`"
+        yield module.finding("W303", f"the schema does not declare the column `{name}`", hint, node)

@@ -1,0 +1,128 @@
+"""Which parts of `sample` and `item` a grader reads by a key that is written out."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from evalreg.errors import InputError
+from evalreg.kinds.mapping import ANSWER
+from evalreg.source.adapter import AUTHORS_GRADE, HEADER
+from evalreg.source.helpers import Program
+from evalreg.source.modules import ENTRY_FILE, Module, last_name, parse
+
+Key = tuple[str, ...]
+
+ANSWER_PLACES = (
+    ("item", "sample", "output_text"),
+    ("item", "sample.output_text"),
+    ("sample", "output_text"),
+    ("item", ANSWER),
+)
+_LONGEST = max(map(len, ANSWER_PLACES))
+
+
+@dataclass(frozen=True)
+class Read:
+    """`key` is `("item", "query")` for `item["query"]` and for `item.get("query")`."""
+
+    key: Key
+    module: Module
+    node: ast.AST
+
+
+def reads_answer(code_text: str) -> bool:
+    """Whether the author's code certainly reads the answer from one of its four places."""
+    try:
+        module = parse(code_text, ENTRY_FILE, Path(ENTRY_FILE))
+    except InputError:
+        return False
+    name = AUTHORS_GRADE if code_text.startswith(HEADER) else "grade"
+    tracer = _BundleTracer(Program([module]))
+    found = tracer.function(module, ast.Name(name))
+    return found is not None and any(read.key in ANSWER_PLACES for read in tracer.trace(*found))
+
+
+def reads(program: Program, module: Module, grade: ast.FunctionDef) -> Iterator[Read]:
+    """Yield what `grade` reads, itself or through the functions that it hands its arguments to."""
+    return _Tracer(program).trace(module, grade)
+
+
+class _Tracer:
+    """Follows each value from where it is read to wherever it plainly goes next."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._pending: list[tuple[Module, Any, Key]] = []
+        self._seen: set[tuple[ast.AST, Key]] = set()
+
+    def trace(self, module: Module, grade: ast.FunctionDef) -> Iterator[Read]:
+        for argument, name in zip(_positional(grade), ("sample", "item"), strict=False):
+            self._variable(module, module.scopes.inside(grade), argument.arg, (name,))
+        for home, node, key in self._pending:
+            if step := _keyed(home, node):
+                yield Read((*key, step[0]), home, step[1])
+                self._follow(home, step[1], (*key, step[0]))
+            else:
+                self._pass_on(home, node, key)
+
+    def function(self, module: Module, node: ast.expr) -> tuple[Module, ast.FunctionDef] | None:
+        home, found = self._program.definition(*self._program.named(module, node)) or (module, None)
+        return (home, found) if isinstance(found, ast.FunctionDef) else None
+
+    def _follow(self, module: Module, node: ast.AST, key: Key) -> None:
+        if len(key) < _LONGEST and (node, key) not in self._seen:
+            self._seen.add((node, key))
+            self._pending.append((module, node, key))
+
+    def _variable(self, module: Module, scope: Any, name: str, key: Key) -> None:
+        # After `item = item or {}` it is the same thing; after any other assignment, who knows.
+        others = (module.scopes.parent[node] for node in scope.bindings.get(name, ())[1:])
+        if all(isinstance(getattr(each, "value", None), ast.BoolOp) for each in others):
+            for node in scope.reads.get(name, ()):
+                self._follow(module, node, key)
+
+    def _pass_on(self, module: Module, node: ast.AST, key: Key) -> None:
+        match parent := module.scopes.parent[node]:
+            case ast.BoolOp() | ast.IfExp() if node is not getattr(parent, "test", None):
+                self._follow(module, parent, key)
+            case ast.Assign(targets=[ast.Name(id=name) as target]):
+                self._variable(module, module.scopes.owner(name, target), name, key)
+            case ast.Call(args=args) if node in args and (
+                found := self.function(module, parent.func)
+            ):
+                home, function = found
+                for value, argument in zip(args, _positional(function), strict=False):
+                    if value is node:
+                        self._variable(home, home.scopes.inside(function), argument.arg, key)
+
+
+class _BundleTracer(_Tracer):
+    """In a bundle the imports are assignments, and every function stands in the one file."""
+
+    def function(self, module: Module, node: ast.expr) -> tuple[Module, ast.FunctionDef] | None:
+        name, seen = last_name(node), set()
+        while name in module.names and name not in seen:
+            seen.add(name)
+            for binding in reversed(module.names[name]):
+                if isinstance(binding, ast.FunctionDef):
+                    return module, binding
+            name = last_name(getattr(module.scopes.parent[binding], "value", None))
+        return None
+
+
+def _positional(function: ast.FunctionDef) -> list[ast.arg]:
+    return [*function.args.posonlyargs, *function.args.args]
+
+
+def _keyed(module: Module, node: ast.AST) -> tuple[str, ast.AST] | None:
+    """Return the key and the whole expression, where `node` is followed by `[…]` or `.get(…)`."""
+    match parent := module.scopes.parent[node]:
+        case ast.Subscript(slice=ast.Constant(value=str(key))):
+            return key, parent
+        case ast.Attribute(attr="get"):
+            match call := module.scopes.parent[parent]:
+                case ast.Call(args=[ast.Constant(value=str(key)), *_]) if call.func is parent:
+                    return key, call
+    return None

@@ -1,0 +1,125 @@
+"""Checking a schema as JSON Schema, and as a Foundry `data_schema`."""
+
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+import jsonschema_rs
+
+from evalreg.definition import Contract, Json, types_of
+from evalreg.diagnostics import Problem
+from evalreg.formats import Key, dotted
+from evalreg.text import nearest, quoted, shorten, suggest
+
+_TYPES = ("array", "boolean", "integer", "null", "number", "object", "string")
+_OTHER_NAMES = {"str": "string", "float": "number", "list": "array", "dict": "object"}
+_HOLDS_ONE = frozenset(
+    """additionalItems additionalProperties contains else if items not propertyNames then
+    unevaluatedItems unevaluatedProperties""".split()  # noqa: SIM905
+)
+_HOLDS_MANY = frozenset(
+    """$defs allOf anyOf definitions dependentSchemas oneOf patternProperties prefixItems
+    properties""".split()  # noqa: SIM905
+)
+_KEYWORDS = (_HOLDS_ONE | _HOLDS_MANY).union(
+    """const contentEncoding contentMediaType contentSchema default dependencies dependentRequired
+    deprecated description enum example examples exclusiveMaximum exclusiveMinimum format
+    maxContains maximum maxItems maxLength maxProperties minContains minimum minItems minLength
+    minProperties multipleOf pattern readOnly required title type uniqueItems
+    writeOnly""".split()  # noqa: SIM905
+)
+
+
+def invalidities(schema: Any) -> list[Problem]:
+    """Return why `schema` is no JSON Schema of an object. Nothing is ever fetched."""
+    if not isinstance(schema, dict):
+        return [
+            Problem("E110", "the schema is not a JSON object", 'start with `{"type": "object"`')
+        ]
+    if found := [each for key, part in _parts(schema) for each in _part_faults(part, key)]:
+        return found
+    try:
+        jsonschema_rs.Draft202012Validator(schema, retriever=_never_fetch)
+    except ValueError as error:
+        key = tuple(getattr(error, "instance_path", ()))
+        reason = shorten(str(getattr(error, "message", error)), 160)
+        message = f"{f'`{dotted(key)}`' if key else 'this'} is not valid JSON Schema: {reason}"
+        return [Problem("E110", message, "correct it to JSON Schema 2020-12", key)]
+    if "object" not in types_of(schema, default=("object",)):
+        message = "the schema must describe an object"
+        return [Problem("E110", message, 'set `"type": "object"`', ("type",))]
+    return []
+
+
+def problems(contract: Contract) -> Iterator[Problem]:
+    """Yield what is wrong with a valid schema as the description of a row."""
+    schema = contract.data_schema
+    yield from undeclared(schema)
+    if contract.is_nested:
+        yield from undeclared(contract.row_schema, ("properties", "item"))
+        if beside := sorted(schema["properties"].keys() - {"item", "sample"}):
+            message = f"the schema is nested, yet has {quoted(beside)} beside `item`"
+            hint = "put every column under `properties.item.properties`, or remove `item`"
+            yield Problem("E113", message, hint, ("properties", beside[0]))
+    for key, part in _parts(schema):
+        yield from _stray_keys(part, key)
+
+
+def undeclared(schema: Json, key: Key = ()) -> Iterator[Problem]:
+    declared = schema.get("properties", {})
+    for name in schema.get("required", ()):
+        if name not in declared and not any(each in schema for each in ("$ref", "allOf")):
+            match = nearest(name, declared)
+            hint = f"did you mean `{match}`?" if match else "declare it in the `properties` beside"
+            message = f"`required` names `{name}`, which is not declared"
+            yield Problem("E112", message, hint, (*key, "required"))
+
+
+def _parts(schema: Any, key: Key = ()) -> Iterator[tuple[Key, Json]]:
+    """Yield the schema and each schema within it. A column may well be called `$ref`."""
+    if not isinstance(schema, dict):
+        return
+    yield key, schema
+    for word, value in schema.items():
+        if word in _HOLDS_ONE:
+            yield from _parts(value, (*key, word))
+        elif word in _HOLDS_MANY and isinstance(value, dict | list):
+            for name, each in value.items() if isinstance(value, dict) else enumerate(value):
+                yield from _parts(each, (*key, word, name))
+
+
+def _part_faults(part: Json, key: Key) -> Iterator[Problem]:
+    """Yield the common faults, for which the validator's own message would say too little."""
+    for word in ("$ref", "$dynamicRef"):
+        if isinstance(target := part.get(word), str) and not target.startswith("#"):
+            message = f"`{word}` points outside this file, to `{shorten(target)}`"
+            hint = 'copy the schema under `$defs`, and write `"$ref": "#/$defs/NAME"`'
+            yield Problem("E111", message, hint, (*key, word))
+    declared = part.get("type", [])
+    for name in declared if isinstance(declared, list) else [declared]:
+        if name not in _TYPES:
+            hint = suggest(_OTHER_NAMES.get(str(name), str(name)), _TYPES)
+            yield Problem(
+                "E110", f"`{shorten(str(name))}` is not a JSON type", hint, (*key, "type")
+            )
+    if isinstance(part.get("required"), bool):
+        hint = 'list the name in its object: `"required": ["NAME"]`'
+        yield Problem("E110", "`required` must be a list of names", hint, (*key, "required"))
+
+
+def _stray_keys(part: Json, key: Key) -> Iterator[Problem]:
+    """JSON Schema ignores a key that it does not know, and with it the rule that was meant."""
+    for word, value in part.items():
+        if word in _KEYWORDS or word.startswith(("x-", "$")):
+            continue
+        if isinstance(value, dict) and isinstance(value.get("type"), str | list):
+            hint = "if it is a column, move it under `properties`"
+        elif match := nearest(word, _KEYWORDS):
+            hint = f"did you mean `{match}`?"
+        else:
+            continue
+        message = f"`{word}` is not a JSON Schema keyword, so it has no effect"
+        yield Problem("W110", message, hint, (*key, word))
+
+
+def _never_fetch(uri: str) -> NoReturn:
+    raise ValueError(f"`{uri}` is outside this file")

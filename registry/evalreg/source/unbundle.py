@@ -1,0 +1,119 @@
+"""From a published definition back to the files of a folder that has the same digest."""
+
+import json
+import re
+import tempfile
+from pathlib import Path
+
+import tomli_w
+
+from evalreg.definition import DEFAULT_LEVELS, Definition, Details, Json
+from evalreg.errors import EvalregError
+from evalreg.kinds import FOLDER_KINDS, Kind, kind_of
+from evalreg.source.adapter import AUTHORS_GRADE, FUTURE, NOT_RUN, PREFIX, stand_in
+from evalreg.source.bundle import sections
+from evalreg.source.class_style import supplied_table
+from evalreg.source.folder import SCHEMA_FILE, SETTINGS_FILE, Folder
+from evalreg.source.modules import module_name
+from evalreg.source.tree import Tree
+
+_GRADE = re.compile(rf"\b{AUTHORS_GRADE}\w*")
+_FUTURE = re.compile(rf'{FUTURE} = (\("[\w", ]+\n+\)|"\w+"(?:, "\w+")*)')
+_VALUES = rf"{PREFIX}file_[\w.]+(?:, {PREFIX}file_[\w.]+)*"
+_IMPORT = re.compile(rf"\b(\w+(?:, \w+)*) = (?:({_VALUES})|\(({_VALUES})(\n+)\))")
+_IGNORE_NOTE = "# The published version has these faults. Remove a code to see its findings.\n"
+
+
+def folder_files(definition: Definition) -> dict[str, str]:
+    """Return the text of each file, by its path inside the evaluator's folder.
+
+    Our own bundle comes apart into its author's files, with its shared helpers in a `_lib/` inside
+    the folder. Other code is kept whole, with `verbatim`. Raises `EvalregError` where no folder
+    could have this content.
+    """
+    kind = kind_of(definition.contract.type)
+    if kind in FOLDER_KINDS:
+        for files, settings in _candidates(kind, definition):
+            if (codes := _errors_once_written(files, settings, definition)) is not None:
+                ignore = _IGNORE_NOTE + tomli_w.dumps({"ignore": codes}) if codes else ""
+                toml = ignore + tomli_w.dumps(settings)
+                return files | ({SETTINGS_FILE: toml} if toml else {})
+    message = f"no folder could hold `{definition.name}` exactly as it is published"
+    hint = "`evalreg pin` it to use it as it is, or write its folder and publish with `--take-over`"
+    raise EvalregError(message, hint)
+
+
+def _candidates(kind: Kind, definition: Definition) -> list[tuple[dict[str, str], Json]]:
+    """Return the files and settings that might give the definition, the most readable first."""
+    settings = _details(definition) | kind.settings(definition.body)
+    files = {}
+    if kind.needs_schema_file:
+        files[SCHEMA_FILE] = json.dumps(definition.contract.data_schema, indent=2) + "\n"
+    if not kind.text_file:
+        return [(files, settings)]
+    text = definition.body.get(kind.text_field or "") or ""
+    whole: Json = {"verbatim": True} if kind.type == "code" else {}
+    whole |= {"line_ends": "crlf"} if "\r\n" in text else {}
+    candidates = [(files | {kind.text_file: text.replace("\r\n", "\n")}, whole | settings)]
+    if sources := _sources(text):
+        table = supplied_table(text)
+        candidates.insert(0, (files | sources, settings | ({"class": table} if table else {})))
+    return candidates
+
+
+def _details(definition: Definition) -> Json:
+    details, levels = definition.details, definition.contract.levels
+    given = {
+        "display_name": details.display_name,
+        "description": details.description,
+        "categories": details.categories != Details.categories and list(details.categories),
+        "levels": levels != DEFAULT_LEVELS and list(levels),
+    }
+    return {key: value for key, value in given.items() if value}
+
+
+def _errors_once_written(
+    files: dict[str, str], settings: Json, definition: Definition
+) -> list[str] | None:
+    """Return the codes of the folder's errors, or None where its digest would differ."""
+    with tempfile.TemporaryDirectory() as root:
+        tree = Tree(Path(root))
+        try:
+            for name, text in (files | {SETTINGS_FILE: tomli_w.dumps(settings)}).items():
+                path = tree.path / "trial" / name
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(text.encode())
+        # TOML has no null, and UTF-8 no lone surrogate.
+        except (TypeError, UnicodeError):
+            return None
+        folder = Folder(tree, "trial")
+    if folder.definition is None or folder.definition.digest != definition.digest:
+        return None
+    return sorted({finding.code for finding in folder.findings() if finding.is_error})
+
+
+def _sources(code_text: str) -> dict[str, str]:
+    """Undo the bundle's edits. The caller checks the outcome by bundling it again."""
+    found = list(sections(code_text))
+    modules = {stand_in(module_name(each.file)): module_name(each.file) for each in found}
+    files = {}
+    for section in found:
+        text = "".join(line.removeprefix(NOT_RUN) + "\n" for line in section.lines)
+        text = _GRADE.sub("grade", text)
+        text = _FUTURE.sub(lambda m: "from __future__ import " + m[1].replace('"', ""), text)
+        files[section.file] = _IMPORT.sub(lambda match: _import(match, modules), text)
+    return files
+
+
+def _import(assignment: re.Match[str], modules: dict[str, str]) -> str:
+    values = [value.partition(".") for value in (assignment[2] or assignment[3]).split(", ")]
+    dotted = [modules.get(holder, holder) + dot + member for holder, dot, member in values]
+    package = dotted[0].rpartition(".")[0]
+    if any(each.rpartition(".")[0] != package for each in dotted):
+        package = ""
+    names = [each.removeprefix(f"{package}.") for each in dotted]
+    pairs = zip(names, assignment[1].split(", "), strict=False)
+    listed = ", ".join(name if name == bound else f"{name} as {bound}" for name, bound in pairs)
+    if assignment[4]:
+        return f"from {package or '.'} import ({listed}{assignment[4]})"
+    return f"from {package} import {listed}" if package else f"import {listed}"
