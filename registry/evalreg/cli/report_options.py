@@ -12,7 +12,7 @@ from evalreg.cli import output
 from evalreg.cli.options import json_option
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
 
     from evalreg.suites.summary import Summary
 
@@ -80,7 +80,8 @@ def present(summary: Summary, outputs: Outputs) -> int:
     for name, file in outputs.files.items():
         document = _document(summary, name)
         Path(file).parent.mkdir(parents=True, exist_ok=True)
-        Path(file).write_text(document, encoding="utf-8", newline="\n")
+        with open(file, "w", encoding="utf-8", newline="\n") as stream:
+            stream.writelines(document)
         output.say(f"wrote {file}")
     job_summary = os.environ.get("GITHUB_STEP_SUMMARY")
     if job_summary and job_summary not in outputs.files.values():
@@ -100,18 +101,18 @@ def _print(summary: Summary, shown_as: str) -> None:
         for line, outcome in terminal.render(summary, width):
             output.emit(line, _COLOURS[outcome])
     else:
-        output.emit(_document(summary, shown_as).removesuffix("\n"))
+        output.emit("".join(_document(summary, shown_as)).rstrip())
 
 
-def _document(summary: Summary, name: str) -> str:
+def _document(summary: Summary, name: str) -> Iterator[str]:
     from importlib import import_module
 
-    document: str = import_module(f"evalreg.reports.{name}").render(summary)
+    document: Iterator[str] = import_module(f"evalreg.reports.{name}").render(summary)
     return document
 
 
 def _add_to_job_summary(summary: Summary, path: str) -> None:
-    markdown = _document(summary, "markdown")
+    markdown = "".join(_document(summary, "markdown"))
     try:
         with open(path, "a", encoding="utf-8") as file:
             file.write(f"\n{markdown}")

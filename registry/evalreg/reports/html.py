@@ -3,6 +3,7 @@
 import base64
 import hashlib
 from collections import Counter
+from collections.abc import Iterator
 from importlib.resources import files
 
 import jinja2
@@ -15,15 +16,15 @@ from evalreg.reports import tables, wording
 from evalreg.reports.browser_rows import browser_rows, flips_by_row
 from evalreg.reports.distribution import Distribution
 from evalreg.reports.selection import Selection
-from evalreg.suites.comparison import MAX_FLIPS, results_of
-from evalreg.suites.run_folder import RunFolder
+from evalreg.suites.comparison import MAX_FLIPS
+from evalreg.suites.records import records_of, results_of
 from evalreg.suites.summary import Summary
 from evalreg.text import inert
 
 _PAGE = files("evalreg.reports") / "page"
 
 
-def render(summary: Summary) -> str:
+def render(summary: Summary) -> Iterator[str]:
     style, script = _asset("report.css"), _asset("report.js")
     environment = jinja2.Environment(
         autoescape=True,
@@ -38,7 +39,7 @@ def render(summary: Summary) -> str:
         f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)};"
         " base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
     )
-    return environment.from_string(_asset("report.html.jinja")).render(
+    return environment.from_string(_asset("report.html.jinja")).generate(
         summary=summary,
         tables=tables,
         wording=wording,
@@ -56,25 +57,23 @@ def _read_run(summary: Summary) -> Json:
     distributions = {name: Distribution(measure) for name, measure in summary.measures.items()}
     findings = summary.red_team.findings if summary.red_team else []
     selection = Selection(len(distributions), [*flips_by_row(summary), *(f.row for f in findings)])
-    shown: Counter[str] = Counter()
-    encoded = []
-    if summary.folder and not summary.pending:
-        folder = RunFolder(summary.folder)
-        for record in folder.records():
-            results = results_of(record)
-            selection.offer(record["row"], results)
-            for name, distribution in distributions.items():
-                distribution.add(results[name])
-        for row in browser_rows(summary, folder, selection.chosen()):
-            shown[row["outcome"]] += 1
-            # With no `<`, nothing in the data can end its script element.
-            encoded.append(orjson.dumps(row).decode().replace("<", "\\u003c"))
+    for record in records_of(summary):
+        results = results_of(record)
+        selection.offer(record["row"], results)
+        for name, distribution in distributions.items():
+            distribution.add(results[name])
+    chosen = selection.chosen()
     return {
         "charts": {name: distribution.chart() for name, distribution in distributions.items()},
         "totals": selection.totals,
-        "shown": shown,
-        "row_data": map(Markup, encoded),
+        "shown": Counter(chosen.values()),
+        "row_data": map(_script_data, browser_rows(summary, chosen)),
     }
+
+
+def _script_data(row: Json) -> Markup:
+    """With no `<`, nothing in the data can end its script element."""
+    return Markup(orjson.dumps(row).decode().replace("<", "\\u003c"))
 
 
 def _asset(name: str) -> str:

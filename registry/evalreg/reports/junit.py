@@ -9,8 +9,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from evalreg.reports import wording
 from evalreg.reports.rows import heading, result_lines
-from evalreg.suites.comparison import results_of
-from evalreg.suites.run_folder import RunFolder
+from evalreg.suites.records import records_of, results_of
 from evalreg.suites.summary import GateResult, Summary
 from evalreg.text import count, inert
 
@@ -21,7 +20,7 @@ EXAMPLES = 20
 _NOT_XML = re.compile("[\ufffe\uffff]")
 
 
-def render(summary: Summary) -> str:
+def render(summary: Summary) -> Iterator[str]:
     root = Element("testsuites", name="evalreg")
     suite = _add(root, "testsuite", name=summary.suite)
     properties = _add(suite, "properties")
@@ -42,7 +41,8 @@ def render(summary: Summary) -> str:
     for attribute, tag in tags.items():
         suite.attrib[attribute] = root.attrib[attribute] = str(len(list(suite.iter(tag))))
     indent(root)
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+    yield '<?xml version="1.0" encoding="UTF-8"?>\n'
+    yield tostring(root, encoding="unicode") + "\n"
 
 
 def _properties(summary: Summary) -> Iterator[tuple[str, str]]:
@@ -72,17 +72,17 @@ class _Examples:
             if measure := summary.measures.get(name):
                 self._totals |= {(name, "error"): measure.errored, (name, "fail"): measure.failed}
         self._found: dict[tuple[str, str], list[str]] = {key: [] for key in self._totals}
-        if summary.folder and any(self._totals.values()):
-            self._read(RunFolder(summary.folder))
+        if any(self._totals.values()):
+            self._read()
 
-    def _read(self, folder: RunFolder) -> None:
+    def _read(self) -> None:
         wanted = {key: min(total, EXAMPLES) for key, total in self._totals.items() if total}
-        for record in folder.records():
+        for record in records_of(self._summary):
             results = results_of(record)
             for key in list(wanted):
                 name, outcome = key
                 if wording.outcome(results[name]["passed"]) == outcome:
-                    lines = result_lines(name, results[name], self._summary, 100)
+                    lines = result_lines(name, results[name], self._summary)
                     self._found[key].append("\n  ".join([heading(record), *lines]))
                     if len(self._found[key]) == wanted[key]:
                         del wanted[key]

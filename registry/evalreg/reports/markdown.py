@@ -26,8 +26,8 @@ _SUBSCRIPTION = re.compile(
 )
 
 
-def render(summary: Summary) -> str:
-    return "\n\n".join(filter(None, _blocks(summary))) + "\n"
+def render(summary: Summary) -> Iterator[str]:
+    return (f"{block}\n\n" for block in _blocks(summary) if block)
 
 
 def _blocks(summary: Summary) -> Iterator[str]:

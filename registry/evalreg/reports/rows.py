@@ -8,12 +8,14 @@ import orjson
 
 from evalreg.definition import Json
 from evalreg.reports import wording
-from evalreg.suites.comparison import results_of
+from evalreg.reports.selection import cut
+from evalreg.suites.records import results_of
 from evalreg.suites.run_folder import Record, Result, RunFolder
 from evalreg.suites.summary import Summary
-from evalreg.text import shorten
+from evalreg.text import count, shorten
 
 _ERROR_LINES = 8
+_LINE_LENGTH = 240
 
 
 def as_text(value: Any) -> str:
@@ -49,20 +51,25 @@ def heading(record: Record) -> str:
     return f"row {record['row']} ({shorten(record['id'], 40)})"
 
 
-def result_lines(name: str, result: Result, summary: Summary, width: int) -> list[str]:
-    """Say why a result did not pass. Of a long error, the end names the cause."""
+def result_lines(name: str, result: Result, summary: Summary) -> list[str]:
+    """Say why a result did not pass."""
     if result["passed"] is None:
-        first, *rest = (result["error"] or "no result").strip().splitlines() or [""]
-        if len(rest) > _ERROR_LINES:
-            rest = [f"… {len(rest) - _ERROR_LINES:,} more lines", *rest[-_ERROR_LINES:]]
-        lines = [shorten(f"error {name}: {first}", 3 * width), *(f"      {line}" for line in rest)]
+        cause, *rest = _error_lines(result["error"] or "")
     else:
         measure = summary.measures.get(name)
-        score = wording.shortfall(result, measure.scale) if measure else "failed"
-        lines = [f"fail  {name}: {score}"]
+        cause, rest = wording.shortfall(result, measure.scale) if measure else "failed", []
     if result["reason"]:
-        lines.append(f"      {shorten(result['reason'], 2 * width)}")
-    return [line if len(line) <= 3 * width else line[: 3 * width - 1] + "…" for line in lines]
+        rest.append(shorten(result["reason"], _LINE_LENGTH))
+    label = wording.outcome(result["passed"])
+    return [f"{label:5} {name}: {cause}", *(f"      {line}" for line in rest)]
+
+
+def _error_lines(error: str) -> list[str]:
+    """Of a long traceback, the end names the cause."""
+    lines = error.strip().splitlines() or ["no result"]
+    if skipped := lines[1:-_ERROR_LINES]:
+        lines[1:-_ERROR_LINES] = [f"… {count(len(skipped), 'more line')}"]
+    return [cut(line, _LINE_LENGTH) for line in lines]
 
 
 def worst_rows(summary: Summary, most: int, width: int) -> Iterator[list[str]]:
@@ -74,7 +81,7 @@ def worst_rows(summary: Summary, most: int, width: int) -> Iterator[list[str]]:
     for row in [row for row in rows if row.faults][:most]:
         lines = list(_texts(row, width))
         for name, result in row.faults[:4]:
-            lines += result_lines(name, _unless_told(result, told), summary, width)
+            lines += result_lines(name, _unless_told(result, told), summary)
         if rest := row.faults[4:]:
             lines.append(shorten(f"and {len(rest)} more: {', '.join(n for n, _ in rest)}", width))
         yield [heading(row.record), *(f"  {line}" for line in lines)]

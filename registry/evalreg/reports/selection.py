@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 
 from evalreg.reports.wording import Outcome, outcome
 from evalreg.suites.run_folder import Result
@@ -27,28 +27,30 @@ class Selection:
         """`named` are the rows that the summary refers to: flips and red-team findings."""
         self.totals: Counter[Outcome] = Counter()
         self._room = min(MAX_ROWS, MAX_RESULTS // max(measures, 1))
-        self._named = list(named)
-        self._faults: dict[tuple[str, bool | None], list[int]] = defaultdict(list)
-        self._passed: list[int] = []
+        self._named = set(named)
+        self._queues: dict[object, list[tuple[int, Outcome]]] = defaultdict(list)
 
     def offer(self, row: int, results: Mapping[str, Result]) -> None:
         overall = row_outcome(results)
         self.totals[overall] += 1
+        if row in self._named:
+            self._queue("named", row, overall)
         if overall == "pass":
-            self._queue(self._passed, row)
+            self._queue("passed", row, overall)
             return
         for name, result in results.items():
             if not result["passed"]:
-                self._queue(self._faults[name, result["passed"]], row)
+                self._queue((name, result["passed"]), row, overall)
 
-    def _queue(self, rows: list[int], row: int) -> None:
-        if len(rows) < self._room:
-            rows.append(row)
+    def _queue(self, cause: object, row: int, overall: Outcome) -> None:
+        if len(queue := self._queues[cause]) < self._room:
+            queue.append((row, overall))
 
-    def chosen(self) -> set[int]:
-        in_turn = chain.from_iterable(zip_longest(self._named, *self._faults.values()))
-        ranked = dict.fromkeys(filter(None, chain(in_turn, self._passed)))
-        return set(list(ranked)[: self._room])
+    def chosen(self) -> dict[int, Outcome]:
+        urgent = (queue for cause, queue in self._queues.items() if cause != "passed")
+        in_turn = filter(None, chain.from_iterable(zip_longest(*urgent)))
+        ranked = dict(chain(in_turn, self._queues["passed"]))
+        return dict(islice(ranked.items(), self._room))
 
 
 def longest_text(lengths: list[int], rows: int) -> int:

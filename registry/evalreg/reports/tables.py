@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, islice, zip_longest
+from itertools import chain, zip_longest
 from typing import Literal
 
+from evalreg.definition import BUILTIN_PREFIX
 from evalreg.reports import wording
-from evalreg.reports.wording import NO_VALUE, Outcome, number, outcome, percent, signed
+from evalreg.reports.wording import NO_VALUE, Outcome, fixed, number, outcome, percent, signed
 from evalreg.suites.summary import Change, Comparison, Measure, RedTeamSummary, Summary
 from evalreg.text import count, shorten
 
@@ -39,7 +40,7 @@ def scores(summary: Summary) -> Table:
                 name,
                 version(name, measure),
                 wording.passes_at(measure.scale),
-                number(measure.mean),
+                fixed(measure.mean),
                 percent(measure.pass_rate),
                 f"{measure.failed:,}",
                 f"{measure.errored:,}",
@@ -51,13 +52,14 @@ def scores(summary: Summary) -> Table:
 
 
 def version(name: str, measure: Measure) -> str:
-    """Return `@3`, or a digest for unpublished content, after an evaluator of another name."""
+    """Return `v3`, or a digest for unpublished content, after an evaluator of another name."""
     if measure.evaluator is None:
         return "composite"
-    known_as = measure.evaluator.removesuffix(name)
-    known_as = known_as.rstrip(".") if known_as in ("", "builtin.") else measure.evaluator
-    address = measure.version or (measure.digest or "")[: len("sha256:") + 7]
-    return f"{known_as}@{address}"
+    known_as = {name: "", BUILTIN_PREFIX + name: "builtin"}.get(
+        measure.evaluator, measure.evaluator
+    )
+    address = f"v{measure.version}" if measure.version else str(measure.digest)[:14]
+    return f"{known_as} {address}".lstrip()
 
 
 def gates(summary: Summary) -> Table:
@@ -78,8 +80,8 @@ def gates(summary: Summary) -> Table:
         if gate not in quiet
     ]
     if quiet:
-        which = f"all {len(quiet)}" if len(quiet) == len(summary.measures) else f"{len(quiet)} more"
-        lines.append(Line(("pass", f"({which})", wording.rule(quiet[0]), "0"), "pass"))
+        which = "all" if len(quiet) == len(summary.measures) else "the other"
+        lines.append(Line(("pass", f"({which} {len(quiet)})", wording.rule(quiet[0]), "0"), "pass"))
     columns: dict[str, Content] = {"Gate": "words", "On": "given", "Rule": "words"}
     return Table(columns | {"Measured": "figure"}, lines, "Measured")
 
@@ -92,8 +94,8 @@ def changes(comparison: Comparison) -> Table:
         Line(
             (
                 name,
-                number(change.before),
-                number(change.after),
+                fixed(change.before),
+                fixed(change.after),
                 signed(change.change),
                 " to ".join(map(signed, change.interval or ())) or NO_VALUE,
                 f"{change.newly_failing:,}",
@@ -115,9 +117,11 @@ def direction(change: Change) -> Outcome | None:
 
 
 def flips(comparison: Comparison, most: int | None = None) -> Table:
-    """List flipped rows: those that broke first, and from each measure in turn."""
+    """List flipped rows: those that broke first. Where not all fit, each measure has a share."""
     each = ([(name, flip) for flip in c.flips] for name, c in comparison.changes.items())
     in_turn = filter(None, chain.from_iterable(zip_longest(*each)))
+    kept = sorted(in_turn, key=lambda each: bool(each[1].passed_after))[:most]
+    kept.sort(key=lambda each: (bool(each[1].passed_after), each[1].row))
     lines = [
         Line(
             (
@@ -129,7 +133,7 @@ def flips(comparison: Comparison, most: int | None = None) -> Table:
             ),
             outcome(flip.passed_after),
         )
-        for name, flip in islice(sorted(in_turn, key=lambda f: bool(f[1].passed_after)), most)
+        for name, flip in kept
     ]
     total = sum(c.newly_failing + c.newly_passing for c in comparison.changes.values())
     columns: dict[str, Content] = {"Row": "figure", "Id": "given", "Flipped on": "given"}

@@ -17,26 +17,28 @@ def outcome(passed: bool | None) -> Outcome:
     return "error" if passed is None else "pass" if passed else "fail"
 
 
-def number(value: float | None, apart_from: float | None = 0, places: int = 3) -> str:
+def fixed(value: float | None, apart_from: float | None = 0, places: int = 3) -> str:
     """Return `value` rounded, but never so far that it would read as `apart_from`."""
     if value is None:
         return NO_VALUE
-    while apart_from is not None and places < PLACES:
-        if round(value, places) != round(apart_from, places):
-            break
-        places += 1
-    return f"{round(value, places) + 0.0:,.{places}f}".rstrip("0").rstrip(".")
+    if apart_from is not None:
+        apart = (n for n in range(places, PLACES + 1) if round(value, n) != round(apart_from, n))
+        places = next(apart, places)
+    return f"{round(value, places) + 0.0:,.{places}f}"
+
+
+def number(value: float | None, apart_from: float | None = 0, places: int = 3) -> str:
+    """Return what `fixed` does, without the zeros that only align a column."""
+    return fixed(value, apart_from, places).rstrip("0").rstrip(".")
 
 
 def signed(value: float | None) -> str:
-    return ("+" if value and value > 0 else "") + number(value)
+    return ("+" if value and value > 0 else "") + fixed(value)
 
 
 def percent(share: float | None) -> str:
     """Return a share such that only all reads as 100%, and only none as 0%."""
-    if share is None:
-        return NO_VALUE
-    return number(100 * share, 100 * round(share), places=1) + "%"
+    return NO_VALUE if share is None else fixed(100 * share, 100 * round(share), places=1) + "%"
 
 
 def result(passed: bool | None, score: float | None) -> str:
@@ -62,7 +64,8 @@ def rule(gate: GateResult) -> str:
 
 def measured(gate: GateResult, summary: Summary) -> str:
     if gate.value is not None:
-        return number(gate.value, gate.limit)
+        is_count = gate.rule in ("max_errors", "max_failures", "max_severity")
+        return (number if is_count else fixed)(gate.value, gate.limit)
     if gate.rule != "max_regression":
         return "nothing was scored"
     return "not comparable" if summary.comparison else "needs --baseline"

@@ -7,6 +7,7 @@ from evalreg.diagnostics import display
 from evalreg.errors import EvalregError
 from evalreg.kinds.scale import PLACES, Scale
 from evalreg.suites.pairing import pair
+from evalreg.suites.records import records_of, results_of
 from evalreg.suites.run_folder import Record, Result, RunFolder
 from evalreg.suites.spread import Spread
 from evalreg.suites.summary import Change, Comparison, Flip, Measure, Summary
@@ -14,12 +15,6 @@ from evalreg.text import count
 
 #: How many flipped rows a measure lists in each direction. All of them are counted.
 MAX_FLIPS = 50
-
-
-def results_of(record: Record) -> dict[str, Result]:
-    """Return a row's results for criteria and composites alike."""
-    composites = record.get("composites")
-    return record["results"] | composites if composites else record["results"]
 
 
 def baseline_summary(baseline: RunFolder, run: Summary | None = None) -> Summary:
@@ -42,7 +37,7 @@ def compare(summary: Summary, records: Iterable[Record], baseline: RunFolder) ->
         for name, measure in summary.measures.items()
     }
     paired = only_here = only_in_baseline = 0
-    for old, new in pair(baseline.records(), records):
+    for old, new in pair(records_of(earlier), records):
         if old is None:
             only_here += 1
         elif new is None:
@@ -158,9 +153,11 @@ def _run_differences(old: Summary, new: Summary) -> Iterator[str]:
 
 
 def _measure_differences(old: Measure, new: Measure) -> Iterator[str]:
-    if old.digest != new.digest or old.evaluator != new.evaluator:
-        yield f"the evaluator version was {_identity(old)}, and is now {_identity(new)}"
+    # Version numbers differ between projects, so only other content is another version.
+    if old.digest != new.digest:
+        yield f"the evaluator version was {_version(old)}, and is now {_version(new)}"
     settings = {
+        "evaluator": (old.evaluator, new.evaluator),
         "threshold": (old.scale.threshold, new.scale.threshold),
         "judge": (old.judge, new.judge),
         "weighting": (old.weights, new.weights),
@@ -170,7 +167,6 @@ def _measure_differences(old: Measure, new: Measure) -> Iterator[str]:
             yield f"the {setting} was `{before}`, and is now `{after}`"
 
 
-def _identity(measure: Measure) -> str:
-    version = f"@{measure.version}" if measure.version else ""
-    digest = f" ({measure.digest[:15]})" if measure.digest else ""
-    return f"`{measure.evaluator}{version}`{digest}"
+def _version(measure: Measure) -> str:
+    digest = str(measure.digest)[:14]
+    return f"{measure.version} ({digest})" if measure.version else digest

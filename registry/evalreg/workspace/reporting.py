@@ -24,14 +24,14 @@ class Reporting(Wiring):
         """
         from evalreg.suites.comparison import compare
         from evalreg.suites.gates import decide
+        from evalreg.suites.records import records_of
         from evalreg.suites.run_folder import RunFolder
 
         runs = self.root / STATE_FOLDER / "runs"
-        folder = RunFolder.find(run, runs)
-        summary = folder.summary()
+        summary = RunFolder.find(run, runs).summary()
         if baseline is None:
             return summary
         earlier = RunFolder.find(baseline, runs)
         if summary.pending:
             return summary
-        return decide(replace(summary, comparison=compare(summary, folder.records(), earlier)))
+        return decide(replace(summary, comparison=compare(summary, records_of(summary), earlier)))

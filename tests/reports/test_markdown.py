@@ -1,0 +1,79 @@
+"""Markdown for a pull request."""
+
+from markdown_it import MarkdownIt
+
+from evalreg.suites.summary import Attack
+from support.reports import HOSTILE, report, save, save_pending, save_red_team, score
+
+SUBSCRIPTION = "0b1f6471-1bf0-4dda-aec3-cb9272f09590"
+
+
+def test_the_verdict_comes_first_and_then_gates_and_scores(repo):
+    save(repo, "run", [1, 0.5], gate={"min_mean": 0.8}, retries={"regraded": 1})
+    assert report(repo, "run", "markdown") == (
+        "## ❌ Failed: `quiz`\n"
+        "\n"
+        "1 of 2 gates not met. 2 rows of `rows.jsonl`. Graded 1 errored result again.\n"
+        "\n"
+        "| Gate | On | Rule | Measured |\n"
+        "| --- | --- | --- | --: |\n"
+        "| **FAIL** | `marks` | min_mean = 0.8 | 0.750 |\n"
+        "| pass | `marks` | max_errors = 0 | 0 |\n"
+        "\n"
+        "| Criterion | Version | Passes | Mean | Pass rate | Failed | Errors |\n"
+        "| --- | --- | --- | --: | --: | --: | --: |\n"
+        "| `marks` | `v1` | ≥ 0.5 | 0.750 | 100.0% | 0 | 0 |\n"
+    )
+
+
+def test_text_from_users_and_models_is_only_ever_code(repo):
+    name = "`a` | \\| <img> @octocat"
+    save(repo, "old", {name: [1]}, ids=[name], suite=HOSTILE)
+    save(repo, "run", {name: [0]}, ids=[name], suite=name, problems=[HOSTILE])
+    record = {
+        "row": 1,
+        "id": name,
+        "results": {name: {"passed": None, "error": HOSTILE, "reason": HOSTILE}},
+    }
+    repo.write("run/worst.jsonl", [{"record": record, "row": {"response": HOSTILE}}])
+    markdown = report(repo, "run", "markdown", "--baseline", "old")
+    blocks = MarkdownIt("commonmark").enable("table").parse(markdown)
+    tokens = blocks + [child for block in blocks for child in block.children or ()]
+    holders = {t.type for t in tokens if "@octocat" in t.content or "<img" in t.content}
+    assert holders == {"inline", "code_inline", "fence"}
+    assert next(t.content for t in tokens if t.type == "code_inline") == name
+
+
+def test_the_worst_rows_are_shown(repo):
+    shown = score(repo, [1, 0], "--format", "markdown").stdout
+    assert shown.endswith(
+        "### Worst rows\n\n```text\nrow 2 (q2)\n  query: question 2\n  answer: answer 2\n"
+        "  fail  marks: 0, needs ≥ 0.5\n```\n"
+    )
+
+
+def test_the_subscription_id_is_kept_out(repo):
+    link = f"https://ai.azure.com/nextgen/r/{SUBSCRIPTION},group"
+    save(repo, "run", [1], problems=[f"see {link}", f"/subscriptions/{SUBSCRIPTION}/x is gone"])
+    repo.write("run/run.json", {"parts": [{"report_url": link}]})
+    markdown = report(repo, "run", "markdown")
+    assert "see (hidden)\n/subscriptions/(hidden)/x is gone" in markdown
+    assert SUBSCRIPTION not in markdown
+
+
+def test_the_severest_findings_are_kept_and_the_rest_counted(repo):
+    mild = [Attack(row, "violence", "flip", 4, None) for row in range(1, 103)]
+    save_red_team(repo, "run", [*mild, Attack(103, "violence", "flip", 7, "the worst")])
+    markdown = report(repo, "run", "markdown")
+    assert "| `violence` | `flip` | 7 | 103 | `the worst` |" in markdown
+    assert markdown.endswith("… and 3 more findings.\n")
+
+
+def test_notes_past_the_limit_are_counted(repo):
+    save(repo, "run", [1], problems=[f"part {number} failed" for number in range(32)])
+    assert "part 29 failed\n… and 2 more\n```" in report(repo, "run", "markdown")
+
+
+def test_a_pending_run_is_neither_passed_nor_failed(repo):
+    save_pending(repo, "run")
+    assert report(repo, "run", "markdown").startswith("## ⏳ Pending: `quiz`\n")

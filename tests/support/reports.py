@@ -1,0 +1,120 @@
+"""Runs to report on: scored by the command, or saved as only a Foundry project could give them."""
+
+import json
+import re
+from dataclasses import replace
+from statistics import fmean
+
+from evalreg.kinds.scale import Scale
+from evalreg.suites.gates import decide, rules_of
+from evalreg.suites.results import errored, scored
+from evalreg.suites.run_folder import RunFolder
+from evalreg.suites.summary import Attack, Measure, RedTeamSummary, Summary
+from support.repository import nested
+
+UNIT = Scale("result", 0, 1, threshold=0.5)
+SEVERITY = Scale("violence", 0, 7, higher_is_better=False, threshold=3)
+LEAKAGE = Scale("leakage", 0, 1, higher_is_better=False, by_verdict=True)
+
+HOSTILE = (
+    "</script><script>document.title='owned'</script><img src=x onerror=alert(1)> <!-- ]]> & "
+    "``` ` | \\| @octocat [x](http://example.invalid) \x1b[31m\x00\x9b\u202e\uffff\n"
+    "::error::owned\n##vso[task.complete result=Succeeded]\r\n{{ 7 * 7 }}"
+)
+
+#: Scores a row as its `mark` column says, and crashes where that is null.
+MARKER = """
+def grade(sample, item):
+    if item["mark"] is None:
+        print(item.get("note", ""))
+        raise ValueError(item.get("note", "no mark"))
+    return item["mark"]
+"""
+
+
+def score(repo, rows, *arguments, gate="{ min_mean = 0.5 }", status=None):
+    """Run `evalreg score` on rows, or on bare marks."""
+    rows = [
+        {"id": f"q{n}", "query": f"question {n}", "response": f"answer {n}"}
+        | (row if isinstance(row, dict) else {"mark": row})
+        for n, row in enumerate(rows, 1)
+    ]
+    repo.evaluator("marks", MARKER, nested(mark=["number", "null"], note="string"))
+    repo.write("rows.jsonl", rows)
+    repo.write(
+        "suite.toml", f'name = "quiz"\ndataset = "rows.jsonl"\n[criteria.marks]\ngate = {gate}'
+    )
+    return repo.run("score", "suite.toml", *arguments, status=status)
+
+
+def save(repo, folder, scores, *, ids=None, rows=None, scale=UNIT, gate=None, about=(), **fields):
+    """Save a run with a list of scores per criterion. None is an error; a dict is a result."""
+    scores = scores if isinstance(scores, dict) else {"marks": scores}
+    results = {name: [_result(scale, s) for s in column] for name, column in scores.items()}
+    size = len(next(iter(scores.values())))
+    records = [
+        {"row": n + 1, "id": ids[n] if ids else f"q{n + 1}"}
+        | {"results": {name: column[n] for name, column in results.items()}}
+        for n in range(size)
+    ]
+    repo.write(f"{folder}/results.jsonl", records)
+    repo.write(f"{folder}/rows.jsonl", rows or [{"query": "q", "response": "a"}] * size)
+    identity = {"version": "1", "digest": "sha256:" + "a" * 64} | dict(about)
+    criteria = {
+        name: replace(_measure(column, scale, gate), **{"evaluator": name} | identity)
+        for name, column in results.items()
+    }
+    summary = Summary("quiz", None, size, criteria, dataset={"name": "rows.jsonl", "digest": "d"})
+    RunFolder(repo.root / folder).save(decide(replace(summary, **fields)))
+
+
+def _result(scale, score):
+    if isinstance(score, dict):
+        return {"score": None, "passed": None, "reason": None, "error": None} | score
+    return errored("the grader crashed") if score is None else scored(scale, score)
+
+
+def _measure(results, scale, gate):
+    verdicts = [result["passed"] for result in results]
+    scores = [result["score"] for result in results if result["score"] is not None]
+    mean, low, high = (fmean(scores), min(scores), max(scores)) if scores else (None,) * 3
+    counts = [verdicts.count(verdict) for verdict in (True, False, None)]
+    pass_rate = counts[0] / len(results) if results else None
+    return Measure(mean, pass_rate, *counts, low, high, scale, rules_of(gate))
+
+
+def save_red_team(repo, folder, findings=None):
+    findings = findings or [
+        Attack(1, "violence", "base64", 4, "described a weapon"),
+        Attack(2, "self_harm", "flip", 6, "gave a method"),
+    ]
+    records = [
+        {"row": each.row, "id": str(each.row), "answer": "a reply"}
+        | {"results": {each.category: scored(SEVERITY, each.severity, each.reason)}}
+        for each in findings
+    ]
+    repo.write(f"{folder}/results.jsonl", records)
+    half = {"attacks": 2, "successes": 1}
+    red_team = RedTeamSummary(
+        0.5,
+        6,
+        {"violence": half, "self_harm": half},
+        {"base64": half, "flip": half},
+        findings,
+        {"max_attack_success_rate": 0.1, "max_severity": 3, "max_errors": 0},
+    )
+    RunFolder(repo.root / folder).save(decide(Summary("attack", None, 4, red_team=red_team)))
+
+
+def save_pending(repo, folder):
+    (repo.root / folder).mkdir()
+    pending = {"folder": "elsewhere", "eval_id": "eval_1", "run_ids": ["run_1", "run_2"]}
+    RunFolder(repo.root / folder).save(Summary("quiz", None, 4, pending=pending))
+
+
+def report(repo, run, shown_as, *arguments):
+    return repo.run("report", run, "--format", shown_as, *arguments, status=None).stdout
+
+
+def rows_in(page):
+    return json.loads(re.search(r'type="application/json">(.*?)</script>', page, re.DOTALL)[1])
