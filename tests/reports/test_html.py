@@ -123,7 +123,7 @@ def test_the_printed_page_is_the_written_one(repo):
     assert "default-src 'none'" in printed
 
 
-def test_a_red_team_run_needs_no_saved_prompts(repo):
+def test_a_red_team_run_shows_each_reply(repo):
     save_red_team(repo, "run")
     page = report(repo, "run", "html")
     assert "Attack success rate 50.0%, highest severity 6" in page
@@ -145,3 +145,9 @@ def test_a_record_that_lacks_a_criterion_is_refused_with_its_line(repo):
     repo.write("run/results.jsonl", [{"row": 1, "id": "q1", "results": {}}])
     ran = repo.run("report", "run", "--format", "html", status=2)
     assert "run/results.jsonl:1: E013 has no result for `marks`" in ran.stderr
+
+
+def test_rows_that_were_cut_off_are_refused(repo):
+    save(repo, "run", [1, 0], rows=[{"query": "the only one"}])
+    ran = repo.run("report", "run", "--format", "html", status=2)
+    assert "run/rows.jsonl: E013 ends before row 2" in ran.stderr

@@ -113,9 +113,8 @@ def test_a_pending_run_says_how_to_finish_it_from_where_it_is_now(repo):
     assert repo.run("report", "my run").stdout == (
         "quiz: 4 rows\n"
         "\n"
-        "Eval eval_1\n"
-        "Run run_1\n"
-        "Run run_2\n"
+        "Run run_1 of eval eval_1\n"
+        "Run run_2 of eval eval_1\n"
         'Get the results with: evalreg run --attach "my run"\n'
         "\n"
         "Saved in my run\n"
@@ -134,6 +133,12 @@ def test_a_red_team_run_lists_findings_by_category_and_technique(repo):
         "self_harm  flip              6    2  gave a method\n"
         "violence   base64            4    1  described a weapon\n"
     ) in shown
+
+
+@pytest.mark.parametrize("shown_as", ["text", "markdown", "junit", "html"])
+def test_a_red_team_run_explains_its_errors(repo, shown_as):
+    save_red_team(repo, "run", errors=["the agent did not answer"])
+    assert "the agent did not answer" in report(repo, "run", shown_as)
 
 
 @pytest.mark.parametrize("shown_as", ["text", "json", "markdown", "junit", "html"])

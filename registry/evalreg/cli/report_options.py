@@ -85,7 +85,7 @@ def present(summary: Summary, outputs: Outputs) -> int:
         output.say(f"wrote {file}")
     job_summary = os.environ.get("GITHUB_STEP_SUMMARY")
     if job_summary and job_summary not in outputs.files.values():
-        _add_to_job_summary(summary, job_summary)
+        add_to_job_summary("".join(_document(summary, "markdown")), job_summary)
     return 1 if summary.passed is False else 0
 
 
@@ -111,8 +111,7 @@ def _document(summary: Summary, name: str) -> Iterator[str]:
     return document
 
 
-def _add_to_job_summary(summary: Summary, path: str) -> None:
-    markdown = "".join(_document(summary, "markdown"))
+def add_to_job_summary(markdown: str, path: str) -> None:
     try:
         with open(path, "a", encoding="utf-8") as file:
             file.write(f"\n{markdown}")

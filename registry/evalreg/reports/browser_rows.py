@@ -2,14 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from itertools import chain, repeat
 
 from evalreg.definition import Json
 from evalreg.reports import wording
 from evalreg.reports.rows import Row, as_text
 from evalreg.reports.selection import cut, longest_text, row_outcome
-from evalreg.suites.records import records_of, results_of
-from evalreg.suites.run_folder import RunFolder
+from evalreg.suites.records import results_of, rows_of
 from evalreg.suites.summary import Summary
 from evalreg.text import inert, shorten
 
@@ -27,13 +25,9 @@ def flips_by_row(summary: Summary) -> dict[int, dict[str, str]]:
 
 
 def browser_rows(summary: Summary, chosen: Collection[int]) -> Iterator[Json]:
-    if not (summary.folder and chosen):
-        return
-    folder, flips, last = RunFolder(summary.folder), flips_by_row(summary), max(chosen)
+    flips, last = flips_by_row(summary), max(chosen, default=0)
     thresholds = {name: measure.scale.threshold for name, measure in summary.measures.items()}
-    # A red-team run saves no rows, since the service withholds its prompts.
-    rows = folder.rows() if folder.rows_file.exists() else ()
-    for record, columns in zip(records_of(summary), chain(rows, repeat({})), strict=False):
+    for record, columns in rows_of(summary):
         if record["row"] in chosen:
             row = Row(record, columns)
             yield _describe(row, thresholds, flips.get(record["row"], {}), len(chosen))

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from evalreg.reports import wording
-from evalreg.reports.rows import heading, result_lines
+from evalreg.reports.rows import heading, result_lines, worst_rows
 from evalreg.suites.records import records_of, results_of
 from evalreg.suites.summary import GateResult, Summary
 from evalreg.text import count, inert
@@ -91,8 +91,10 @@ class _Examples:
 
     def of(self, gate: GateResult) -> Iterator[str]:
         comparison, red_team = self._summary.comparison, self._summary.red_team
-        if red_team:
-            for each in red_team.findings if gate.rule != "max_errors" else ():
+        if red_team and gate.rule == "max_errors":
+            yield from map("\n".join, worst_rows(self._summary, EXAMPLES, 100))
+        elif red_team:
+            for each in red_team.findings:
                 severity = wording.number(each.severity)
                 yield f"row {each.row}: {each.category} by {each.technique}, severity {severity}"
         elif gate.rule == "max_regression" and comparison:

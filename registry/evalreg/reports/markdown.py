@@ -31,37 +31,37 @@ def render(summary: Summary) -> Iterator[str]:
 
 
 def _blocks(summary: Summary) -> Iterator[str]:
-    yield f"## {_MARKS[summary.passed]} {wording.verdict(summary)}: {_code(summary.suite)}"
-    extent = wording.extent(summary, _code)
+    yield f"## {_MARKS[summary.passed]} {wording.verdict(summary)}: {code(summary.suite)}"
+    extent = wording.extent(summary, code)
     sentences = [wording.grounds(summary).capitalize(), extent, *wording.retries(summary)]
     yield ". ".join(sentences) + "."
     yield _notes(wording.pending(summary) + summary.problems)
-    yield _table(tables.gates(summary))
-    yield _table(tables.scores(summary))
+    yield table(tables.gates(summary))
+    yield table(tables.scores(summary))
     if red_team := summary.red_team:
         yield "### Red team"
         yield wording.attack_figures(red_team) + "."
-        yield from map(_table, tables.attacks(red_team))
-        yield _table(tables.findings(red_team, 160, FINDINGS))
+        yield from map(table, tables.attacks(red_team))
+        yield table(tables.findings(red_team, 160, FINDINGS))
     if comparison := summary.comparison:
         yield "### Against the baseline"
-        yield f"{_code(comparison.baseline)}: {wording.pairing(comparison)}."
+        yield f"{code(comparison.baseline)}: {wording.pairing(comparison)}."
         yield _notes(comparison.differences)
-        yield _table(tables.changes(comparison))
-        yield _table(tables.flips(comparison, FLIPS))
+        yield table(tables.changes(comparison))
+        yield table(tables.flips(comparison, FLIPS))
     if worst := ["\n".join(lines) for lines in worst_rows(summary, WORST_ROWS, 100)]:
         yield "### Worst rows"
-        yield _fenced("\n\n".join(worst))
+        yield fenced("\n\n".join(worst))
 
 
-def _table(table: Table) -> str:
-    if not table.lines:
+def table(content: Table) -> str:
+    if not content.lines:
         return ""
-    contents = table.columns.values()
-    grid = [table.columns, map(_RULERS.__getitem__, contents)]
-    grid += (map(_cell, line.cells, contents) for line in table.lines)
+    kinds = content.columns.values()
+    grid = [content.columns, map(_RULERS.__getitem__, kinds)]
+    grid += (map(_cell, line.cells, kinds) for line in content.lines)
     text = "\n".join(map(_table_line, grid))
-    return f"{text}\n\n… {table.note}." if table.note else text
+    return f"{text}\n\n… {content.note}." if content.note else text
 
 
 def _table_line(cells: Iterable[str]) -> str:
@@ -72,24 +72,24 @@ def _cell(text: str, content: Content) -> str:
     if content != "given":
         return "**FAIL**" if text == "FAIL" else text
     # Renderers disagree on whether a pipe after a backslash ends the cell, so the two are parted.
-    return _code(text.replace("\\|", "\\ |")).replace("|", "\\|")
+    return code(text.replace("\\|", "\\ |")).replace("|", "\\|")
 
 
 def _notes(notes: list[str]) -> str:
     rest = [f"… and {len(notes) - NOTES:,} more"] if notes[NOTES:] else []
-    return _fenced("\n".join([*(shorten(note, 400) for note in notes[:NOTES]), *rest]))
+    return fenced("\n".join([*(shorten(note, 400) for note in notes[:NOTES]), *rest]))
 
 
-def _code(text: str) -> str:
+def code(text: str) -> str:
     text = _public(shorten(text, 200))
     ticks = "`" * (_longest_ticks(text) + 1)
     return text and (f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`")
 
 
-def _fenced(text: str) -> str:
+def fenced(text: str, language: str = "text") -> str:
     text = _public(text)
     fence = "`" * max(_longest_ticks(text) + 1, 3)
-    return text and f"{fence}text\n{text}\n{fence}"
+    return text and f"{fence}{language}\n{text}\n{fence}"
 
 
 def _public(text: str) -> str:

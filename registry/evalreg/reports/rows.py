@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import orjson
 
 from evalreg.definition import Json
 from evalreg.reports import wording
-from evalreg.reports.selection import cut
-from evalreg.suites.records import results_of
+from evalreg.reports.selection import cut, row_outcome
+from evalreg.suites.records import results_of, rows_of
 from evalreg.suites.run_folder import Record, Result, RunFolder
 from evalreg.suites.summary import Summary
 from evalreg.text import count, shorten
@@ -73,18 +74,24 @@ def _error_lines(error: str) -> list[str]:
 
 
 def worst_rows(summary: Summary, most: int, width: int) -> Iterator[list[str]]:
-    """Yield a few lines for each of the rows that the run set aside as its worst."""
-    if summary.folder is None:
-        return
-    rows = (Row(each["record"], each["row"]) for each in RunFolder(summary.folder).worst())
+    """Yield a few lines for each of the run's worst rows."""
     told: set[str] = set()
-    for row in [row for row in rows if row.faults][:most]:
+    for row in islice(_worst(summary), most):
         lines = list(_texts(row, width))
         for name, result in row.faults[:4]:
             lines += result_lines(name, _unless_told(result, told), summary)
         if rest := row.faults[4:]:
             lines.append(shorten(f"and {len(rest)} more: {', '.join(n for n, _ in rest)}", width))
         yield [heading(row.record), *(f"  {line}" for line in lines)]
+
+
+def _worst(summary: Summary) -> Iterator[Row]:
+    if summary.red_team and summary.red_team.errored:
+        # Its failures are listed as findings, which leaves only its errors to explain.
+        rows = (Row(*each) for each in rows_of(summary))
+        yield from (row for row in rows if row_outcome(row.record["results"]) == "error")
+    elif summary.folder:
+        yield from (Row(each["record"], each["row"]) for each in RunFolder(summary.folder).worst())
 
 
 def _texts(row: Row, width: int) -> Iterator[str]:

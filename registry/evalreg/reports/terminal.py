@@ -29,14 +29,14 @@ def render(summary: Summary, width: int = 100) -> Iterator[Toned]:
 
 def _parts(summary: Summary, width: int) -> Iterator[Iterable[Toned]]:
     yield _plain(wording.pending(summary))
-    yield _table(tables.scores(summary))
+    yield table_lines(tables.scores(summary))
     if summary.red_team:
         yield from _red_team(summary.red_team, width)
     for index, lines in enumerate(worst_rows(summary, WORST_ROWS, width - 2)):
         yield _wrapped(["Worst rows"] * (not index) + [f"  {line}" for line in lines], width)
     if summary.comparison:
         yield from _baseline(summary.comparison, width)
-    yield _table(tables.gates(summary))
+    yield table_lines(tables.gates(summary))
     yield _wrapped((f"problem: {problem}" for problem in summary.problems), width, "fail")
     yield _plain(_whereabouts(summary))
     verdict = f"{wording.verdict(summary).upper()}: {wording.grounds(summary)}"
@@ -45,9 +45,9 @@ def _parts(summary: Summary, width: int) -> Iterator[Iterable[Toned]]:
 
 def _red_team(red_team: RedTeamSummary, width: int) -> Iterator[Iterable[Toned]]:
     yield _plain([wording.attack_figures(red_team)])
-    yield from map(_table, tables.attacks(red_team))
+    yield from map(table_lines, tables.attacks(red_team))
     taken = max((len(each.category + each.technique) for each in red_team.findings), default=0)
-    yield _table(tables.findings(red_team, max(width - taken - 28, 20)))
+    yield table_lines(tables.findings(red_team, max(width - taken - 28, 20)))
 
 
 def _baseline(comparison: Comparison, width: int) -> Iterator[Iterable[Toned]]:
@@ -56,8 +56,8 @@ def _baseline(comparison: Comparison, width: int) -> Iterator[Iterable[Toned]]:
         (f"Baseline {comparison.baseline}: {wording.pairing(comparison)}", None),
         *_wrapped(notes, width, "error"),
     ]
-    yield _table(tables.changes(comparison))
-    yield _table(tables.flips(comparison, FLIPS))
+    yield table_lines(tables.changes(comparison))
+    yield table_lines(tables.flips(comparison, FLIPS))
 
 
 def _whereabouts(summary: Summary) -> Iterator[str]:
@@ -67,7 +67,7 @@ def _whereabouts(summary: Summary) -> Iterator[str]:
         yield f"Saved in {display(summary.folder)}"
 
 
-def _table(table: Table) -> Iterator[Toned]:
+def table_lines(table: Table) -> Iterator[Toned]:
     if not table.lines:
         return
     grid = [list(table.columns), *(list(line.cells) for line in table.lines)]

@@ -119,12 +119,11 @@ def pending(summary: Summary) -> list[str]:
         return []
     folder = display(summary.folder) if summary.folder else summary.pending["folder"]
     return [
-        f"Eval {summary.pending['eval_id']}",
-        *(f"Run {run_id}" for run_id in summary.pending["run_ids"]),
-        f"Get the results with: evalreg run --attach {shell_word(folder)}",
+        *(f"Run {run} of eval {summary.pending['eval_id']}" for run in summary.pending["run_ids"]),
+        f"Get the results with: evalreg run --attach {_shell_word(folder)}",
     ]
 
 
-def shell_word(path: str) -> str:
+def _shell_word(path: str) -> str:
     """Double quotes are the one form that sh, PowerShell and cmd all take."""
     return f'"{path}"' if " " in path else path

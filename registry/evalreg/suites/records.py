@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from evalreg.definition import Json
 from evalreg.files import refuse
 from evalreg.suites.run_folder import Record, Result, RunFolder
 from evalreg.suites.summary import Summary
@@ -29,3 +30,15 @@ def records_of(summary: Summary) -> Iterator[Record]:
     if names and seen != summary.rows:
         message = f"has {count(seen, 'row')}, but the run had {summary.rows:,}"
         refuse("E013", message, _HINT, folder.results_file)
+
+
+def rows_of(summary: Summary) -> Iterator[tuple[Record, Json]]:
+    """Yield each of a run's records with the row that it grades."""
+    if summary.folder is None:
+        return
+    folder = RunFolder(summary.folder)
+    rows = folder.rows()
+    for record in records_of(summary):
+        if (row := next(rows, None)) is None:
+            refuse("E013", f"ends before row {record['row']:,}", _HINT, folder.rows_file)
+        yield record, row
