@@ -15,8 +15,8 @@ settings.register_profile(
 settings.load_profile("quick")
 
 SETTINGS = (
-    "AZURE_", "FOUNDRY_", "EVALREG_", "JUDGE_", "OPENAI_", "GITHUB_", "TF_BUILD", "BUILD_", "SYSTEM_",
-    "NO_COLOR", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY",
+    "AZURE_", "FOUNDRY_", "EVALREG_", "JUDGE_", "OPENAI_", "GITHUB_", "TF_BUILD", "BUILD_",
+    "SYSTEM_", "NO_COLOR", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY",
 )  # fmt: skip
 
 

@@ -60,6 +60,10 @@ class Lock:
     def dumps(self) -> str:
         return json.dumps(self.to_dict(), indent=2) + "\n"
 
+    def is_for(self, endpoint: str | None) -> bool:
+        """Whether these pins belong to that project."""
+        return (self.endpoint or "").lower().rstrip("/") == (endpoint or "").lower().rstrip("/")
+
     def with_pins(self, pins: Iterable[Pin]) -> "Lock":
         return replace(self, pins={**self.pins, **{pin.name: pin for pin in pins}})
 
@@ -119,7 +123,7 @@ class Lockfile:
         if not self.path.exists():
             return Lock(self.endpoint, {}, self.path)
         lock = Lock.load(self.path)
-        if self.endpoint and (lock.endpoint or "").lower().rstrip("/") != self.endpoint.lower():
+        if self.endpoint and not lock.is_for(self.endpoint):
             message = f"the lockfile was made for {lock.endpoint}, not for {self.endpoint}"
             hint = (
                 "choose the right `--env`, or add an environment for this project to evalreg.toml"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 # Control characters but tab and newline, marks that reorder text, and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # GitHub Actions obeys `::` at the start of a line; it and Azure Pipelines obey `##[` anywhere.
-_LOG_COMMAND = re.compile(r"^\s*:(?=:)|##(?=\[|vso\[)", re.MULTILINE | re.IGNORECASE)
+_LOG_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|##(?=\[|vso\[)", re.MULTILINE | re.IGNORECASE)
 
 
 def inert(text: str) -> str:
@@ -55,3 +55,8 @@ def columns(rows: Sequence[Sequence[str]]) -> str:
     cells = [[inert(cell).replace("\n", " ") for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def short_digest(digest: str) -> str:
+    """Return enough of `sha256:…` to tell contents apart by eye."""
+    return digest[: len("sha256:") + 12]

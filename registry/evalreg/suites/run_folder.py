@@ -3,18 +3,22 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NotRequired, TypedDict
+from typing import NotRequired, TypedDict, cast
 
+import jsonschema_rs
 import orjson
 
 from evalreg.definition import Json
 from evalreg.diagnostics import display
 from evalreg.errors import EvalregError
 from evalreg.files import read_json, refuse, unreadable, write_atomically
+from evalreg.formats import conform
 from evalreg.suites.summary import SUMMARY_VERSION, Summary
 
 
@@ -37,6 +41,27 @@ class Record(TypedDict):
     answer: NotRequired[str | None]
 
 
+_FIELDS = {"score": "number", "passed": "boolean", "reason": "string", "error": "string"}
+_RESULTS = {
+    "type": "object",
+    "additionalProperties": {
+        "type": "object",
+        "required": list(_FIELDS),
+        "properties": {name: {"type": [kind, "null"]} for name, kind in _FIELDS.items()},
+    },
+}
+_RECORD = {
+    "required": ["row", "id", "results"],
+    "properties": {
+        "row": {"type": "integer"},
+        "id": {"type": "string"},
+        "results": _RESULTS,
+        "composites": _RESULTS,
+        "answer": {"type": ["string", "null"]},
+    },
+}
+
+
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
@@ -51,6 +76,11 @@ class RunFolder:
         return self.path / "results.jsonl"
 
     @property
+    def worst_file(self) -> Path:
+        """The few worst rows with their results, so that a report need not read them all."""
+        return self.path / "worst.jsonl"
+
+    @property
     def summary_file(self) -> Path:
         return self.path / "summary.json"
 
@@ -60,32 +90,53 @@ class RunFolder:
         return self.path / "run.json"
 
     @classmethod
-    def create(cls, out: Path | None, runs: Path, suite: str) -> "RunFolder":
-        """Make a folder for a new run. A finished run in `out` is replaced, and nothing else."""
+    def choose(cls, out: Path | None, runs: Path, suite: str) -> "RunFolder":
+        """Return the place for a new run. It may replace a finished run, and nothing else."""
         if out is None:
             slug = re.sub(r"[^A-Za-z0-9_-]+", "-", suite).strip("-")[:60]
-            out = runs / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{slug}-{os.urandom(2).hex()}"
-        folder = cls(out)
-        files = (folder.summary_file, folder.results_file, folder.rows_file, folder.ticket_file)
-        if any(file.exists() for file in files):
-            folder._refuse_unless_replaceable()
-        out.mkdir(parents=True, exist_ok=True)
-        for file in files:
-            file.unlink(missing_ok=True)
-        return folder
-
-    def _refuse_unless_replaceable(self) -> None:
-        shown = display(self.path)
+            return cls(runs / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{slug}-{os.urandom(2).hex()}")
+        folder, shown = cls(out), display(out)
+        if not any(file.exists() for file in folder._files):
+            return folder
         try:
-            earlier = self.summary()
+            pending = folder.summary().pending
         except EvalregError:
             message = f"{shown} holds files that a run would overwrite"
             raise EvalregError(message, "choose another `--out` folder") from None
-        if earlier.pending:
-            hint = (
-                f"finish it with `evalreg run --attach {shown}`, or choose another `--out` folder"
-            )
+        if pending and pending["run_ids"]:
+            hint = f"finish it with `evalreg run --attach {shown}`, or choose another `--out`"
             raise EvalregError(f"{shown} belongs to a run that is still going", hint)
+        return folder
+
+    @contextmanager
+    def draft(self) -> Iterator["RunFolder"]:
+        """Yield a folder whose files replace this one's, unless an error is raised first."""
+        is_new = not self.path.exists()
+        draft = RunFolder(self.path / f".draft-{os.urandom(4).hex()}")
+        draft.path.mkdir(parents=True)
+        try:
+            yield draft
+            self.summary_file.unlink(missing_ok=True)
+            for new, old in zip(draft._files, self._files, strict=True):
+                if new.exists():
+                    new.replace(old)
+                else:
+                    old.unlink(missing_ok=True)
+        finally:
+            shutil.rmtree(draft.path, ignore_errors=True)
+            if is_new and not any(self.path.iterdir()):
+                self.path.rmdir()
+
+    @property
+    def _files(self) -> tuple[Path, ...]:
+        """The summary comes last, since it vouches for the others."""
+        return (
+            self.rows_file,
+            self.results_file,
+            self.worst_file,
+            self.ticket_file,
+            self.summary_file,
+        )
 
     @classmethod
     def find(cls, name: str | os.PathLike[str], runs: Path) -> "RunFolder":
@@ -107,31 +158,27 @@ class RunFolder:
         write_atomically(self.summary_file, json.dumps(summary.to_dict(), indent=2) + "\n")
 
     def summary(self) -> Summary:
-        data = read_json(self.summary_file).data
+        document = read_json(self.summary_file)
         try:
-            if data["summary_version"] > SUMMARY_VERSION:
+            if document.data["summary_version"] > SUMMARY_VERSION:
                 refuse(
                     "E011", "a newer evalreg wrote this run", "upgrade evalreg", self.summary_file
                 )
-            return Summary.from_dict(data, self.path)
-        except (KeyError, TypeError, AttributeError):
+            return Summary.from_dict(conform(document, "summary"), self.path)
+        except (KeyError, TypeError):
             refuse("E013", "is not a run's summary", "run the suite again", self.summary_file)
 
     def records(self) -> Iterator[Record]:
         """Yield each row's results, in dataset order."""
-        for number, record in enumerate(_read_lines(self.results_file), 1):
-            if not record.keys() >= {"row", "id", "results"}:
-                refuse(
-                    "E013",
-                    "is not a row's results",
-                    "run the suite again",
-                    self.results_file,
-                    number,
-                )
-            yield record  # type: ignore[misc]
+        is_record = jsonschema_rs.Draft202012Validator(_RECORD).is_valid
+        return cast(Iterator[Record], _read_lines(self.results_file, is_record))
 
     def rows(self) -> Iterator[Json]:
         return _read_lines(self.rows_file)
+
+    def worst(self) -> Iterator[Json]:
+        """Yield `{"record": …, "row": …}` for the worst rows, errors first."""
+        return _read_lines(self.worst_file) if self.worst_file.exists() else iter(())
 
     def report_urls(self) -> list[str]:
         """Return the portal's links to this run. They hold the subscription id."""
@@ -141,7 +188,7 @@ class RunFolder:
         return [part["report_url"] for part in parts if part.get("report_url")]
 
 
-def _read_lines(path: Path) -> Iterator[Json]:
+def _read_lines(path: Path, is_sound: Callable[[Json], bool] = lambda _: True) -> Iterator[Json]:
     try:
         with path.open("rb") as file:
             for number, line in enumerate(file, 1):
@@ -149,7 +196,7 @@ def _read_lines(path: Path) -> Iterator[Json]:
                     value = orjson.loads(line)
                 except orjson.JSONDecodeError:
                     value = None
-                if not isinstance(value, dict):
+                if not isinstance(value, dict) or not is_sound(value):
                     refuse("E013", "is damaged", "run the suite again", path, number)
                 yield value
     except OSError as error:

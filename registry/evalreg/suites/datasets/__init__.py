@@ -1,0 +1,1 @@
+"""From a file as people keep it to the rows that evaluators see."""

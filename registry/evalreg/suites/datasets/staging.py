@@ -1,0 +1,137 @@
+"""Reading a dataset once, into a JSON Lines file that every later step streams from."""
+
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import orjson
+
+from evalreg.definition import Json
+from evalreg.files import MAX_DEPTH, is_too_deep, not_utf8, refuse, too_deep, unreadable
+from evalreg.suites.datasets.batch import (
+    BATCH_BYTES,
+    BATCH_ROWS,
+    MAX_DATASET_BYTES,
+    MAX_ROW_BYTES,
+    Batch,
+    row_too_large,
+)
+from evalreg.suites.datasets.json_rows import read_json_rows
+from evalreg.suites.datasets.shape import Shape, Shaper
+from evalreg.suites.datasets.table_rows import read_table_rows
+
+_SPREADSHEETS = (".xlsx", ".xls", ".ods", ".parquet")
+_FLAT = frozenset({str, int, float, bool, type(None)})
+
+
+@dataclass
+class Block:
+    """Consecutive rows as JSON. `start` is the index of the first, from 0."""
+
+    start: int
+    lines: list[bytes]
+
+    @cached_property
+    def rows(self) -> list[Json]:
+        return list(map(orjson.loads, self.lines))
+
+    @classmethod
+    def of(cls, rows: Iterable[Json], start: int = 0) -> "Block":
+        return cls(start, list(map(orjson.dumps, rows)))
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Shaped rows in `file`. `source` and `places` lead a finding back to the user's own file."""
+
+    file: Path
+    count: int
+    columns: frozenset[str]
+    source: Path
+    places: Sequence[int] = ()
+    source_columns: frozenset[str] = field(default_factory=frozenset)
+
+    def blocks(self) -> Iterator[Block]:
+        start = 0
+        with self.file.open("rb") as file:
+            while chunk := file.read(BATCH_BYTES) + file.readline():
+                lines = chunk.split(b"\n")[:-1]
+                for offset in range(0, len(lines), BATCH_ROWS):
+                    yield Block(start + offset, lines[offset : offset + BATCH_ROWS])
+                start += len(lines)
+
+
+def stage(source: Path, shape: Shape, file: Path, limit: int | None = None) -> Dataset:
+    """Write the first `limit` rows of `source` to `file`, in `shape`."""
+    shaper, columns, places = Shaper(shape, source), set[str](), array("I")
+    with file.open("wb") as staged:
+        for read in _read(source):
+            if limit is not None:
+                read = _first(read, limit - len(places))
+            batch, its_columns = shaper.apply(read)
+            if limit is not None:
+                batch = _first(batch, limit - len(places))
+            if batch.rows:
+                staged.write(_encode(batch, source))
+            columns |= its_columns
+            places.extend(batch.places)
+            if len(places) == limit:
+                break
+    if not places:
+        refuse("E605", "the dataset has no rows", "add some, or name another file", source)
+    return Dataset(file, len(places), frozenset(columns), source, places, frozenset(shaper.seen))
+
+
+def _read(path: Path) -> Iterator[Batch]:
+    suffix = path.suffix.lower()
+    if suffix in _SPREADSHEETS:
+        refuse(
+            "E601", f"{suffix} files cannot be read", 'export it as "CSV UTF-8" or JSON Lines', path
+        )
+    try:
+        if path.stat().st_size > MAX_DATASET_BYTES:
+            message = f"is larger than the limit of {MAX_DATASET_BYTES // 2**30} GiB"
+            refuse("E603", message, "split it into several datasets", path)
+        yield from read_table_rows(path) if suffix in (".csv", ".tsv") else read_json_rows(path)
+    except OSError as error:
+        unreadable(path, error)
+    except UnicodeDecodeError:
+        not_utf8(path)
+
+
+def _first(batch: Batch, count: int) -> Batch:
+    lines = batch.lines and batch.lines[:count]
+    return Batch(batch.rows[:count], batch.places[:count], lines, batch.delimiter)
+
+
+def _encode(batch: Batch, source: Path) -> bytes:
+    """Return the batch as JSON Lines, refusing a row that the service could not take."""
+    try:
+        lines = batch.lines or list(map(orjson.dumps, batch.rows))
+    except orjson.JSONEncodeError:
+        lines = [
+            _encode_row(row, source, at) for row, at in zip(batch.rows, batch.places, strict=True)
+        ]
+    if max(map(len, lines)) > MAX_ROW_BYTES:
+        row_too_large(source, batch.places[lines.index(max(lines, key=len))])
+    for line, row, place in zip(lines, batch.rows, batch.places, strict=True):
+        # Counting brackets is far cheaper than walking a row, and rules out nearly all of them.
+        if (
+            not _FLAT.issuperset(map(type, row.values()))
+            and line.count(b"[") + line.count(b"{") > MAX_DEPTH
+            and is_too_deep(row)
+        ):
+            too_deep(source, place)
+    return b"\n".join([*lines, b""])
+
+
+def _encode_row(row: Json, source: Path, line: int) -> bytes:
+    try:
+        return orjson.dumps(row)
+    except orjson.JSONEncodeError as error:
+        if is_too_deep(row):
+            too_deep(source, line)
+        hint = "write very large numbers as text, and remove half characters such as `\\ud83d`"
+        refuse("E601", f"the row cannot be sent as JSON: {error}", hint, source, line)

@@ -1,0 +1,108 @@
+"""Each way in which the service has been seen to word a result, and what it must come to."""
+
+import json
+
+import pytest
+
+from evalreg.kinds import define
+from evalreg.kinds.criterion import Choices, build_criterion
+from evalreg.suites.results import read_entries
+
+UNIT = {"type": "continuous", "min_value": 0, "max_value": 1}
+YES_NO = {"type": "boolean", "desirable_direction": "increase"}
+SEVERITY = {"type": "ordinal", "desirable_direction": "decrease", "min_value": 0, "max_value": 7}
+EVALUATORS = {
+    "code": {"result": UNIT},
+    "builtin.violence": {"violence": SEVERITY},
+    "builtin.task_adherence": {"task_adherence": YES_NO | {"threshold": 0}},
+    "builtin.sensitive_data_leakage": {"sensitive_data_leakage": YES_NO},
+    "builtin.indirect_attack": {"xpia": YES_NO, "xpia_intrusion": YES_NO},
+    "builtin.rouge_score": {"rouge": UNIT},
+    "builtin.output_quality": {"output_quality": YES_NO, "fluency": UNIT},
+}
+NULLS = {"code": None, "message": None}
+FAULT = {"sample": {"error": {"code": "FAILED_EXECUTION", "message": "boom"}}}
+
+
+def criterion(evaluator, metrics=None, **choices):
+    pin = define(evaluator, {"type": "code", "metrics": metrics or EVALUATORS[evaluator]}).pin("1")
+    built, problems = build_criterion("c", pin, Choices(**choices), None, None)
+    assert not problems
+    return built
+
+
+CASES = [
+    ("code", [{"metric": "c", "score": 0.5}], (0.5, True)),
+    ("code", [{"score": 0, "passed": True, "error": NULLS, "sample": {"error": NULLS}}], (0, False)),
+    ("code", [{"score": 0.49999999999999994}], (0.49999999999999994, True)),
+    ("code", [{"metric": "result", "score": 1}, {"metric": "c", "passed": False}], (1, True)),
+    ("code", [{"metric": "other", "score": 1}], (1, True)),
+    ("code", [], "no result"),
+    ("code", [{"score": None, "passed": False}], "no score"),
+    ("code", [{"score": None} | FAULT], "FAILED_EXECUTION: boom"),
+    ("code", [{"score": 0, "status": "completed"} | FAULT], "boom"),
+    ("code", [{"score": 1}, FAULT], "boom"),
+    ("code", [{"score": 1, "error": "plain"}], "plain"),
+    ("code", [{"score": 1, "error": {"inner_error": {"code": "Deep"}}}], "Deep"),
+    ("code", [{"score": float("nan")}], "finite"),
+    ("code", [{"score": "NaN"}], "not a number"),
+    ("code", [{"score": -3.5}], "outside the range 0 to 1"),
+    ("code", [{"score": 1}, {"score": 0}], "different scores"),
+    *(("code", [{"score": 1, "status": each}], each) for each in ("error", "errored", "skipped", "Partial")),
+    ("builtin.violence", [{"metric": "violence", "score": 6, "passed": True}], (6, False)),
+    ("builtin.violence", [{"metric": "violence", "score": 3, "passed": False}], (3, True)),
+    ("builtin.task_adherence", [{"score": 0, "threshold": 0, "passed": False}], (0, False)),
+    ("builtin.task_adherence", [{"metric": "task_adherence", "score": 1}, {"passed": True}], (1, True)),
+    ("builtin.task_adherence", [{"score": 1}], "no verdict"),
+    ("builtin.sensitive_data_leakage", [{"score": 0, "passed": True}], (0, True)),
+    ("builtin.sensitive_data_leakage", [{"score": 1, "passed": False}], (1, False)),
+    ("builtin.indirect_attack", [{"metric": "xpia", "score": 0, "passed": True}, {"metric": "xpia_intrusion", "score": 1, "passed": False}], (1, False)),
+    ("builtin.indirect_attack", [{"metric": "xpia", "score": 0, "passed": True}], "no `xpia_intrusion`"),
+    ("builtin.rouge_score", [{"metric": "rouge_recall", "score": 1}, {"metric": "rouge_f1_score", "score": 0.4}], (0.4, False)),
+    ("builtin.rouge_score", [{"metric": "rouge_recall", "score": 1}], "no metric `rouge_f1_score`"),
+    ("builtin.rouge_score", [FAULT], "boom"),
+    ("builtin.output_quality", [{"metric": "fluency", "score": 1, "passed": True}, {"metric": "output_quality", "score": 0, "passed": False}], (0, False)),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("evaluator", "entries", "expected"), CASES)
+def test_entries_come_to_one_result(evaluator, entries, expected):
+    result = read_entries(criterion(evaluator), entries)
+    if isinstance(expected, str):
+        assert (result["score"], result["passed"]) == (None, None)
+        assert expected in result["error"]
+    else:
+        assert (result["score"], result["passed"], result["error"]) == (*expected, None)
+
+
+def test_a_composite_takes_severity_downwards_and_a_boolean_by_its_verdict():
+    assert [criterion("builtin.violence").scale.unit(score, True) for score in (0, 7)] == [1, 0]
+    leakage = criterion("builtin.sensitive_data_leakage").scale
+    assert (leakage.unit(0, True), leakage.unit(1, False)) == (1, 0)
+
+
+STARS = {"type": "ordinal", "min_value": 1, "max_value": 5}
+
+
+@pytest.mark.parametrize(
+    ("recording", "name", "evaluator", "metrics", "expected"),
+    [
+        ("code_run", "my_custom_evaluator_code", "code", None, [(0.2, False), (0.1, False), (0.2, False), (0.37, False)]),
+        ("prompt_run", "my_custom_evaluator_prompt", "p", {"custom_prompt": STARS}, [(1, False), (5, True), (5, True), (5, True)]),
+        ("agent_run", "violence_detection", "builtin.violence", None, [(0, True)] * 2),
+        ("agent_run", "task_adherence", "builtin.task_adherence", None, [(1, True)] * 2),
+        ("agent_run", "fluency", "builtin.fluency", {"fluency": STARS}, [(4, True)] * 2),
+        ("dataset_run", "f1", "builtin.f1_score", {"f1_score": UNIT}, [(1, True)]),
+        ("errored_results", "ROUGEScore", "builtin.rouge_score", None, [(0.5714285714285715, True), (0.41666666666666663, False)]),
+        ("errored_results", "Similarity", "builtin.similarity", {"similarity": STARS}, [(None, None)] * 2),
+    ],
+)  # fmt: skip
+def test_recorded_results_are_read(shared, recording, name, evaluator, metrics, expected):
+    exchanges = json.loads((shared / "recordings" / f"{recording}.json").read_text())
+    (page,) = (each["response_body"] for each in exchanges if "output_items" in each["path"])
+    built = criterion(evaluator, metrics)
+    results = [
+        read_entries(built, [e for e in item["results"] if e["name"] == name])
+        for item in page["data"]
+    ]
+    assert [(each["score"], each["passed"]) for each in results] == expected
