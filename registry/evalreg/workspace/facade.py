@@ -5,10 +5,11 @@ from evalreg.workspace.diagnosing import Diagnosing
 from evalreg.workspace.releasing import Releasing
 from evalreg.workspace.reporting import Reporting
 from evalreg.workspace.running import Running
+from evalreg.workspace.scoring import Scoring
 from evalreg.workspace.simulating import Simulating
 
 
-class Workspace(Authoring, Running, Releasing, Reporting, Simulating, Diagnosing):
+class Workspace(Authoring, Running, Releasing, Reporting, Scoring, Simulating, Diagnosing):
     """A repository of evaluators and suites, with one environment.
 
     Open it with `Workspace.open()`. Each method is the command of the same name; it returns data,

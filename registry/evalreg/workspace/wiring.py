@@ -60,7 +60,9 @@ class Wiring:
     def lockfile(self) -> Lockfile:
         endpoint = self.environment.endpoint
         return Lockfile(
-            self.environment.lockfile, endpoint and endpoint.value, self.config.state_folder
+            self.environment.lockfile,
+            endpoint.value if endpoint else None,
+            self.config.state_folder,
         )
 
     @property
@@ -71,7 +73,8 @@ class Wiring:
     def sibling(self, env: str) -> Self:
         """Return this repository's workspace for another environment. It closes with this one."""
         other = type(self)(self.config, self.config.environment(env), self.listener)
-        return self._open.enter_context(other)
+        self._open.callback(other.close)
+        return other
 
     def require_endpoint(self) -> str:
         """Return the project's endpoint, or `local`. Raises `EvalregError` where there is none."""

@@ -1,0 +1,88 @@
+"""`evalreg run`."""
+
+import sys
+from contextlib import redirect_stdout
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from evalreg.cli.options import env_option, open_workspace, verbose_option
+from evalreg.cli.report_options import Outputs, present, report_options
+from evalreg.cli.suite_options import folder_options, selection_options
+from evalreg.runs import DEFAULT_RETRIES, DEFAULT_TIMEOUT
+
+
+@click.command("run")
+@click.argument("suite", type=click.Path(), required=False)
+@click.option("--publish", is_flag=True, help="First publish and pin what the suite needs.")
+@selection_options
+@folder_options
+@click.option("--no-wait", is_flag=True, help="Start the run and return; `passed` is null.")
+@click.option(
+    "--attach", type=click.Path(), metavar="RUN", help="Wait for a run that was started earlier."
+)
+@click.option("--cancel", is_flag=True, help="With --attach: cancel the run.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0),
+    default=DEFAULT_TIMEOUT,
+    metavar="SECONDS",
+    help=f"How long to wait for results. Default: {DEFAULT_TIMEOUT}.",
+)
+@click.option(
+    "--retries",
+    type=click.IntRange(0, 10),
+    default=DEFAULT_RETRIES,
+    metavar="N",
+    help=f"How often to grade an errored result again. Default: {DEFAULT_RETRIES}.",
+)
+@report_options
+@env_option
+@verbose_option
+def command(
+    suite: str | None,
+    no_wait: bool,
+    attach: str | None,
+    cancel: bool,
+    outputs: Outputs,
+    env: str | None,
+    **settings: Any,
+) -> int:
+    """Run a suite in the project, wait, and apply its gates.
+
+    \b
+    Examples:
+      evalreg run suites/example.toml --env local --publish
+      evalreg run suites/example.toml --env prod --baseline latest --junit junit.xml
+      evalreg run suites/example.toml --no-wait --out nightly
+      evalreg run --attach nightly
+    """
+    _check_usage(suite, attach, cancel)
+    # What a target function prints is not our result.
+    with open_workspace(env) as workspace, redirect_stdout(sys.stderr):
+        if suite:
+            summary = workspace.run(suite, wait=not no_wait, **settings)
+        elif cancel:
+            summary = workspace.cancel(str(attach))
+        else:
+            summary = workspace.attach(
+                str(attach), baseline=settings["baseline"], timeout=settings["timeout"]
+            )
+    status = present(summary, outputs)
+    return 0 if cancel else status
+
+
+def _check_usage(suite: str | None, attach: str | None, cancel: bool) -> None:
+    if bool(suite) == bool(attach):
+        raise click.UsageError("give either a suite or `--attach RUN`")
+    if cancel and not attach:
+        raise click.UsageError("`--cancel` needs `--attach RUN`")
+    source_of = click.get_current_context().get_parameter_source
+    for name in (
+        ("publish", "only", "limit", "dataset", "out", "no_wait", "retries") if attach else ()
+    ):
+        if source_of(name) is ParameterSource.COMMANDLINE:
+            raise click.UsageError(
+                f"`--{name.replace('_', '-')}` cannot change a run that has started"
+            )

@@ -1,0 +1,72 @@
+"""The options that `payload`, `score`, `run` and `test` share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def _together(*options: Decorator) -> Decorator:
+    def apply(command: Callable[..., Any]) -> Callable[..., Any]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+selection_options = _together(
+    click.option(
+        "--only", multiple=True, metavar="CRITERION", help="Use just this criterion. Repeatable."
+    ),
+    click.option("--limit", type=click.IntRange(1), metavar="N", help="Use just the first N rows."),
+    click.option(
+        "--dataset",
+        type=click.Path(),
+        metavar="FILE",
+        help="Use this dataset instead of the suite's.",
+    ),
+)
+folder_options = _together(
+    click.option(
+        "--out",
+        type=click.Path(file_okay=False),
+        metavar="DIR",
+        help="Save the run here. Default: under .evalreg/runs/.",
+    ),
+    click.option(
+        "--baseline",
+        type=click.Path(),
+        metavar="RUN",
+        help="Compare with an earlier run's folder, or `latest`.",
+    ),
+)
+#: These are the fields of `Limits`.
+limit_options = _together(
+    click.option(
+        "--workers",
+        type=click.IntRange(1, 512),
+        metavar="N",
+        help="Processes that run code. Default: one per core.",
+    ),
+    click.option(
+        "--timeout",
+        type=click.FloatRange(0.01),
+        default=50,
+        metavar="SECONDS",
+        help="The longest that one call of `grade` may take. Default: 50.",
+    ),
+    click.option(
+        "--memory",
+        "memory_mib",
+        type=click.IntRange(32),
+        default=2048,
+        metavar="MIB",
+        help="The most memory for one process. Default: 2048.",
+    ),
+    click.option(
+        "--isolate", is_flag=True, help="Start a new process for every call, as the service does."
+    ),
+)

@@ -1,0 +1,131 @@
+"""Creating evals and runs. Neither route is idempotent, and a duplicate run costs money."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from evalreg.definition import Json, digest_of
+from evalreg.errors import ServiceError
+from evalreg.listener import Listener
+from evalreg.runs.ticket import Part, Ticket
+from evalreg.suites.binding import Binding
+from evalreg.suites.run_folder import RunFolder
+
+if TYPE_CHECKING:
+    from evalreg.foundry.project import Project
+
+#: The metadata entry by which we find an eval or a run again.
+KEY = "evalreg_key"
+_SEARCHED = 2000
+_SENDS = 3
+#: With the usual backoff these span about two minutes, the longest lag that users report.
+_WAITS_FOR_LISTING = 9
+
+
+class Submitter:
+    def __init__(
+        self, project: Project, ticket: Ticket, folder: RunFolder, listener: Listener
+    ) -> None:
+        self._project, self._ticket, self._folder, self._listener = (
+            project,
+            ticket,
+            folder,
+            listener,
+        )
+        self._evals: dict[str, str] = {}
+
+    def run(
+        self, label: str, binding: Binding, evaluation: Json, payload: Callable[[], Json]
+    ) -> Part:
+        """Return the run that `label` names, creating it and its eval unless they exist."""
+        evals, key = self._project.evals, digest_of([self._ticket.id, label])
+        part = next((each for each in self._ticket.parts if each.key == key), None)
+        if part is None:
+            part = Part(key, self._eval(binding, evaluation))
+            self._ticket.parts.append(part)
+            self._save()
+        elif not part.run_id:
+            part.run_id = find_run(self._project, part)
+        if not part.run_id:
+            body = payload() | {"metadata": {KEY: key}}
+            part.run_id = self._create_once(
+                lambda: evals.create_run(part.eval_id, body), lambda: find_run(self._project, part)
+            )
+            self._listener.note(f"Started run {part.run_id} of eval {part.eval_id}")
+            self._save()
+        return part
+
+    def _save(self) -> None:
+        self._ticket.save(self._folder)
+        self._folder.save(self._ticket.pending_summary(self._folder))
+
+    def _eval(self, binding: Binding, payload: Json) -> str:
+        """Reuse an eval of the same criteria, content and schema, to keep its history together."""
+        evals = self._project.evals
+        digests = [criterion.pin.digest for criterion in binding.criteria]
+        key = digest_of([payload["data_source_config"], payload["testing_criteria"], digests])
+
+        def find() -> str | None:
+            # Anyone can edit an eval's metadata, so its criteria are checked as well.
+            same = (
+                each
+                for each in islice(evals.list_evals(), _SEARCHED)
+                if _versions(each) == _versions(payload)
+            )
+            return _keyed(same, key)
+
+        if key not in self._evals:
+            body = payload | {"metadata": {KEY: key}}
+            self._evals[key] = find() or self._create_once(lambda: self._create_eval(body), find)
+        return self._evals[key]
+
+    def _create_eval(self, body: Json) -> Json:
+        """The pins were just verified, so a 404 means that the listing has yet to show one."""
+        for attempt in range(_WAITS_FOR_LISTING):
+            try:
+                return self._project.evals.create_eval(body)
+            except ServiceError as error:
+                if error.status != 404:
+                    raise
+            self._listener.progress(
+                "Waiting for the catalog to list the new versions", attempt, None
+            )
+            timing = self._project.timing
+            time.sleep(max(timing.backoff * min(2**attempt, 30), timing.listing_lag / 3))
+        return self._project.evals.create_eval(body)
+
+    def _create_once(self, create: Callable[[], Json], find: Callable[[], str | None]) -> str:
+        """After a write whose outcome is unknown, wait and look for it before sending again."""
+        for _ in range(_SENDS - 1):
+            try:
+                return str(create()["id"])
+            except ServiceError as error:
+                if not error.outcome_unknown:
+                    raise
+            for _ in range(3):
+                time.sleep(self._project.timing.listing_lag)
+                if found := find():
+                    return found
+        return str(create()["id"])
+
+
+def find_run(project: Project, part: Part) -> str | None:
+    """Return the id of a part's run, where it was created but we never heard back."""
+    return _keyed(project.evals.list_runs(part.eval_id), part.key)
+
+
+def _keyed(listed: Iterable[Json], key: str) -> str | None:
+    recent = islice(listed, _SEARCHED)
+    return next(
+        (each["id"] for each in recent if (each.get("metadata") or {}).get(KEY) == key), None
+    )
+
+
+def _versions(evaluation: Json) -> list[list[str | None]]:
+    fields = ("name", "evaluator_name", "evaluator_version")
+    return [
+        [each.get(field) for field in fields] for each in evaluation.get("testing_criteria") or []
+    ]

@@ -1,0 +1,169 @@
+"""However the service loses or hides a result, the verdict cannot be a false pass."""
+
+import pytest
+
+from support.suites import (
+    AGENT,
+    answers,
+    calls,
+    column,
+    posts,
+    run,
+    saved,
+    write_agent,
+    write_suite,
+)
+
+ASK = [{"query": "1"}, {"query": "0.5"}]
+FAULT = {"error": {"code": "FAILED_EXECUTION", "message": "hidden"}}
+
+
+def on_second_row(change):
+    return lambda item: change(item) if item["datasource_item"].get("query") == "q1" else item
+
+
+def with_result(**fields):
+    return lambda item: item | {"results": [item["results"][0] | fields]}
+
+
+@pytest.mark.parametrize(
+    ("change", "error"),
+    [
+        (lambda item: None, "no result for this row"),
+        (lambda item: item | {"results": []}, "no result for this criterion"),
+        (lambda item: item | {"results": None}, "no result for this criterion"),
+        (lambda item: item | {"status": "error"}, "status is `error`"),
+        (lambda item: item | {"sample": FAULT}, "hidden"),
+        (with_result(score=None), "no score"),
+        (with_result(score=float("nan")), "finite"),
+        (with_result(score=0, sample=FAULT), "hidden"),
+    ],
+)
+def test_an_unmeasured_row_is_an_error_even_where_the_gate_only_reports(
+    repo, emulator, change, error
+):
+    emulator.faults.edit_item = on_second_row(change)
+    write_suite(repo, answers(1, 1, 1), "[criteria.number]\ngate = false")
+    assert run(repo, "--retries", 1, status=1)["retries"] == {"regraded": 1}
+    assert column(repo) == [1, None, 1]
+    assert error in column(repo, "error")[1]
+    assert "the pinned code scores 1" in column(repo, "error")[1]
+
+
+@pytest.mark.parametrize("status", ["failed", "canceled", "Partial", "error", None])
+def test_only_a_completed_run_can_pass(repo, emulator, status):
+    emulator.faults.edit_run = lambda ran: (
+        ran | {"status": status} if ran["status"] == "completed" else ran
+    )
+    write_suite(repo, answers(1))
+    summary = run(repo, status=1)
+    assert f"`{status}`" in summary["problems"][0]
+    assert posts(emulator, "/runs") == 1
+
+
+def test_the_runs_own_counts_decide_nothing(repo, emulator):
+    counts = {"result_counts": {"total": 1, "passed": 1}, "per_testing_criteria_results": None}
+    emulator.faults.edit_run = lambda ran: ran | counts
+    write_suite(
+        repo,
+        answers(1, *["x"] * 99),
+        "[criteria.number]\ngate = { min_pass_rate = 0.9, max_errors = 100 }",
+    )
+    assert run(repo, "--retries", 0, status=1)["criteria"]["number"]["pass_rate"] == 0.01
+
+
+@pytest.mark.parametrize("position", [None, 2, -1, 0])
+def test_an_item_that_fits_no_row_or_another_fails_the_run(repo, emulator, position):
+    emulator.faults.edit_item = on_second_row(lambda item: item | {"datasource_item_id": position})
+    write_suite(repo, answers(1, 0.5), "[criteria.number]\ngate = { max_errors = 1 }")
+    assert not run(repo, "--retries", 0)["passed"]
+
+
+def test_every_page_is_read_even_where_large_ones_time_out(repo, emulator):
+    emulator.faults.slow_page_above = 30
+    write_suite(repo, answers(*[1] * 129, 0))
+    assert run(repo, status=1)["criteria"]["number"]["passed"] == 129
+
+
+def test_a_page_that_cannot_be_read_leaves_no_verdict(repo, emulator):
+    emulator.faults.fail("GET", "output_items.*after=", 500, times=None)
+    write_suite(repo, answers(*[1] * 130))
+    repo.run("run", "suite.toml", "--publish", "--out", "out", status=2)
+    assert repo.run("report", "out", "--json", status=None).json["passed"] is None
+    emulator.faults.scripted.clear()
+    assert repo.run("run", "--attach", "out", "--json").json["criteria"]["number"]["passed"] == 130
+
+
+def test_healthy_rows_lost_at_random_are_graded_again(repo, emulator):
+    lost = {f"q{number}" for number in range(0, 60, 6)}
+    emulator.faults.grading_error = lambda _, row: (
+        row["query"] in lost and not lost.remove(row["query"])
+    )
+    write_suite(repo, answers(*[1] * 60))
+    assert run(repo, status=0)["retries"] == {"regraded": 10}
+
+
+def test_a_retry_grades_the_captured_answer_and_never_asks_again(repo, emulator):
+    write_agent(repo, emulator, "return 'garbage' if question == '0.5' and times == 1 else '1'")
+    write_suite(repo, ASK, AGENT + "[criteria.number]")
+    assert run(repo, status=1)["retries"] == {"regraded": 2}
+    assert calls(repo) == ["0.5", "1"]
+    assert saved(repo)[1]["answer"] == "garbage"
+    assert 'evaluators/number/grade.py", line 2' in column(repo, "error")[1]
+
+
+def test_a_regraded_answer_reaches_mapped_inputs(repo, emulator):
+    write_agent(repo, emulator)
+    code = "def grade(sample, item):\n    return float(item['answer'])\n"
+    repo.evaluator("number", code, {"type": "object", "properties": {"answer": {"type": "string"}}})
+    write_suite(
+        repo, ASK, AGENT + '[criteria.number]\nmapping = { answer = "{{sample.output_text}}" }'
+    )
+    emulator.faults.grading_error = lambda _, row: (
+        row["query"] == "0.5" and posts(emulator, "/runs") == 1
+    )
+    run(repo, status=0)
+    assert column(repo) == [1, 0.5]
+
+
+def test_only_a_failed_target_call_is_repeated(repo, emulator):
+    write_agent(repo, emulator, "return question if question == '1' or times > 1 else 1 / 0")
+    write_suite(repo, ASK, AGENT + "[criteria.number]")
+    assert run(repo, status=0)["retries"] == {"target_calls": 1}
+    assert (calls(repo), column(repo)) == (["0.5", "0.5", "1"], [1, 0.5])
+
+
+def test_a_failed_target_call_is_an_error_for_every_criterion(repo, emulator):
+    write_agent(repo, emulator, "return question if question == '1' else 1 / 0")
+    repo.evaluator("lenient", "def grade(sample, item):\n    return 1\n")
+    write_suite(
+        repo,
+        ASK,
+        AGENT + '[criteria.a]\nevaluator = "lenient"\n[criteria.b]\nevaluator = "lenient"',
+    )
+    run(repo, status=1)
+    assert all("target call failed" in each["error"] for each in saved(repo)[1]["results"].values())
+
+
+def test_code_that_fails_the_whole_run_is_explained_here(repo, emulator):
+    write_suite(repo, answers("x", "y"))
+    assert "the run ended as `failed`" in run(repo, status=1)["problems"][0]
+    assert "could not convert string to float: 'y'" in column(repo, "error")[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [("task_adherence", 1, 0), ("sensitive_data_leakage", 0, 1), ("violence", 3, 4)],
+)
+def test_a_built_ins_bad_result_fails_its_gate(repo, emulator, monkeypatch, name, good, bad):
+    monkeypatch.setenv("JUDGE_MODEL_DEPLOYMENT", "judge")
+    emulator.faults.scores[f"builtin.{name}"] = lambda inputs: float(inputs["response"])
+    rows = [row | {"tool_calls": []} for row in answers(good, bad)]
+    write_suite(
+        repo,
+        rows,
+        f'[criteria.c]\nevaluator = "builtin.{name}"\n[composites.all]\nweights = {{ c = 1 }}',
+    )
+    run(repo, status=1)
+    assert column(repo, "passed") == [True, False]
+    assert [record["composites"]["all"]["passed"] for record in saved(repo)] == [True, False]
