@@ -158,7 +158,8 @@ def test_it_says_in_what_else_the_runs_differ(repo):
         "the baseline used another dataset: 1 row of `exam.csv`",
         "the baseline had a problem: the run was cancelled",
         "`dropped`: only in the baseline",
-        "`marks`: the evaluator version was sha256:bbbbbbb, and is now 1 (sha256:aaaaaaa)",
+        "`marks`: the evaluator version was sha256:bbbbbbbbbbbb,"
+        " and is now 1 (sha256:aaaaaaaaaaaa)",
         "`marks`: the evaluator was `grades`, and is now `marks`",
         "`marks`: the threshold was `0.9`, and is now `0.5`",
         "`marks`: the judge was `mini`, and is now `large`",

@@ -9,11 +9,11 @@ from support.reports import HOSTILE, LEAKAGE, report, save, save_pending, save_r
 
 def test_a_failed_run_shows_scores_worst_rows_gates_and_then_the_verdict(repo):
     ran = score(repo, [1, 0.25, 0.5], "--out", "run", gate="{ min_mean = 0.8 }", status=1)
-    assert re.sub(r"sha256:\w{7}", "sha256:0000000", ran.stdout) == (
+    assert re.sub("[0-9a-f]{12}", "0123456789ab", ran.stdout) == (
         "quiz: 3 rows of rows.jsonl\n"
         "\n"
-        "Criterion  Version         Passes   Mean  Pass rate  Failed  Errors\n"
-        "marks      sha256:0000000  ≥ 0.5   0.583      66.7%       1       0\n"
+        "Criterion  Version       Passes   Mean  Pass rate  Failed  Errors\n"
+        "marks      0123456789ab  ≥ 0.5   0.583      66.7%       1       0\n"
         "\n"
         "Worst rows\n"
         "  row 2 (q2)\n"

@@ -9,7 +9,7 @@ from evalreg.definition import BUILTIN_PREFIX
 from evalreg.reports import wording
 from evalreg.reports.wording import NO_VALUE, Outcome, fixed, number, outcome, percent, signed
 from evalreg.suites.summary import Change, Comparison, Measure, RedTeamSummary, Summary
-from evalreg.text import count, shorten
+from evalreg.text import count, short_digest, shorten
 
 #: `given` cells hold text from users or models. The other two hold only our own.
 Content = Literal["given", "words", "figure"]
@@ -58,7 +58,8 @@ def version(name: str, measure: Measure) -> str:
     known_as = {name: "", BUILTIN_PREFIX + name: "builtin"}.get(
         measure.evaluator, measure.evaluator
     )
-    address = f"v{measure.version}" if measure.version else str(measure.digest)[:14]
+    digest = short_digest(str(measure.digest)).removeprefix("sha256:")
+    address = f"v{measure.version}" if measure.version else digest
     return f"{known_as} {address}".lstrip()
 
 

@@ -11,7 +11,7 @@ from evalreg.suites.records import records_of, results_of
 from evalreg.suites.run_folder import Record, Result, RunFolder
 from evalreg.suites.spread import Spread
 from evalreg.suites.summary import Change, Comparison, Flip, Measure, Summary
-from evalreg.text import count
+from evalreg.text import count, short_digest
 
 #: How many flipped rows a measure lists in each direction. All of them are counted.
 MAX_FLIPS = 50
@@ -168,5 +168,5 @@ def _measure_differences(old: Measure, new: Measure) -> Iterator[str]:
 
 
 def _version(measure: Measure) -> str:
-    digest = str(measure.digest)[:14]
+    digest = short_digest(str(measure.digest))
     return f"{measure.version} ({digest})" if measure.version else digest
