@@ -83,6 +83,8 @@ class Faults:
     grading_error: Callable[[str, Json], bool] | None = None
     #: Whether a row's floats reach evaluators one step off: 0.83 as 0.8300000000000001.
     drift_floats: bool = False
+    #: Whether nested code evaluators get `item["sample.output_text"]` and no `item["sample"]`.
+    flat_sample: bool = False
     #: By evaluator name, a function from the mapped inputs to a score, or to a score per metric.
     scores: dict[str, Callable[[Json], float | Mapping[str, float]]] = field(default_factory=dict)
     #: The `results` and `sample` of each output item of a red-team run.

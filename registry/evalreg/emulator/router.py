@@ -12,10 +12,8 @@ from urllib.parse import unquote
 from evalreg.emulator.faults import RequestFault
 from evalreg.emulator.protocol import PROJECT_PATH, Refusal, Request, Response, Route
 from evalreg.emulator.service import Service
+from evalreg.emulator.storage import STORAGE_PATH
 from evalreg.foundry.timing import EMULATOR_HEADER, Timing
-
-#: Blob storage takes a signature in the query in place of the token.
-STORAGE_PATH = "/storage"
 
 _log = logging.getLogger("evalreg")
 
@@ -82,6 +80,8 @@ class Router:
         headers = {"Date": formatdate(now, usegmt=True)}
         if faults.announce_timing:
             lag = max(faults.listing_lag, faults.read_lag)
-            timing = Timing(faults.overwrite_window, lag, poll_interval=0.02, backoff=0.005)
+            timing = Timing(
+                faults.overwrite_window, lag, faults.read_lag, poll_interval=0.02, backoff=0.005
+            )
             headers[EMULATOR_HEADER] = " ".join(map(repr, (now, *astuple(timing))))
         return headers

@@ -10,11 +10,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from evalreg.emulator.catalog import Catalog
+from evalreg.emulator.datasets import Datasets
+from evalreg.emulator.evals import Evals
 from evalreg.emulator.faults import Faults
 from evalreg.emulator.handler import LoopbackServer
+from evalreg.emulator.models import Models
+from evalreg.emulator.output_items import OutputItems
 from evalreg.emulator.protocol import PROJECT_PATH, Route
+from evalreg.emulator.red_team import Taxonomies
 from evalreg.emulator.router import Router
+from evalreg.emulator.runner import Runner
+from evalreg.emulator.runs import Runs
 from evalreg.emulator.service import Service
+from evalreg.emulator.storage import Storage
 from evalreg.emulator.store import Store
 from evalreg.errors import EvalregError
 
@@ -84,4 +92,19 @@ class Emulator:
 
 
 def _routes(service: Service, closing: ExitStack) -> list[Route]:
-    return Catalog(service).routes()
+    catalog = Catalog(service)
+    evals = Evals(service, catalog)
+    runner = Runner(service, evals)
+    closing.callback(runner.close)
+    runs = Runs(service, evals, runner)
+    parts = (
+        catalog,
+        evals,
+        runs,
+        OutputItems(service, runs),
+        Datasets(service),
+        Storage(service),
+        Taxonomies(service),
+        Models(service),
+    )
+    return [route for part in parts for route in part.routes()]

@@ -13,6 +13,7 @@ from evalreg.emulator.faults import Faults
 from evalreg.emulator.store import Store
 
 if TYPE_CHECKING:
+    from evalreg.scoring.application import Application
     from evalreg.scoring.judge import Judge
 
 
@@ -27,6 +28,7 @@ class Service:
     judge: Callable[[], Judge] | None
     #: The name and number of each version that a create has overwritten.
     overwritten: list[tuple[str, str]]
+    applications: dict[str, Application] = field(default_factory=dict)
 
     def now(self) -> float:
         return time.time() + self.faults.clock_skew

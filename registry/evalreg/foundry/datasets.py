@@ -87,7 +87,7 @@ class Datasets:
     def _transfer(self, action: str, url: str, move: Callable[[BlobClient], None]) -> None:
         """Move a file through a client of our own: the SDK's takes no proxy or certificates."""
         is_local = is_loopback(url) and is_loopback(self._connection.clients.endpoint)
-        if urlsplit(url).scheme != "https" and not is_local:
+        if not url.startswith(("https://", "http://") if is_local else "https://"):
             raise unexpected(action, "names storage that is not reached over https")
 
         def send() -> Reply:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 #: Our emulator's answers carry its exact time, then its figures in the order of `Timing`'s fields.
-EMULATOR_HEADER = "Evalreg-Emulator-Timing"
+EMULATOR_HEADER = "Evalreg-Timing"
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,8 @@ class Timing:
     overwrite_window: float = 8.0
     #: A new version can be missing from listings, and from `evals.create`, for this long.
     listing_lag: float = 3.0
+    #: A direct read can miss a write for this long.
+    read_lag: float = 1.0
     poll_interval: float = 5.0
     #: The pause before the first retry. It doubles each time.
     backoff: float = 1.0

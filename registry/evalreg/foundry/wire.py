@@ -23,4 +23,9 @@ def encode(value: Any) -> bytes:
     try:
         return orjson.dumps(value)
     except orjson.JSONEncodeError:
-        return json.dumps(value, separators=(",", ":")).encode()
+        return encode_loosely(value)
+
+
+def encode_loosely(value: Any) -> bytes:
+    """Return compact JSON that keeps a NaN, a huge integer or half a character as it is."""
+    return json.dumps(value, separators=(",", ":")).encode()

@@ -1,0 +1,116 @@
+"""Grading as the service does it: what it withholds, and what fails a whole run."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from evalreg.definition import Json
+from evalreg.emulator.criteria import Resolved
+from evalreg.emulator.protocol import Refusal
+from evalreg.emulator.service import Service
+from evalreg.errors import EvalregError
+from evalreg.kinds import kind_of
+from evalreg.kinds.criterion import Criterion
+from evalreg.kinds.scale import Scale
+from evalreg.scoring.judge import Judge
+from evalreg.scoring.scorer import Grader, Scorer
+from evalreg.source.sandbox import refusals
+from evalreg.suites.results import error_entry, score_entry
+
+_GRADING_ERROR = "ProviderGradingError"
+#: How a run fails for a return value that is no finite number, by the scorer's code for it.
+_FATAL = {
+    "BadReturn": ("UserError", "a value that is not a number"),
+    "NotFinite": ("SystemError", "a number that is not finite"),
+}
+
+
+class Grading:
+    """Enter `scorer` before asking for results."""
+
+    def __init__(self, service: Service, resolved: Sequence[Resolved]) -> None:
+        self._faults = service.faults
+        scripts = dict(self._faults.scores)
+        computed = [each for each in resolved if each.definition.name not in scripts]
+        self._scripted = [
+            (each.criterion, scripts[each.definition.name])
+            for each in resolved
+            if each.definition.name in scripts
+        ]
+        self._code = {each.criterion.name for each in computed if each.is_code}
+        #: The code criteria that have raised on every row so far.
+        self.always_raising = set(self._code)
+        self.scorer = Scorer(list(map(_grader, computed)), judge=service.judge or _no_judge)
+
+    def results(self, items: Iterable[Json]) -> Iterator[list[Json]]:
+        """Yield each item's `results`."""
+        for item, entries in self.scorer.entries(items):
+            results = [
+                self._withheld(entry, item) if entry["name"] in self._code else entry
+                for entry in entries
+            ]
+            for criterion, script in self._scripted:
+                results += _scripted_entries(criterion, script, item)
+            yield results
+
+    def _withheld(self, entry: Json, item: Json) -> Json:
+        """Return a code result without its traceback and its printed output."""
+        name, score, faults = entry["name"], entry["score"], self._faults
+        if score is None:
+            if fatal := _FATAL.get(entry["sample"]["error"]["code"]):
+                raise Refusal(400, f"The grader of `{name}` returned {fatal[1]}", fatal[0])
+            return _grading_error(name)
+        self.always_raising.discard(name)
+        if faults.happens(faults.grading_error_rate) or (
+            faults.grading_error and faults.grading_error(name, item)
+        ):
+            return _grading_error(name)
+        is_whole = score.is_integer() and abs(score) < 2**53
+        return entry | {"score": int(score) if is_whole else score, "label": None, "reason": None}
+
+
+def _grading_error(name: str) -> Json:
+    return error_entry(name, "An error occurred during grading", _GRADING_ERROR)
+
+
+def _no_judge() -> Judge:
+    raise EvalregError("this emulator was started without a judge")
+
+
+def _grader(resolved: Resolved) -> Grader:
+    criterion, definition = resolved.criterion, resolved.definition
+    scale = criterion.scale
+    if resolved.is_code:
+        if reasons := refusals(definition.body.get("code_text") or ""):
+            message = f"Invalid grader source for `{criterion.name}`: {'; '.join(reasons)}"
+            raise Refusal(400, message, inner="invalid_grader")
+        # With no range: the service passes on any finite score.
+        scale = Scale(threshold=_pass_threshold(criterion))
+    elif kind_of(definition.contract.type).single_score:
+        # The service ignores `decrease` on a custom metric.
+        scale = replace(scale, higher_is_better=True)
+    return Grader(replace(criterion, scale=scale), definition)
+
+
+def _pass_threshold(criterion: Criterion) -> float:
+    threshold = criterion.parameters.get("pass_threshold", 0.5)
+    if not isinstance(threshold, int | float) or not 0 <= threshold <= 1:
+        message = f"The `pass_threshold` of `{criterion.name}` must be a number from 0 to 1"
+        raise Refusal(400, message, inner="ArgumentInvalid")
+    return threshold
+
+
+def _scripted_entries(
+    criterion: Criterion, script: Callable[[Json], float | Mapping[str, float]], item: Json
+) -> Iterator[Json]:
+    pin, scores = criterion.pin, script(criterion.inputs(item))
+    kind = kind_of(pin.contract.type)
+    metrics = kind.metrics(pin.name, pin.contract)
+    if not isinstance(scores, Mapping):
+        scores = dict.fromkeys(metrics or [criterion.name], scores)
+    for metric, score in scores.items():
+        scale = criterion.scale
+        if metric != scale.metric or scale.by_verdict:
+            scale = kind.scale(pin.name, {metric: metrics.get(metric, {})}, metric)
+        if scale.threshold is None:
+            scale = replace(scale, threshold=0.5)
+        yield score_entry(criterion.name, metric, score, scale.passes(score))

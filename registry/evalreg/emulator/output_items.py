@@ -1,0 +1,43 @@
+"""The route that pages through a run's results."""
+
+from evalreg.emulator.protocol import Refusal, Request, Response, Route, cursor_page
+from evalreg.emulator.runs import RUN_PATH, Runs
+from evalreg.emulator.service import Service
+from evalreg.foundry.wire import decode, encode_loosely
+
+_PASSED = {"any": "0, 1", "pass": "1", "fail": "0"}
+
+
+class OutputItems:
+    def __init__(self, service: Service, runs: Runs) -> None:
+        self._store, self._faults, self._runs = service.store, service.faults, runs
+
+    def routes(self) -> list[Route]:
+        return [("GET", RUN_PATH + "/output_items", self._list)]
+
+    def _list(self, request: Request, eval_id: str, run_id: str) -> Response:
+        self._runs.find(eval_id, run_id)
+        limit, order = request.limit(20), request.choice("order", "asc", "desc")
+        if limit > self._faults.slow_page_above:
+            raise Refusal(504, "The page took too long", "GatewayTimeout")
+        size = min(limit, self._faults.largest_page)
+        beyond, start = (">", 0) if order == "asc" else ("<", 10**14)
+        rows = self._store.query(
+            "SELECT number, body FROM items WHERE run = (SELECT serial FROM runs WHERE id = ?)"
+            f" AND number {beyond} ? AND passed IN ({_PASSED[request.choice('status', *_PASSED)]})"
+            f" ORDER BY number {order} LIMIT ?",
+            *(run_id, request.number("after", start), size + 1),
+        )
+        ids, bodies = [str(row[0]) for row in rows[:size]], [row[1] for row in rows[:size]]
+        if self._faults.shuffle_items or self._faults.edit_item:
+            bodies = self._bent(ids, bodies)
+        return cursor_page(bodies, ids, len(rows) > size)
+
+    def _bent(self, ids: list[str], bodies: list[bytes]) -> list[bytes]:
+        faults, items = self._faults, list(map(decode, bodies))
+        if faults.shuffle_items:
+            # Ids still rise, as they are the cursor; it is the rows that are out of order.
+            faults.chance.shuffle(items)
+            items = [item | {"id": number} for item, number in zip(items, ids, strict=True)]
+        edited = map(faults.edit_item, items) if faults.edit_item else items
+        return [encode_loosely(item) for item in edited if item is not None]

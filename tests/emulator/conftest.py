@@ -1,0 +1,3 @@
+from support.service import http, project
+
+__all__ = ["http", "project"]
