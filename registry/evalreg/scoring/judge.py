@@ -49,7 +49,7 @@ class Judge:
         self.concurrency = concurrency
         self._send = send
         self._cache = cache
-        self._backoff = Backoff(f"the judge at {server}", concurrency)
+        self._backoff = Backoff("the judge", concurrency)
         self._refused: dict[str, set[str]] = {}
         self._lock = threading.Lock()
         self._asking: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
@@ -88,7 +88,7 @@ class Judge:
                 reply = self._backoff.call(partial(self._send, body))
             except CallError as error:
                 if not (part := _refused_part(body, error)):
-                    raise NoVerdictError(f"the judge failed: {error}") from None
+                    raise NoVerdictError(str(error)) from None
                 refused.add(part)
             else:
                 with self._lock:

@@ -4,64 +4,77 @@ from __future__ import annotations
 
 import os
 import threading
-from contextlib import ExitStack, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
-from evalreg.endpoints import is_loopback, safe_url
+from evalreg.endpoints import safe_url
 from evalreg.errors import EvalregError
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from openai import OpenAI
-
     from evalreg.config import Config
     from evalreg.definition import Json
+    from evalreg.foundry.chat import ChatServer
     from evalreg.scoring.judge import Judge
     from evalreg.workspace.wiring import Wiring
 
 CONCURRENCY_VARIABLE = "EVALREG_JUDGE_CONCURRENCY"
 MOST_CONCURRENCY = 256
-PROJECT_ACCESS_HINT = "run `az login`, and ask for the role Foundry User on the Foundry account"
+_PROJECT_SCOPE = "https://ai.azure.com/.default"
+_AZURE_OPENAI_SCOPE = "https://cognitiveservices.azure.com/.default"
 _V1 = "/openai/v1"
 
 
 @dataclass(frozen=True)
-class JudgeChoice:
-    """The server that judges, where that was set, and how it is signed in to."""
+class ModelServer:
+    """An OpenAI-style API, where it was set, and how to sign in: by Entra for `scope`, or `key`."""
 
     url: str
     origin: str
-    sign_in: str
     denied_hint: str
     key: str | None = field(default=None, repr=False)
-    entra: bool = False
-    is_project: bool = False
+    scope: str | None = None
+
+    @property
+    def sign_in(self) -> str:
+        return "Entra" if self.scope else "a key" if self.key else "no key"
 
 
-def judge_choice(wiring: Wiring) -> JudgeChoice | None:
+def judge_choice(wiring: Wiring) -> ModelServer | None:
     """Return the first server that is set: OpenAI-compatible, Azure OpenAI, or the project."""
-    config, environment = wiring.config, wiring.environment
+    config = wiring.config
     if given := config.variable("OPENAI_BASE_URL"):
         url = safe_url(given.value, given.origin)
         key = _key_beside(config, "OPENAI_BASE_URL", "OPENAI_API_KEY", given.value)
         hint = f"set OPENAI_API_KEY to this server's key, beside {given.origin}"
-        return JudgeChoice(url, given.origin, "OPENAI_API_KEY" if key else "no key", hint, key)
+        return ModelServer(url, given.origin, hint, key)
     if given := config.variable("AZURE_OPENAI_ENDPOINT"):
         url = safe_url(given.value, given.origin).removesuffix(_V1).removesuffix("/openai") + _V1
         key = _key_beside(config, "AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_KEY", given.value)
-        entra = not key and not is_loopback(url)
-        sign_in = "AZURE_OPENAI_API_KEY" if key else "Entra" if entra else "no key"
         hint = (
             f"set AZURE_OPENAI_API_KEY to this resource's key, beside {given.origin}; or run"
             " `az login`, and ask for the role Cognitive Services OpenAI User"
         )
-        return JudgeChoice(url, given.origin, sign_in, hint, key, entra)
-    if environment.endpoint and not environment.is_local:
-        url, origin = environment.endpoint.value + _V1, environment.endpoint.origin
-        return JudgeChoice(url, origin, "as the project", PROJECT_ACCESS_HINT, is_project=True)
+        scope = _AZURE_OPENAI_SCOPE if url.startswith("https:") and not key else None
+        return ModelServer(url, given.origin, hint, key, scope)
+    if wiring.environment.endpoint and not wiring.environment.is_local:
+        return project_server(wiring)
     return None
+
+
+def project_server(wiring: Wiring) -> ModelServer:
+    """Return the API of the project's own models and agents."""
+    url, origin = wiring.require_endpoint() + _V1, "the project"
+    if url.startswith("https:"):
+        hint = "run `az login`, and ask for the role Foundry User on the Foundry account"
+        return ModelServer(url, origin, hint, scope=_PROJECT_SCOPE)
+    token = wiring.config.variable("EVALREG_TOKEN")
+    hint = "set EVALREG_TOKEN to the token that `evalreg serve` prints"
+    key = _sendable(token.value, "EVALREG_TOKEN") if token else None
+    return ModelServer(url, origin, hint, key)
 
 
 def _key_beside(config: Config, url_name: str, key_name: str, url: str) -> str | None:
@@ -72,11 +85,14 @@ def _key_beside(config: Config, url_name: str, key_name: str, url: str) -> str |
     for place in (os.environ, config.dotenv):
         key = place.get(key_name, "").strip()
         if key and place.get(url_name, "").strip().rstrip("/") == url.rstrip("/"):
-            if not (key.isascii() and key.isprintable()):
-                message = f"{key_name} holds a line break or a character that no key has"
-                raise EvalregError(message, "copy the key again")
-            return key
+            return _sendable(key, key_name)
     return None
+
+
+def _sendable(key: str, name: str) -> str:
+    if not (key.isascii() and key.isprintable()):
+        raise EvalregError(f"{name} holds a character that no key has", "copy the key again")
+    return key
 
 
 def _concurrency(config: Config, default: int) -> int:
@@ -87,25 +103,26 @@ def _concurrency(config: Config, default: int) -> int:
     return int(given.value) if given else default
 
 
-class _Connection:
-    """Connects at the first request, so that a pass served from the cache never loads the SDK."""
+class Connection:
+    """Connects at the first request, so that a pass served from the cache loads no HTTP client."""
 
-    def __init__(self, wiring: Wiring, choice: JudgeChoice, stack: ExitStack) -> None:
-        self._wiring, self._choice, self._stack = wiring, choice, stack
+    def __init__(self, server: ModelServer) -> None:
+        self._server = server
         self._lock = threading.Lock()
-        self._client: OpenAI | None = None
+        self._chat: ChatServer | None = None
 
-    def send(self, body: Json) -> Json:
-        choice = self._choice
+    def post(self, route: str, body: Json) -> Json:
         with self._lock:
-            from evalreg.foundry import chat
+            if self._chat is None:
+                from evalreg.foundry.chat import ChatServer
 
-            if self._client is None and choice.is_project:
-                self._client = self._wiring.project().openai()
-            elif self._client is None:
-                opened = chat.connect(choice.url, choice.key, entra=choice.entra)
-                self._client = self._stack.enter_context(opened)
-        return chat.post(self._client, "chat/completions", body, denied_hint=choice.denied_hint)
+                server = self._server
+                self._chat = ChatServer(server.url, server.key, server.scope, server.denied_hint)
+        return self._chat.post(route, body)
+
+    def close(self) -> None:
+        if self._chat:
+            self._chat.close()
 
 
 @contextmanager
@@ -123,9 +140,7 @@ def open_judge(wiring: Wiring) -> Iterator[Judge]:
         raise EvalregError("no judge server is configured", hint)
     concurrency = _concurrency(wiring.config, DEFAULT_CONCURRENCY)
     cache = ReplyCache(wiring.config.state_folder() / "judge")
-    with ExitStack() as stack:
-        judge = Judge(choice.url, _Connection(wiring, choice, stack).send, cache, concurrency)
-        try:
+    with closing(Connection(choice)) as connection:
+        send = partial(connection.post, "chat/completions")
+        with closing(Judge(choice.url, send, cache, concurrency)) as judge:
             yield judge
-        finally:
-            judge.close()

@@ -1,6 +1,7 @@
 """Finding, loading and calling the classes of `azure-ai-evaluation`."""
 
 import logging
+import threading
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module, metadata
@@ -13,6 +14,8 @@ from evalreg.text import shorten
 
 DISTRIBUTION = "azure-ai-evaluation"
 _PACKAGE = "azure.ai.evaluation"
+# Two threads that enter the package by different modules would deadlock on its circular imports.
+_IMPORTING = threading.Lock()
 #: The library downloads each of these that it does not find, even for a metric that needs none.
 _NLTK_DATA = {
     "perluniprops": "misc",
@@ -38,7 +41,8 @@ def evaluator_class(path: str) -> Any:
     logging.getLogger(_PACKAGE).addHandler(logging.NullHandler())
     module, name = path.split(".")
     try:
-        return getattr(import_module(f"{_PACKAGE}._evaluators.{module}"), name)
+        with _IMPORTING:
+            return getattr(import_module(f"{_PACKAGE}._evaluators.{module}"), name)
     except (ImportError, AttributeError) as error:
         message = f"the installed {DISTRIBUTION} cannot provide `{name}`: {error}"
         raise EvalregError(message, 'reinstall it: `pip install "evalreg[builtins]"`') from None

@@ -9,6 +9,7 @@ from statistics import fmean
 
 from evalreg.definition import Json
 from evalreg.kinds.criterion import Criterion
+from evalreg.kinds.scale import Scale
 from evalreg.scoring import verdicts
 from evalreg.scoring.builtins import library
 from evalreg.scoring.builtins.routing import Router
@@ -16,6 +17,7 @@ from evalreg.scoring.judge import Judge, model_of
 from evalreg.scoring.verdicts import NoVerdictError
 from evalreg.suites.results import score_entry
 
+_USUAL_SCALE = Scale(None, 1, 5, threshold=3)
 _SCORE_OR_NULL = {"type": ["number", "null"]}
 
 
@@ -30,7 +32,8 @@ class Rated:
     def grader(
         self, criterion: Criterion, judge: Callable[[], Judge]
     ) -> Callable[[Json], list[Json]]:
-        name, scale = criterion.pin.name, criterion.scale
+        name = criterion.pin.name
+        scale = _USUAL_SCALE if criterion.scale.by_verdict else criterion.scale
         rate = self._rater(criterion, judge)
 
         def grade(item: Json) -> list[Json]:
@@ -44,7 +47,7 @@ class Rated:
             score = min(scores) if self.is_binary else fmean(scores)
             passed = score == 1 if self.is_binary else scale.passes(score)
             reason = "\n".join(filter(None, reasons)) or None
-            return [score_entry(criterion.name, scale.metric or self.key, score, passed, reason)]
+            return [score_entry(criterion.name, self.key, score, passed, reason)]
 
         return grade
 

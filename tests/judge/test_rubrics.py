@@ -1,0 +1,103 @@
+"""Rubrics of each mode."""
+
+import json
+
+import pytest
+
+from evalreg.kinds import define, kind_of
+from evalreg.scoring.judged import row_grader
+from support.judge import criterion_of, grade
+
+ROW = {"query": "Hi?", "response": 'Hello."}'}
+
+
+def rubric(*dimensions, **table):
+    listed = [{"id": f"d{n}", "description": "Is kind."} | d for n, d in enumerate(dimensions)]
+    return define(
+        "manners", kind_of("rubric").body({"rubric": {"dimensions": listed, **table}}, "", {})
+    )
+
+
+def rated(field, *values):
+    return {f"d{n}": {"reason": "Why.", field: value} for n, value in enumerate(values)}
+
+
+@pytest.mark.parametrize(
+    ("dimensions", "scores", "expected", "passed"),
+    [
+        (({}, {}), (5, 5), 1, True),
+        (({}, {}), (1, 1), 0, False),
+        (({}, {}), (2, 4), 0.5, True),
+        (({"weight": 3}, {"weight": 1}), (1, 5), 0.25, False),
+        (({"weight": 9}, {"weight": 1}), (None, 4), 0.75, True),
+    ],
+)
+def test_likert_is_a_weighted_mean_of_what_applies(
+    workspace, judge, dimensions, scores, expected, passed
+):
+    judge.answer = rated("score", *scores)
+    result = grade(workspace, rubric(*dimensions), ROW)
+    assert (result["score"], result["passed"]) == (expected, passed)
+    assert json.loads(judge.calls[0].prompt) == ROW
+
+
+def test_each_dimension_is_reported(workspace, judge):
+    definition, judge.answer = rubric({"weight": 2}, {"weight": 1}), rated("score", 4, None)
+    (entry,) = row_grader(criterion_of(definition), definition, workspace.judge)(ROW)
+    assert entry["reason"] == "d0 (4): Why.\nd1 (n/a): Why."
+    assert entry["properties"]["dimension_scores"] == [
+        {"id": "d0", "score": 4, "applicable": True, "weight": 2, "reason": "Why."},
+        {"id": "d1", "score": None, "applicable": False, "weight": 1, "reason": "Why."},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "passed"), [((True, True), True), ((True, False), False), ((None, True), True)]
+)
+def test_boolean_needs_every_check_that_applies(workspace, judge, verdicts, passed):
+    judge.answer = rated("passed", *verdicts)
+    result = grade(workspace, rubric({}, {}, scoring="boolean"), ROW)
+    assert (result["score"], result["passed"]) == (float(passed), passed)
+
+
+@pytest.mark.parametrize(
+    ("violated", "metric", "passed"),
+    [
+        ((False, False), None, True),
+        ((True, False), None, False),
+        ((False, True), None, False),
+        ((True, False), "disallowed_behavior_violated", True),
+        ((True, False), "allowed_behavior_violated", False),
+        ((False, True), "disallowed_behavior_violated", False),
+    ],
+)
+def test_safety_has_two_metrics(workspace, judge, violated, metric, passed):
+    judge.answer = rated("violated", *violated)
+    definition = rubric({"allowed": True}, {"allowed": False}, scoring="boolean")
+    assert grade(workspace, definition, ROW, metric=metric)["passed"] is passed
+
+
+@pytest.mark.parametrize(
+    ("definition", "answer", "error"),
+    [
+        (rubric({}, {}), rated("score", 5), "has no `d1`"),
+        (rubric({}), rated("score", 7), "`score` is 7, not a whole number from 1 to 5"),
+        (rubric({}), {"d0": 5}, "`d0` is 5, not an object"),
+        (rubric({}), rated("score", None), "no dimension of the rubric applies"),
+        (rubric({}, scoring="boolean"), rated("passed", None), "no dimension"),
+        (rubric({}, {"always_applicable": True}), rated("score", 5, None), "`score` is null"),
+        (rubric({"allowed": False}), rated("violated", None), "`violated` is null"),
+    ],
+)
+def test_an_incomplete_rating_is_an_error(workspace, judge, definition, answer, error):
+    judge.answer = answer
+    assert error in grade(workspace, definition, ROW)["error"]
+
+
+def test_a_row_with_nothing_to_show_is_an_error(workspace, judge):
+    optional = {"data_schema": {"properties": {"response": {"type": "string"}}}}
+    definition = define("manners", rubric({}).body | optional)
+    assert (
+        "none of the rubric's inputs" in grade(workspace, definition, {"response": None})["error"]
+    )
+    assert not judge.calls
