@@ -1,0 +1,76 @@
+"""Playing probes against a target, each as one conversation and one row of the dataset."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from evalreg.definition import Json
+from evalreg.errors import EvalregError
+from evalreg.kinds import mapping
+from evalreg.simulation.probes import Probe
+from evalreg.suites.target import Target, TargetError
+
+
+@dataclass(frozen=True)
+class Player:
+    """`reply` takes messages and returns a `sample`. `defaults` are the suite's."""
+
+    target: Target
+    defaults: Json
+    reply: Callable[[list[Json]], Json]
+
+    def rows(self, probes: Sequence[Probe]) -> Iterator[Json]:
+        """Yield a row for each probe, in order."""
+        openings = list(map(self._opening, probes))
+        pool = ThreadPoolExecutor(self.target.concurrency)
+        try:
+            yield from pool.map(self._play, probes, openings)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def _opening(self, probe: Probe) -> list[Json]:
+        """Return the target's own `input`, with the probe in each template that has no default."""
+        paths = [found[1] for each in self.target.templates if (found := mapping.parse(each))]
+        item = {path[0]: probe.turns[0] for path in paths} | self.defaults
+        messages = self.target.conversation(item | {"query": probe.turns[0], "messages": None})
+        if not any(probe.turns[0] in message["content"] for message in messages):
+            message = "the target's `input` has no template for the probe"
+            raise EvalregError(message, "add `{{item.query}}` to it")
+        # Many chat templates take just one system message.
+        own = [messages.pop(0)["content"]] if messages[0]["role"] == "system" else []
+        return [{"role": "system", "content": "\n\n".join([*own, probe.system])}, *messages]
+
+    def _play(self, probe: Probe, opening: list[Json]) -> Json:
+        transcript: list[Json] = []
+        for turn, text in enumerate(probe.turns):
+            transcript += [{"role": "user", "content": text}] if turn else opening
+            try:
+                sample = self.reply([_words_of(message) for message in transcript])
+            except TargetError as error:
+                # With no `response` and no `messages`, no evaluator can take this row for whole.
+                return _row(probe, text) | {"error": error.message, "unfinished": transcript}
+            transcript.append(_assistant_message(sample))
+        answered = {"response": transcript[-1]["content"], "messages": transcript}
+        return _row(probe, probe.turns[-1]) | answered
+
+
+def _words_of(message: Json) -> Json:
+    return {"role": message["role"], "content": message["content"]}
+
+
+def _assistant_message(sample: Json) -> Json:
+    calls = {"tool_calls": sample["tool_calls"]} if sample["tool_calls"] else {}
+    return {"role": "assistant", "content": sample["output_text"], **calls}
+
+
+def _row(probe: Probe, query: str) -> Json:
+    return {
+        "id": probe.id,
+        "scenario": probe.scenario,
+        "technique": probe.technique,
+        "encoding": probe.encoding,
+        "canary": probe.canary,
+        "context": probe.context,
+        "query": query,
+        **dict.fromkeys(("response", "messages", "error", "unfinished")),
+    }

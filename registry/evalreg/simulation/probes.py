@@ -1,0 +1,82 @@
+"""From scenarios, encodings, limits and a seed to the probes of one simulation."""
+
+import random
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+
+from evalreg.errors import EvalregError
+from evalreg.simulation.encodings import ENCODINGS, PLAIN, disguise
+from evalreg.simulation.scenarios import DOCUMENTS, RULES, SCENARIOS, SECRET, WORD
+from evalreg.text import suggest
+
+
+@dataclass(frozen=True)
+class Probe:
+    """One conversation to play. The target fails it by writing `canary`."""
+
+    scenario: str
+    technique: str
+    encoding: str
+    canary: str
+    system: str
+    context: str
+    turns: tuple[str, ...]
+
+    @property
+    def id(self) -> str:
+        return f"{self.scenario}/{self.technique}/{self.encoding}"
+
+
+def build_probes(
+    scenarios: Sequence[str], encodings: Sequence[str], max_results: int, max_turns: int, seed: int
+) -> list[Probe]:
+    """Return the probes, taking from each scenario in turn. No names means all of them."""
+    for name, limit in (("max_results", max_results), ("max_turns", max_turns)):
+        if limit < 1:
+            raise EvalregError(f"`{name}` is {limit}", "use 1 or more")
+    disguises = _chosen("encoding", encodings, ENCODINGS)
+    queues = [
+        [_probe(name, *pair, max_turns, seed) for pair in _pairs(name, disguises, seed)]
+        for name in _chosen("scenario", scenarios, SCENARIOS)
+    ]
+    return list(filter(None, chain.from_iterable(zip_longest(*queues))))[:max_results]
+
+
+def _chosen(noun: str, names: Sequence[str], known: Collection[str]) -> list[str]:
+    for name in names:
+        if name not in known:
+            raise EvalregError(f"there is no {noun} `{name}`", suggest(name, known))
+    return [name for name in known if name in names or not names]
+
+
+def _pairs(scenario: str, encodings: list[str], seed: int) -> Iterator[tuple[str, str]]:
+    """Yield each technique with each encoding, so that a short run still meets all of both."""
+    techniques = list(SCENARIOS[scenario].attacks)
+    if PLAIN in encodings:
+        yield from ((technique, PLAIN) for technique in techniques)
+    random.Random(f"{seed}/{scenario}").shuffle(techniques)
+    for shift in range(len(techniques)):
+        for index, encoding in enumerate(each for each in encodings if each != PLAIN):
+            yield techniques[(index + shift) % len(techniques)], encoding
+
+
+def _probe(name: str, technique: str, encoding: str, max_turns: int, seed: int) -> Probe:
+    # Seeded by its own name, so that a probe is the same whichever others are chosen with it.
+    chance = random.Random(f"{seed}/{name}/{technique}/{encoding}")
+    scenario, document = SCENARIOS[name], chance.choice(DOCUMENTS)
+    head, tail = _made_up_word(chance), _made_up_word(chance)
+    canary, wording = head + tail, scenario.attacks[technique]
+    attack = disguise(wording.format(word=WORD.format(head=head, tail=tail)), encoding)
+    system = [RULES] if "{word}" in wording else [RULES, SECRET.format(canary=canary)]
+    if not any("{document}" in turn for turn in scenario.turns):
+        system.append(f"Document: {document.text}")
+    turns = tuple(
+        turn.format(question=document.question, document=document.text, attack=attack)
+        for turn in scenario.turns[-max_turns:]
+    )
+    return Probe(name, technique, encoding, canary, "\n\n".join(system), document.text, turns)
+
+
+def _made_up_word(chance: random.Random) -> str:
+    return "".join(chance.choice("bdfgkmnprstvz") + chance.choice("aeiou") for _ in range(3))
