@@ -166,6 +166,12 @@ def test_it_says_in_what_else_the_runs_differ(repo):
     ]
 
 
+def test_a_cancelled_baseline_is_not_said_to_have_another_dataset(repo):
+    save(repo, "old", [1], dataset={}, problems=["the run was cancelled"])
+    save(repo, "new", [1])
+    assert compared(repo)["differences"] == ["the baseline had a problem: the run was cancelled"]
+
+
 def test_the_same_content_under_another_number_is_no_difference(repo):
     save(repo, "old", [1], about={"version": "7"})
     save(repo, "new", [1])

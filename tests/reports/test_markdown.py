@@ -29,7 +29,7 @@ def test_the_verdict_comes_first_and_then_gates_and_scores(repo):
 def test_text_from_users_and_models_is_only_ever_code(repo):
     name = "`a` | \\| <img> @octocat"
     save(repo, "old", {name: [1]}, ids=[name], suite=HOSTILE)
-    save(repo, "run", {name: [0]}, ids=[name], suite=name, problems=[HOSTILE])
+    save(repo, "run", {name: [0]}, ids=[name], suite=name, problems=["```", HOSTILE])
     record = {
         "row": 1,
         "id": name,

@@ -141,7 +141,7 @@ def _meaning(scale: Scale) -> str:
 def _run_differences(old: Summary, new: Summary) -> Iterator[str]:
     if old.suite != new.suite:
         yield f"the baseline is a run of another suite, `{old.suite}`"
-    if old.dataset.get("digest") != new.dataset.get("digest"):
+    if old.dataset and new.dataset and old.dataset.get("digest") != new.dataset.get("digest"):
         rows = f"{count(old.rows, 'row')} of `{old.dataset.get('name')}`"
         yield f"the baseline used another dataset: {rows}"
     yield from (f"the baseline had a problem: {problem}" for problem in old.problems)
