@@ -39,7 +39,7 @@ def by_name(payloads, key):
 def test_the_fact_checker_gives_the_expected_payloads(repo, shared, payload, monkeypatch):
     expected = json.loads((shared / "expected-payloads.json").read_text())
     rows = [each["item"] for each in expected["run"]["data_source"]["source"]["content"]]
-    repo.copy("evaluators/source_recency")
+    repo.copy("evaluators/source_recency", "evaluators/_lib")
     body = 'name = "fact-checker"\n[target]\nagent = "fact-checker-agent"\n[criteria.source_recency]\nthreshold = 0.2'
     payload(rows, body)
     lockfile = repo.root / "evaluators.lock.json"

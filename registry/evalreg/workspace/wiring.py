@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from evalreg.config import ENDPOINT_VARIABLES, Config, Environment
 from evalreg.endpoints import PROJECT_FORM
@@ -14,6 +14,7 @@ from evalreg.listener import Listener
 from evalreg.lock import Lock, Lockfile
 
 if TYPE_CHECKING:
+    from evalreg.emulator.server import Emulator
     from evalreg.foundry.project import Project
     from evalreg.scoring.judge import Judge
 
@@ -91,20 +92,21 @@ class Wiring:
             endpoint, given = self.require_endpoint(), self.config.variable("EVALREG_TOKEN")
             token = given.value if given else None
             if self.environment.is_local:
-                from evalreg.emulator.server import Emulator
-
-                emulator = Emulator(
-                    self.config.state_folder() / "emulator",
-                    agents=self.config.agents,
-                    root=self.root,
-                    judge=self.judge,
-                )
-                self._open.enter_context(emulator)
+                emulator = self._open.enter_context(self.emulator())
                 endpoint, token = emulator.endpoint, emulator.token
             from evalreg.foundry.project import Project
 
             self._project = self._open.enter_context(Project(endpoint, token))
         return self._project
+
+    def emulator(self, **options: Any) -> Emulator:
+        """Return the emulator of `--env local`, not yet started. `options` go to `Emulator`."""
+        from evalreg.emulator.server import Emulator
+
+        state = self.config.state_folder() / "emulator"
+        return Emulator(
+            state, agents=self.config.agents, root=self.root, judge=self.judge, **options
+        )
 
     def judge(self) -> Judge:
         """Return the judge for grading on this machine. Raises `EvalregError` where none is set."""

@@ -1,0 +1,88 @@
+"""Timing whole processes."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+#: A header, then rows.
+Table = Iterator[Sequence[str]]
+
+EVALREG = str(Path(sys.executable).with_name("evalreg"))
+_OURS = ("AZURE_", "FOUNDRY_", "EVALREG_", "JUDGE_", "OPENAI_", "GITHUB_")
+_ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(_OURS)}
+
+
+@dataclass(frozen=True)
+class Cost:
+    """The median wall time, and the peak memory of the largest process."""
+
+    seconds: float
+    mib: float
+    stdout: str
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.{3 if self.seconds < 1 else 2}f} s, {self.mib:.0f} MiB"
+
+
+def measure(command: Sequence[str], cwd: Path, times: int = 3, env: Mapping[str, str] = {}) -> Cost:
+    """Run `command`, which may exit with findings but must not fail."""
+    seconds, peaks = [], []
+    for _ in range(times):
+        with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
+            started = time.perf_counter()
+            process = subprocess.Popen(
+                command, cwd=cwd, env={**_ENVIRONMENT, **env}, stdout=stdout, stderr=stderr
+            )
+            _, status, usage = os.wait4(process.pid, 0)
+            seconds.append(time.perf_counter() - started)
+            process.returncode = os.waitstatus_to_exitcode(status)
+            stdout.seek(0)
+            stderr.seek(0)
+            printed = stdout.read(2**20)
+            if process.returncode and not (process.returncode == 1 and printed):
+                raise SystemExit(f"{' '.join(command)} failed:\n{stderr.read()[-2000:]}")
+        peaks.append(usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+    return Cost(statistics.median(seconds), max(peaks), printed)
+
+
+def evalreg(arguments: str, cwd: Path, times: int = 3, env: Mapping[str, str] = {}) -> Cost:
+    return measure([EVALREG, *arguments.split()], cwd, times, env)
+
+
+def python(code: str, cwd: Path, times: int = 3) -> Cost:
+    return measure([sys.executable, "-c", code], cwd, times)
+
+
+def peer(name: str, cwd: Path, times: int, env: Mapping[str, str] = {}) -> Cost:
+    return measure(
+        [sys.executable, str(Path(__file__).parent / "peers" / f"{name}.py")], cwd, times, env
+    )
+
+
+@contextmanager
+def served(root: Path, latency: float = 0) -> Iterator[dict[str, str]]:
+    """Run `evalreg serve` with its state in `root`, and yield the variables that point to it."""
+    (root / "evaluators").mkdir(parents=True, exist_ok=True)
+    command = [EVALREG, "serve", "--json", "--port", "0", "--latency", str(latency)]
+    with subprocess.Popen(
+        command, cwd=root, env=_ENVIRONMENT, stdout=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            assert server.stdout is not None
+            text = ""
+            for line in server.stdout:
+                text += line
+                if line.startswith("}"):
+                    break
+            about = json.loads(text)
+            yield {"AZURE_AI_PROJECT_ENDPOINT": about["endpoint"], "EVALREG_TOKEN": about["token"]}
+        finally:
+            server.terminate()
