@@ -31,11 +31,23 @@ class Loaded:
     sources: dict[str, Source]
     diagnostics: list[Diagnostic]
 
+    @property
+    def passed(self) -> bool:
+        return not any(each.is_error for each in self.diagnostics)
+
     def valid(self) -> dict[str, Source]:
         """Return the sources. Raises `InvalidEvaluatorError`, with every finding, on any error."""
-        if any(each.is_error for each in self.diagnostics):
+        if not self.passed:
             raise InvalidEvaluatorError(self.diagnostics)
         return self.sources
+
+    def to_dict(self) -> Json:
+        evaluators: Json = {name: {"valid": name in self.sources} for name in self.names}
+        for name, source in self.sources.items():
+            definition = source.definition
+            evaluators[name] |= {"type": definition.contract.type, "digest": definition.digest}
+        diagnostics = [each.to_dict() for each in self.diagnostics]
+        return {"passed": self.passed, "evaluators": evaluators, "diagnostics": diagnostics}
 
 
 def folder_names(root: Path) -> list[str]:

@@ -1,0 +1,54 @@
+"""A new evaluator's folder, from a starter or from one of the shipped evaluators."""
+
+import re
+from pathlib import Path
+
+from evalreg.errors import EvalregError
+from evalreg.files import read_text, shipped
+from evalreg.kinds import FOLDER_KINDS
+from evalreg.scaffold.writing import Scaffolded, files_in, starter, write
+from evalreg.source import names
+from evalreg.source.bundle import sections
+from evalreg.source.folder import SETTINGS_FILE
+from evalreg.source.folders import Source, folder_names, load
+from evalreg.source.tree import EVALUATORS, LIBRARY
+from evalreg.text import suggest
+
+
+def new(root: Path, name: str, type_name: str | None = None, like: str | None = None) -> Scaffolded:
+    """Write `evaluators/NAME/`. Raises `EvalregError` for a name that is bad or taken."""
+    if fault := names.fault(name):
+        raise EvalregError(fault.message, fault.hint)
+    for taken in folder_names(root):
+        if taken.casefold() == name.casefold():
+            raise EvalregError(f"`{EVALUATORS}/{taken}` exists already", "choose another name")
+    types = [kind.type for kind in FOLDER_KINDS]
+    if type_name not in (None, *types):
+        raise EvalregError(f"there is no type `{type_name}`", suggest(str(type_name), types))
+    folder = root / EVALUATORS / name
+    if like is None:
+        return write(folder, starter(type_name or "code"))
+    model = _shipped(like)
+    if type_name not in (None, model.definition.contract.type):
+        message = f"`{like}` is a {model.definition.contract.type} evaluator"
+        raise EvalregError(message, "leave out `--type`")
+    return _copy(model, folder)
+
+
+def _shipped(name: str) -> Source:
+    home = shipped(EVALUATORS).parent
+    if name not in (known := folder_names(home)):
+        raise EvalregError(f"no evaluator called `{name}` is shipped", suggest(name, known))
+    return load(home, [name]).valid()[name]
+
+
+def _copy(model: Source, folder: Path) -> Scaffolded:
+    files = files_in(model.folder)
+    # Two evaluators with one display name cannot be told apart in the portal.
+    files[SETTINGS_FILE] = re.sub(r"(?m)^display_name = .*\n", "", files.get(SETTINGS_FILE, ""))
+    used = (section.file for section in sections(model.definition.body.get("code_text", "")))
+    helpers = {f: read_text(model.folder.parent / f) for f in used if f.startswith(f"{LIBRARY}/")}
+    shared = folder.parent
+    # Where the repository has another helper of the same name, the copy gets a `_lib/` of its own.
+    clash = any((shared / f).exists() and read_text(shared / f) != t for f, t in helpers.items())
+    return write(folder, files) + write(folder if clash else shared, helpers)

@@ -1,0 +1,44 @@
+"""A repository in which `validate`, `test`, `score` and `publish --env local` pass at once."""
+
+from pathlib import Path
+
+from evalreg.config import STATE_FOLDER, Config
+from evalreg.scaffold.writing import Scaffolded, starter, write
+from evalreg.source.folders import folder_names
+from evalreg.source.tree import EVALUATORS
+
+EXAMPLE = "mentions_terms"
+_IGNORED = (".env", f"{STATE_FOLDER}/")
+
+
+def init(root: Path, ci: str | None = None) -> Scaffolded:
+    """Add what `root` lacks. `ci` names the system to write pipelines for."""
+    root.mkdir(parents=True, exist_ok=True)
+    root = root.resolve()
+    files = starter("repository")
+    config = Config.load(root)
+    if config.root == root and config.source != "evalreg.toml":
+        # It would hide the `[tool.evalreg]` of `pyproject.toml`.
+        del files["evalreg.toml"]
+    done = write(root, files) + _ignore_secrets(root / ".gitignore")
+    # In a repository that is in use, the example would be published with the next merge.
+    if not folder_names(root) and not any(root.glob("evaluators*.lock.json")):
+        done += write(root / EVALUATORS / EXAMPLE, starter("code"))
+        done += write(root, starter("example"))
+    if ci:
+        from evalreg.scaffold.ci import ci_files
+
+        done += write(root, ci_files(ci, root))
+    return done
+
+
+def _ignore_secrets(gitignore: Path) -> Scaffolded:
+    present = gitignore.read_bytes() if gitignore.exists() else b""
+    listed = {line.strip(b"/ ") for line in present.splitlines()}
+    missing = [name for name in _IGNORED if name.strip("/").encode() not in listed]
+    if not missing:
+        return Scaffolded(kept=(gitignore,))
+    gap = "\n" if present and not present.endswith(b"\n") else ""
+    with gitignore.open("a", encoding="utf-8", newline="\n") as file:
+        file.write(gap + "".join(f"{name}\n" for name in missing))
+    return Scaffolded(written=(gitignore,))
