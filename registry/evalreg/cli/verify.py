@@ -1,0 +1,43 @@
+"""`evalreg verify`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from evalreg.cli import options, output
+
+if TYPE_CHECKING:
+    from evalreg.release.verify import Verification
+
+
+@click.command("verify")
+@options.env_option
+@options.json_option
+@options.verbose_option
+def command(env: str | None, as_json: bool) -> int:
+    """Check every pin against the project.
+
+    Exits with 1 where a pinned version has changed, is gone, or has moved to another number.
+
+    \b
+    Examples:
+      evalreg verify --env prod
+    """
+    with options.open_workspace(env) as workspace:
+        return present(workspace.verify(), as_json=as_json)
+
+
+def present(verification: Verification, *, as_json: bool) -> int:
+    """Print each check, with the next step for a pin that does not hold."""
+    from evalreg.reports.plan_pins import checks_text
+
+    if as_json:
+        output.emit_json(verification.to_dict())
+    else:
+        output.emit(checks_text(verification.checks))
+    for check in verification.checks:
+        if not check.ok:
+            output.say(f"`{check.pin.name}`: {check.explanation}\nhint: {check.remedy}", "red")
+    return int(not verification.ok)

@@ -1,0 +1,76 @@
+"""Making one folder hold a published definition, while touching as little of it as can be."""
+
+import shutil
+import tempfile
+import tomllib
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+
+import tomli_w
+
+from evalreg.definition import Definition
+from evalreg.diagnostics import Diagnostic, display
+from evalreg.errors import EvalregError
+from evalreg.files import write_atomically
+from evalreg.kinds import FOLDER_KINDS
+from evalreg.source.folder import SCHEMA_FILE, SETTINGS_FILE
+from evalreg.source.folders import Source, load
+from evalreg.source.tree import EVALUATORS
+from evalreg.source.unbundle import folder_files
+
+_CONTENT_FILES = {SCHEMA_FILE, SETTINGS_FILE, *(k.text_file for k in FOLDER_KINDS if k.text_file)}
+#: The settings that no published version carries.
+_LOCAL_SETTINGS = ("owner", "acknowledge", "ignore")
+
+
+def adopt(
+    root: Path, definition: Definition, existing: Source | None, state_folder: Callable[[], Path]
+) -> tuple[Diagnostic, ...]:
+    """Write the folder, and return the errors that it has now, such as a case that no longer fits.
+
+    Raises `EvalregError`, with nothing written, where no folder here can hold the definition.
+    """
+    name, files = definition.name, folder_files(definition)
+    folder = (root / EVALUATORS).resolve() / name
+    for file in {*files, *_CONTENT_FILES}:
+        if not (folder / file).resolve().is_relative_to(folder):
+            message = f"{display(folder / file)} leads out of the evaluator's folder"
+            raise EvalregError(message, "replace the link with a real file or folder")
+    if existing is None:
+        if in_the_way := [file for file in files if (folder / file).exists()]:
+            raise EvalregError(f"{display(folder / in_the_way[0])} is in the way", "move it aside")
+        _write(folder, files)
+        return ()
+    # Comments and layout are in no version, so the files as they were stay within reach.
+    (replaced := state_folder() / "replaced").mkdir(exist_ok=True)
+    shutil.copytree(folder, Path(tempfile.mkdtemp(dir=replaced), name), symlinks=True)
+    # First only the files that differ. That keeps the others' layout, and shared helpers shared.
+    _write(folder, _with_local_settings(files, existing), spare=_unchanged(existing, files))
+    source = load(root, [name]).sources.get(name)
+    if source and source.definition.digest == definition.digest:
+        return ()
+    _write(folder, _with_local_settings(files, existing))
+    return tuple(finding for finding in load(root, [name]).diagnostics if finding.is_error)
+
+
+def _unchanged(existing: Source, files: Mapping[str, str]) -> set[str]:
+    before = folder_files(existing.definition)
+    return {file for file in {*files, *_CONTENT_FILES} if before.get(file) == files.get(file)}
+
+
+def _with_local_settings(files: dict[str, str], existing: Source) -> dict[str, str]:
+    local = {key: existing.settings[key] for key in _LOCAL_SETTINGS if key in existing.settings}
+    if not local:
+        return files
+    settings = tomllib.loads(files.get(SETTINGS_FILE, ""))
+    if ignore := sorted({*local.get("ignore", ()), *settings.get("ignore", ())}):
+        local["ignore"] = ignore
+    return files | {SETTINGS_FILE: tomli_w.dumps(settings | local)}
+
+
+def _write(folder: Path, files: Mapping[str, str], spare: Collection[str] = ()) -> None:
+    for file in sorted({*files, *_CONTENT_FILES}.difference(spare)):
+        if file in files:
+            write_atomically(folder / file, files[file])
+        else:
+            (folder / file).unlink(missing_ok=True)

@@ -1,0 +1,101 @@
+"""The few things that releases ask of git."""
+
+import os
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalreg.errors import EvalregError
+from evalreg.text import shorten
+
+_REMOTE_BRANCHES = "refs/remotes/"
+_TIMEOUT = 120
+
+
+@dataclass(frozen=True)
+class Git:
+    """The repository around `folder`, which need not be its top."""
+
+    folder: Path
+
+    def run(self, *arguments: str, **variables: str) -> str:
+        """Return what git prints. Raises `EvalregError` where it fails."""
+        try:
+            done = subprocess.run(
+                ["git", *arguments],
+                cwd=self.folder,
+                env={**os.environ, "GIT_TERMINAL_PROMPT": "0", **variables},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                timeout=_TIMEOUT,
+                check=False,
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise EvalregError(f"git did not run: {error}", "check that git is on PATH") from None
+        if done.returncode:
+            message = f"`git {arguments[0]}` failed: {shorten(done.stderr, 300)}"
+            raise EvalregError(message, "run this inside a git checkout that git trusts")
+        return done.stdout.strip()
+
+    def ask(self, *arguments: str) -> str | None:
+        """Return what git prints, or None where there is no answer, no repository or no git."""
+        try:
+            return self.run(*arguments) or None
+        except EvalregError:
+            return None
+
+    def commit(self, ref: str) -> str:
+        """Return the commit that `ref` names."""
+        if found := self.ask("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}"):
+            return found
+        if self.run("rev-parse", "--is-shallow-repository") == "true":
+            hint = (
+                "run `git fetch --unshallow`; in CI, set `fetch-depth: 0` on actions/checkout,"
+                " or `fetchDepth: 0` in Azure Pipelines"
+            )
+            raise EvalregError(f"`{ref}` is not in this clone, which is shallow", hint)
+        raise EvalregError(f"git knows no commit `{ref}`", "check the name, or run `git fetch`")
+
+    def fork_point(self, ref: str) -> str:
+        """Return where HEAD left `ref`, so that what others merged since is not seen as undone."""
+        commit = self.commit(ref)
+        return self.ask("merge-base", commit, "HEAD") or commit
+
+    def tip(self, ref: str) -> str:
+        """Return the commit at the tip of `ref` now.
+
+        For `origin/main` that takes the remote's word: a rerun CI job is checked out with its
+        copy of the branch set back to the old commit.
+        """
+        known = self.commit(ref)
+        name = self.ask("rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", ref)
+        if not name or not name.startswith(_REMOTE_BRANCHES):
+            return known
+        remote, _, branch = name.removeprefix(_REMOTE_BRANCHES).partition("/")
+        # Git's own message is left out, since it can quote a URL that holds a token.
+        if answer := self.ask("ls-remote", "--", remote, f"refs/heads/{branch}"):
+            return answer.split()[0]
+        hint = (
+            "check that git can read the remote; in CI, keep the checkout's credentials with"
+            " `persist-credentials: true`, or `persistCredentials: true` in Azure Pipelines"
+        )
+        raise EvalregError(f"`{remote}` did not say where `{branch}` is now", hint)
+
+    def history(self, commit: str, *paths: str) -> list[str]:
+        """Return the commits on the main line up to `commit` that changed any of `paths`."""
+        return self.run("rev-list", "--first-parent", commit, "--", *paths).split()
+
+    def export(self, commit: str, folder: str, into: Path) -> None:
+        """Write `folder` as `commit` had it, if it did, under `into`. The index is not touched."""
+        tree = self.ask("rev-parse", "--verify", f"{commit}:./{folder}")
+        if tree is None:
+            return
+        top = Git(Path(self.run("rev-parse", "--show-toplevel")))
+        with tempfile.TemporaryDirectory() as scratch:
+            index = str(Path(scratch, "index"))
+            top.run("read-tree", tree, GIT_INDEX_FILE=index)
+            prefix = f"--prefix={(into / folder).as_posix()}/"
+            top.run("checkout-index", "--all", prefix, GIT_INDEX_FILE=index)

@@ -1,0 +1,88 @@
+"""Changing a lockfile's pins by hand, and saying what moved."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING
+
+from evalreg.errors import EvalregError
+from evalreg.release.compatibility import BreakingChange, breaking_changes
+from evalreg.text import suggest
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from evalreg.definition import Json, Pin
+    from evalreg.lock import Lock, Lockfile
+    from evalreg.release.references import Reference
+
+
+@dataclass(frozen=True)
+class PinChange:
+    """`before` is None for a new pin, and `after` for one that was dropped."""
+
+    name: str
+    before: Pin | None
+    after: Pin | None
+
+    @property
+    def breaking(self) -> tuple[BreakingChange, ...]:
+        if self.before and self.after:
+            return breaking_changes(self.before.contract, self.after.contract)
+        return ()
+
+    def to_dict(self) -> Json:
+        return {
+            "name": self.name,
+            "version": self.after and self.after.version,
+            "digest": self.after and self.after.digest,
+            "old_version": self.before and self.before.version,
+            "breaking": [asdict(change) for change in self.breaking],
+        }
+
+
+@dataclass(frozen=True)
+class PinReport:
+    changes: tuple[PinChange, ...]
+    lock: Lock
+
+    def to_dict(self) -> Json:
+        return {"pins": [change.to_dict() for change in self.changes]}
+
+
+def add(lockfile: Lockfile, pins: Sequence[Pin], endpoint: str | None) -> PinReport:
+    """Write `pins`, whose version numbers belong to the project at `endpoint`."""
+    changes: list[PinChange] = []
+
+    def change(lock: Lock) -> Lock:
+        if lock.endpoint and not lock.is_for(endpoint):
+            message = f"those pins were made for {endpoint}, not for {lock.endpoint}"
+            hint = (
+                "version numbers belong to one project: take the lockfile of yours, or find the"
+                " same content there with `evalreg pin NAME@sha256:…`"
+            )
+            raise EvalregError(message, hint)
+        changes.extend(PinChange(pin.name, lock.pins.get(pin.name), pin) for pin in pins)
+        return replace(lock, endpoint=lock.endpoint or endpoint).with_pins(pins)
+
+    lock = lockfile.update(change)
+    return PinReport(tuple(changes), lock)
+
+
+def drop(lockfile: Lockfile, names: Sequence[str]) -> PinReport:
+    """Remove the pins of `names`. Raises `EvalregError`, and removes none, where one is absent."""
+    before = lockfile.read()
+    if unknown := [name for name in names if name not in before.pins]:
+        hint = suggest(unknown[0], before.pins) if before.pins else "check `--env`"
+        raise EvalregError(f"`{unknown[0]}` is not pinned", hint)
+    changes = tuple(PinChange(name, before.pins[name], None) for name in dict.fromkeys(names))
+    return PinReport(changes, lockfile.update(lambda lock: lock.without(names)))
+
+
+def select(source: Lock, references: Sequence[Reference]) -> list[Pin]:
+    """Return the pins of another lockfile that `references` name, or with none, all of them."""
+    for reference in references:
+        if not reference.matches(pin := source.pin(reference.name)):
+            message = f"that lockfile pins `{pin.name}@{pin.version}`, not `{reference}`"
+            raise EvalregError(message, "give the name alone, or leave out `--from`")
+    return [source.pins[name] for name in sorted([r.name for r in references] or source.pins)]

@@ -1,0 +1,165 @@
+"""What to do about each name: a pure function of what is wanted, published and pinned."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from enum import StrEnum
+from pathlib import Path
+
+from evalreg.definition import Definition, Json, Pin, Published
+from evalreg.diagnostics import Diagnostic
+from evalreg.release.compatibility import BreakingChange, acknowledgement, excused, review
+from evalreg.release.diff import diff
+from evalreg.release.stamp import DIGEST, Provenance
+from evalreg.release.wanted import Wanted
+from evalreg.suites.summary import Comparison
+from evalreg.text import quoted
+
+
+class Action(StrEnum):
+    CREATE = "create"
+    REPIN = "re-pin"
+    UPDATE_DETAILS = "update-details"
+    UNCHANGED = "unchanged"
+    CONFLICT = "conflict"
+    ORPHANED = "orphaned"
+
+
+@dataclass(frozen=True)
+class Step:
+    """One name. `old` is the project's newest `version`, or what a git ref had."""
+
+    name: str
+    action: Action
+    new: Definition | None = None
+    old: Definition | None = None
+    version: str | None = None
+    breaking: tuple[BreakingChange, ...] = ()
+    #: Why the name is not ours to publish.
+    conflict: str | None = None
+    folder: Path | None = None
+
+    @property
+    def is_pending(self) -> bool:
+        return self.action not in (Action.UNCHANGED, Action.ORPHANED)
+
+    @property
+    def is_unacknowledged(self) -> bool:
+        return not all(change.excuse for change in self.breaking)
+
+    @property
+    def is_blocked(self) -> bool:
+        return self.action is Action.CONFLICT or self.is_unacknowledged
+
+    @property
+    def diff(self) -> str:
+        return diff(self.old, self.new) if self.old and self.new and self.is_pending else ""
+
+    def findings(self) -> list[Diagnostic]:
+        """Return what keeps this step from being carried out."""
+        if self.conflict and self.old is None:
+            hint = "have its owner publish it here, or name the evaluators to promote"
+            return [Diagnostic("E703", f"`{self.name}` {self.conflict}", hint)]
+        if self.conflict:
+            hint = "run again with `--take-over` to publish on top of it"
+            if self.folder:
+                hint = f"adopt it with `evalreg pull {self.name}`, or {hint}"
+            message = f"version {self.version} of `{self.name}` {self.conflict}"
+            return [Diagnostic("E701", message, hint, self.folder)]
+        hint = (
+            f"to accept it, put this at the top of evaluator.toml: {acknowledgement(self.breaking)}"
+        )
+        return [
+            Diagnostic("E702", f"breaking change: {change.message}", hint, self.folder)
+            for change in self.breaking
+            if not change.excuse
+        ]
+
+    def to_dict(self) -> Json:
+        return {
+            "name": self.name,
+            "action": self.action.value,
+            "version": self.version,
+            "digest": self.new and self.new.digest,
+            "old_digest": self.old and self.old.digest,
+            "breaking": [asdict(change) for change in self.breaking],
+            "findings": [finding.to_dict() for finding in self.findings()],
+        }
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The steps by name. `against` is a git ref, or None where the project was read."""
+
+    steps: tuple[Step, ...]
+    against: str | None = None
+    #: The old and the new code on a suite's rows.
+    verdicts: Comparison | None = None
+
+    @property
+    def ok(self) -> bool:
+        """Whether every breaking change is acknowledged."""
+        return not any(step.is_unacknowledged for step in self.steps)
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(step.is_pending for step in self.steps)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        found = Counter(step.action for step in self.steps)
+        return {action.value: found[action] for action in Action if found[action]}
+
+    def to_dict(self) -> Json:
+        return {
+            "ok": self.ok,
+            "pending": not self.is_empty,
+            "against": self.against,
+            "counts": self.counts,
+            "steps": [step.to_dict() | {"diff": step.diff} for step in self.steps],
+            "verdicts": self.verdicts and asdict(self.verdicts),
+        }
+
+
+def compare(wanted: Wanted, old: Definition | None, earlier: Iterable[Definition]) -> Step:
+    """Return the step from `old` to what is wanted. `earlier` is what was published before."""
+    new = wanted.over(old)
+    step = Step(wanted.name, Action.CREATE, new, old, folder=wanted.folder)
+    if old is None:
+        return step
+    if old.digest == new.digest:
+        same = old.details == new.details
+        return replace(step, action=Action.UNCHANGED if same else Action.UPDATE_DETAILS)
+    if wanted.folder is None:
+        return replace(step, breaking=excused(review(old, new, (), ()), "promoted"))
+    return replace(step, breaking=review(old, new, wanted.acknowledged, earlier))
+
+
+def decide(
+    wanted: Wanted,
+    newest: Published | None,
+    pin: Pin | None,
+    earlier: Iterable[Definition],
+    us: Provenance,
+    *,
+    take_over: bool,
+) -> Step:
+    """Return the step that makes the project's newest version what is wanted, and pins it."""
+    step = compare(wanted, newest.definition if newest else None, earlier)
+    if newest is None:
+        return step
+    step = replace(step, version=newest.version)
+    if step.action is Action.UNCHANGED and pin != newest.pin():
+        return replace(step, action=Action.REPIN)
+    seen = pin is not None and pin.digest == newest.digest
+    if step.action is not Action.CREATE or take_over or seen or us.made(newest, wanted.owner):
+        return step
+    return replace(step, action=Action.CONFLICT, conflict=_why(wanted, newest, us), breaking=())
+
+
+def _why(wanted: Wanted, newest: Published, us: Provenance) -> str:
+    if team := us.other_team(newest, wanted.owner):
+        return f"was published by {quoted([team])}"
+    if newest.metadata.get(DIGEST) == wanted.definition.digest:
+        return "has our stamp for this content, but an edit or the service has altered it"
+    return "was not published from here: it is a portal edit, or another team's evaluator"

@@ -1,0 +1,91 @@
+"""What one environment pins, as content for another."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from evalreg.definition import BUILTIN_PREFIX
+from evalreg.diagnostics import display
+from evalreg.errors import EvalregError
+from evalreg.release import stamp
+from evalreg.release.verify import fetch_pinned
+from evalreg.release.versions import history, number
+from evalreg.release.wanted import Wanted
+from evalreg.text import quoted
+
+if TYPE_CHECKING:
+    from collections.abc import Collection, Sequence
+
+    from evalreg.definition import Published
+    from evalreg.release.survey import Survey
+
+Use = Literal["pinned", "newest"]
+
+
+class TrailingLockError(EvalregError):
+    """The source's lockfile is behind what we published there."""
+
+    exit_status = 1
+
+
+@dataclass(frozen=True)
+class Promotion:
+    """`source` surveys the environment called `env`. `folders` are this repository's names."""
+
+    source: Survey
+    env: str
+    folders: Collection[str]
+
+    def content(self, names: Sequence[str], use: Use | None) -> list[Wanted]:
+        """Return what to publish. Raises on drift, or where it is unclear what is meant."""
+        lock = self.source.lock
+        unpinned = (self.source.listed.keys() & self.folders) - lock.pins.keys()
+        chosen = list(names) or sorted({*lock.pins, *unpinned})
+        ahead = {} if use == "pinned" else self._ahead(chosen)
+        if ahead and use is None:
+            raise self._trailing(ahead)
+        pins = [lock.pin(name) for name in names or lock.pins if name not in ahead]
+        versions = fetch_pinned(self.source.project.catalog, pins) | ahead
+        if not versions:
+            hint = f"run `evalreg publish --env {self.env}`, or merge its lockfile"
+            raise EvalregError(f"`{self.env}` pins nothing to promote", hint)
+        return [self._wanted(version) for version in versions.values()]
+
+    def _ahead(self, names: Sequence[str]) -> dict[str, Published]:
+        """Return what we last published for each name whose pin does not have it."""
+        custom = [name for name in names if not name.startswith(BUILTIN_PREFIX)]
+        found = self.source.crew.each(self._last_published_past_pin, custom)
+        return {version.name: version for version in found if version}
+
+    def _last_published_past_pin(self, name: str) -> Published | None:
+        source = self.source
+        pin, newest = source.lock.pins.get(name), source.newest(name)
+        if newest is None or (pin and pin.digest == newest.digest):
+            return None
+        for version in history(source.project.catalog, name):
+            if pin and number(version.version) <= number(pin.version):
+                break
+            if source.us.made(version):
+                return None if pin and pin.digest == version.digest else version
+        return None
+
+    def _trailing(self, ahead: dict[str, Published]) -> TrailingLockError:
+        path = self.source.lock.path
+        published = quoted(f"{name}@{ahead[name].version}" for name in sorted(ahead))
+        message = (
+            f"{display(path) if path else 'the lockfile'} is behind what we last published to"
+            f" `{self.env}`: {published}"
+        )
+        hint = (
+            "merge the lockfile's write-back and run again, or say which is meant with"
+            " `--use pinned` or `--use newest`"
+        )
+        return TrailingLockError(message, hint)
+
+    def _wanted(self, version: Published) -> Wanted:
+        kept = {k: v for k, v in version.metadata.items() if k in (stamp.COMMIT, stamp.OWNER)}
+        origin = {stamp.PROMOTED_FROM: f"{self.env}@{version.version}"}
+        theirs = self.source.us.other_team(version) and version.name not in self.folders
+        borrowed = bool(theirs) or version.name.startswith(BUILTIN_PREFIX)
+        return Wanted(version.definition, stamp=kept | origin, borrowed=borrowed)

@@ -1,0 +1,128 @@
+"""Adopting published evaluators as folders, without losing anything that a folder holds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+from evalreg.diagnostics import Diagnostic
+from evalreg.errors import EvalregError
+from evalreg.release.adoption import adopt
+from evalreg.release.crew import Crew
+from evalreg.release.references import resolve
+from evalreg.release.versions import find_newest, history, newest_of
+from evalreg.release.wanted import Wanted
+from evalreg.source import names
+from evalreg.source.folders import folder_names, load
+from evalreg.source.tree import EVALUATORS
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from pathlib import Path
+
+    from evalreg.definition import Json, Published
+    from evalreg.foundry.catalog import Catalog
+    from evalreg.lock import Lockfile
+    from evalreg.release.references import Reference
+    from evalreg.source.folders import Source
+
+
+@dataclass(frozen=True)
+class Pulled:
+    """One version. `findings` say why it was `skipped`, or what to mend in the written folder."""
+
+    name: str
+    version: str
+    state: Literal["written", "unchanged", "skipped"]
+    findings: tuple[Diagnostic, ...] = ()
+
+
+@dataclass(frozen=True)
+class PullReport:
+    pulled: tuple[Pulled, ...]
+
+    @property
+    def ok(self) -> bool:
+        return not any(each.findings for each in self.pulled)
+
+    def to_dict(self) -> Json:
+        entries = [
+            vars(each) | {"findings": [finding.to_dict() for finding in each.findings]}
+            for each in self.pulled
+        ]
+        return {"ok": self.ok, "evaluators": entries}
+
+
+class Pull:
+    def __init__(self, root: Path, catalog: Catalog, lockfile: Lockfile) -> None:
+        self._root, self._catalog, self._lockfile = root, catalog, lockfile
+        self._lock = lockfile.read()
+        self._folders = set(folder_names(root))
+
+    def run(self, references: Sequence[Reference]) -> PullReport:
+        """Write the versions that `references` mean, or with none, the newest of every name."""
+        versions = resolve(self._catalog, references) if references else self._all()
+        older = {each.name for each in references if each.version or each.digest}
+        clashes = names.case_clashes({*self._folders, *(version.name for version in versions)})
+        pulled, pins = [], []
+        try:
+            for version in versions:
+                if fault := names.fault(version.name) or clashes.get(version.name):
+                    hint = "`evalreg pin` can still use it without a folder"
+                    pulled.append(_skipped(version, Diagnostic("E704", fault.message, hint)))
+                    continue
+                pulled.append(outcome := self._pull(version))
+                if outcome.state != "skipped":
+                    pins += self._to_pin(version, is_newest=version.name not in older)
+        finally:
+            if pins:
+                self._lockfile.update(lambda lock: lock.with_pins(each.pin() for each in pins))
+        return PullReport(tuple(pulled))
+
+    def _all(self) -> list[Published]:
+        def confirm(listed: Published) -> Published | None:
+            if names.fault(listed.name):
+                return listed
+            return find_newest(self._catalog, listed.name, [listed.version])
+
+        with Crew() as crew:
+            found = filter(None, crew.each(confirm, self._catalog.newest().values()))
+            return sorted(found, key=lambda version: version.name)
+
+    @cached_property
+    def _sources(self) -> dict[str, Source]:
+        return load(self._root).sources
+
+    def _pull(self, version: Published) -> Pulled:
+        name, folder = version.name, self._root / EVALUATORS / version.name
+        source = self._sources.get(name) if name in self._folders else None
+        if source and _holds(source, version):
+            return Pulled(name, version.version, "unchanged")
+        if name in self._folders and not (source and self._is_published(source)):
+            message = f"`{name}` has edits that no published version holds"
+            hint = "undo them, or move the folder aside and carry them over after the pull"
+            return _skipped(version, Diagnostic("E705", message, hint, folder))
+        try:
+            findings = adopt(self._root, version.definition, source, self._lockfile.state_folder)
+        except EvalregError as error:
+            return _skipped(version, Diagnostic("E706", error.message, error.hint or "", folder))
+        return Pulled(name, version.version, "written", findings)
+
+    def _is_published(self, source: Source) -> bool:
+        return any(_holds(source, version) for version in history(self._catalog, source.name))
+
+    def _to_pin(self, version: Published, *, is_newest: bool) -> list[Published]:
+        """A pin on the newest version adopts the name. A rollback moves it only by `publish`."""
+        newest = version if is_newest else newest_of(self._catalog, version.name) or version
+        is_rollback = newest.digest != version.digest
+        return [] if is_rollback and version.name in self._lock.pins else [newest]
+
+
+def _holds(source: Source, version: Published) -> bool:
+    shown = Wanted.of(source).over(version.definition).details
+    return source.definition.digest == version.digest and shown == version.definition.details
+
+
+def _skipped(version: Published, finding: Diagnostic) -> Pulled:
+    return Pulled(version.name, version.version, "skipped", (finding,))

@@ -1,0 +1,82 @@
+"""`NAME`, `NAME@VERSION` and `NAME@sha256:…`, and the published versions that they mean."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from evalreg.definition import BUILTIN_PREFIX
+from evalreg.errors import EvalregError
+from evalreg.release.crew import Crew
+from evalreg.release.versions import find_content, newest_of
+from evalreg.text import nearest, quoted, shorten
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from evalreg.definition import Pin, Published
+    from evalreg.foundry.catalog import Catalog
+
+_REFERENCE = re.compile(
+    r"(?P<name>(?!\.+(?:@|$))[A-Za-z0-9_.~-]{1,256})"
+    r"(?:@(?:latest|(?P<version>[0-9]{1,18})|(?P<digest>sha256:[0-9a-f]{8,64})))?"
+)
+
+
+@dataclass(frozen=True)
+class Reference:
+    """With neither a version nor a digest, the newest. A digest may be cut short."""
+
+    name: str
+    version: str | None = None
+    digest: str | None = None
+
+    def __str__(self) -> str:
+        which = self.version or self.digest
+        return f"{self.name}@{which}" if which else self.name
+
+    def matches(self, pin: Pin) -> bool:
+        return self.version in (None, pin.version) and pin.digest.startswith(self.digest or "")
+
+
+def parse(texts: Iterable[str]) -> list[Reference]:
+    """Return one reference for each name. Raises `EvalregError` for any other form."""
+    references: dict[str, Reference] = {}
+    for text in texts:
+        if not (found := _REFERENCE.fullmatch(text)):
+            hint = "write NAME, NAME@3, or NAME@sha256: and at least 8 digits of the digest"
+            raise EvalregError(f"`{shorten(text)}` does not name an evaluator", hint)
+        reference = Reference(**found.groupdict())
+        if (first := references.setdefault(reference.name, reference)) != reference:
+            raise EvalregError(f"`{first}` and `{reference}` are both given", "keep one of them")
+    return list(references.values())
+
+
+def resolve(catalog: Catalog, references: Iterable[Reference]) -> list[Published]:
+    """Return the versions, by name. Raises `EvalregError` where the project lacks one."""
+    with Crew() as crew:
+        found = crew.each(lambda reference: _resolve(catalog, reference), references)
+        return sorted(found, key=lambda version: version.name)
+
+
+def _resolve(catalog: Catalog, reference: Reference) -> Published:
+    name = reference.name
+    if reference.digest:
+        found = find_content(catalog, name, reference.digest)
+    elif reference.version:
+        found = catalog.get(name, reference.version)
+    elif name.startswith(BUILTIN_PREFIX):
+        found = catalog.newest(builtin=True).get(name)
+    else:
+        found = newest_of(catalog, name)
+    if found:
+        return found
+    message = f"the project has no `{reference}`"
+    if versions := [each.version for each in islice(catalog.versions(name), 10)]:
+        raise EvalregError(message, f"its newest versions are {quoted(versions)}")
+    names = [*catalog.newest(), *catalog.newest(builtin=True)]
+    match = BUILTIN_PREFIX + name if BUILTIN_PREFIX + name in names else nearest(name, names)
+    hint = "check the name and `--env`; its owner may not have published it to this project yet"
+    raise EvalregError(message, f"did you mean `{match}`?" if match else hint)

@@ -1,0 +1,155 @@
+"""Carrying out one name's step on a service that has no idempotency key and can overwrite."""
+
+import time
+from dataclasses import dataclass, replace
+
+from evalreg.definition import Definition, Pin, Published
+from evalreg.errors import ServiceError
+from evalreg.listener import Listener
+from evalreg.release.journal import Note
+from evalreg.release.plan import Action, Step
+from evalreg.release.survey import Survey
+from evalreg.release.versions import find_content, number
+from evalreg.release.wanted import Wanted
+
+#: How often to send, and how often to give way to another publisher, before giving up.
+ATTEMPTS = 4
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A step that was carried out and gave a `pin`, or was blocked and gave none."""
+
+    step: Step
+    pin: Pin | None
+
+
+@dataclass(frozen=True)
+class Upload:
+    survey: Survey
+    wanted: Wanted
+    listener: Listener
+
+    def run(self) -> Outcome:
+        """Look, decide and act. After a write whose outcome is unknown, start over by looking."""
+        if self.wanted.borrowed:
+            return self._borrow()
+        survey, sent, attempt = self.survey, None, 0
+        while True:
+            newest, step = self._look()
+            if step.is_blocked:
+                self._remember(newest)
+                return Outcome(step, None)
+            try:
+                published = self._apply(step, newest)
+            except ServiceError as error:
+                if not error.outcome_unknown or (attempt := attempt + 1) > ATTEMPTS:
+                    raise
+                timing, sent = survey.project.timing, sent or step
+                survey.crew.pause(timing.listing_lag + timing.backoff * 2 ** (attempt - 1))
+            else:
+                self._remember(published)
+                return Outcome(sent or step, published.pin())
+
+    def _borrow(self) -> Outcome:
+        name, new = self.wanted.name, self.wanted.definition
+        found = find_content(self.survey.project.catalog, name, new.digest)
+        if found is None:
+            reason = "is not ours to publish, and this project lacks the pinned content"
+            return Outcome(Step(name, Action.CONFLICT, new, conflict=reason), None)
+        action = (
+            Action.UNCHANGED if self.survey.lock.pins.get(name) == found.pin() else Action.REPIN
+        )
+        return Outcome(Step(name, action, new, found.definition, found.version), found.pin())
+
+    def _look(self) -> tuple[Published | None, Step]:
+        """Return the newest version and the step from it, at a time when it is safe to take."""
+        survey, name = self.survey, self.wanted.name
+        pin = survey.lock.pins.get(name)
+        edited = pin is None or pin.digest != self.wanted.definition.digest
+        newest = survey.newest(name, before_writing=edited)
+        for _ in range(ATTEMPTS):
+            step = survey.step(self.wanted, newest)
+            if newest is None or step.action is not Action.CREATE or step.is_blocked:
+                return newest, step
+            if (wait := self._window_left(newest)) <= 0:
+                return newest, step
+            if wait >= 1:
+                reason = f"a new version could still overwrite version {newest.version}"
+                self.listener.note(f"{name}: waiting {wait:.0f} s, since {reason}")
+            survey.crew.pause(wait)
+            aged, newest = newest, survey.newest(name)
+            if newest == aged:
+                return newest, step
+        message = f"someone else keeps publishing `{name}`"
+        raise ServiceError(message, "let one job at a time publish to this project")
+
+    def _window_left(self, newest: Published) -> float:
+        """Return how long a new version could still overwrite `newest`, by the server's clock."""
+        project = self.survey.project
+        window = project.timing.overwrite_window
+        if newest.created_at is None:
+            return window
+        return min(window, window - (project.catalog.now() - newest.created_at).total_seconds())
+
+    def _apply(self, step: Step, newest: Published | None) -> Published:
+        definition = self.wanted.over(newest.definition if newest else None)
+        if newest is None or step.action is Action.CREATE:
+            return self._create(definition, newest)
+        if step.action is Action.UPDATE_DETAILS:
+            catalog = self.survey.project.catalog
+            catalog.update_details(newest.name, newest.version, definition.details)
+            patched = replace(newest.definition, details=definition.details)
+            return replace(newest, definition=patched)
+        return newest
+
+    def _create(self, definition: Definition, previous: Published | None) -> Published:
+        survey, name = self.survey, definition.name
+        survey.crew.pause()
+        survey.journal.write(name, Note())
+        stamp = survey.us.stamp(definition.digest, self.wanted.stamp)
+        try:
+            created = survey.project.catalog.create(definition, stamp)
+        except ServiceError as error:
+            if not error.outcome_unknown:
+                self._remember(previous)
+            raise
+        survey.journal.write(name, Note.of(created))
+        if previous and number(created.version) <= number(previous.version):
+            message = (
+                f"`{name}` came back as version {created.version}, though version"
+                f" {previous.version} existed: the service may have overwritten one"
+            )
+            raise ServiceError(message, "run `evalreg verify` wherever this evaluator is pinned")
+        if created.digest != definition.digest:
+            message = f"the service stored `{name}` version {created.version} with other content"
+            hint = "`evalreg plan` shows what it altered; write the folder that way"
+            raise ServiceError(message, hint)
+        return self._read_back(created)
+
+    def _read_back(self, created: Published) -> Published:
+        """Return the version as a direct read gives it. Until it settles, that can be stale."""
+        project = self.survey.project
+        timing = project.timing
+        deadline = time.monotonic() + 2 * max(timing.overwrite_window, timing.listing_lag)
+        delay = max(timing.read_lag, timing.backoff) / 8
+        while True:
+            last = time.monotonic() >= deadline
+            found = project.catalog.get(created.name, created.version)
+            if found and found.digest == created.digest:
+                return found
+            if last:
+                state = "holds other content" if found else "cannot be read back"
+                message = f"`{created.name}` version {created.version} {state}, so it is not pinned"
+                raise ServiceError(message, "check that no other job publishes to this project")
+            self.survey.crew.pause(min(delay, deadline - time.monotonic()))
+            delay *= 2
+
+    def _remember(self, newest: Published | None) -> None:
+        """Keep a note for as long as the listing does not show `newest`."""
+        journal, name = self.survey.journal, self.wanted.name
+        listed = self.survey.listed.get(name)
+        if newest is None or (listed and Note.of(listed) == Note.of(newest)):
+            journal.forget(name)
+        else:
+            journal.write(name, Note.of(newest))

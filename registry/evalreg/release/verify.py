@@ -1,0 +1,148 @@
+"""Checking pins against the project, from the content that it returns."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, replace
+from enum import StrEnum
+from typing import TYPE_CHECKING
+
+from evalreg.definition import BUILTIN_PREFIX
+from evalreg.errors import EvalregError
+from evalreg.kinds import kind_of
+from evalreg.release.compatibility import BreakingChange, breaking_changes
+from evalreg.release.crew import Crew
+from evalreg.release.versions import find_content, number
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from evalreg.definition import Definition, Json, Pin, Published
+    from evalreg.foundry.catalog import Catalog
+
+
+class State(StrEnum):
+    SOUND = "sound"
+    OUTDATED = "outdated"
+    CHANGED = "changed"
+    GONE = "gone"
+    MOVED = "moved"
+
+
+class DriftError(EvalregError):
+    """A pinned version is gone, or no longer holds the pinned content."""
+
+    exit_status = 1
+
+
+@dataclass(frozen=True)
+class Check:
+    """One pin. `found` holds the pinned content, under whichever number it has now."""
+
+    pin: Pin
+    state: State
+    found: Published | None = None
+    #: The newest version, where that is past the pin, and what upgrading to it would break.
+    newest: str | None = None
+    breaking: tuple[BreakingChange, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        return self.state in (State.SOUND, State.OUTDATED)
+
+    @property
+    def explanation(self) -> str:
+        version, moved_to = self.pin.version, self.found and self.found.version
+        return {
+            State.SOUND: "",
+            State.OUTDATED: f"version {self.newest} exists",
+            State.CHANGED: f"version {version} no longer holds what the lockfile pins",
+            State.GONE: f"version {version} no longer exists",
+            State.MOVED: f"the pinned content is no longer version {version}, but {moved_to}",
+        }[self.state]
+
+    @property
+    def remedy(self) -> str:
+        if self.found:
+            return f"run `evalreg pin {self.pin.name}@{self.found.version}`"
+        return (
+            "publish or promote the content again if it is yours, or else choose a version with"
+            f" `evalreg pin {self.pin.name}`"
+        )
+
+    def to_dict(self) -> Json:
+        return {
+            "name": self.pin.name,
+            "version": self.pin.version,
+            "digest": self.pin.digest,
+            "state": self.state.value,
+            "found_at": self.found and self.found.version,
+            "newest": self.newest,
+            "breaking": [asdict(change) for change in self.breaking],
+        }
+
+
+@dataclass(frozen=True)
+class Verification:
+    checks: tuple[Check, ...]
+
+    @property
+    def ok(self) -> bool:
+        """Whether every pin holds. A newer version is no drift."""
+        return all(check.ok for check in self.checks)
+
+    def to_dict(self) -> Json:
+        return {"ok": self.ok, "pins": [check.to_dict() for check in self.checks]}
+
+
+def verify(catalog: Catalog, pins: Iterable[Pin]) -> Verification:
+    """Check each pin, and say which have a newer version."""
+    checks = _check_all(catalog, pins)
+    newest: dict[str, Published] = {}
+    for builtin in {check.pin.name.startswith(BUILTIN_PREFIX) for check in checks}:
+        newest |= catalog.newest(builtin=builtin)
+    return Verification(tuple(_against(check, newest.get(check.pin.name)) for check in checks))
+
+
+def fetch_pinned(catalog: Catalog, pins: Iterable[Pin]) -> dict[str, Published]:
+    """Return each pinned version by name. Raises `DriftError` where any pin does not hold."""
+    checks = _check_all(catalog, pins)
+    if drifted := [check for check in checks if not check.ok]:
+        message = "\n".join(f"`{check.pin.name}`: {check.explanation}" for check in drifted)
+        raise DriftError(message, drifted[0].remedy)
+    return {check.pin.name: check.found for check in checks if check.found}
+
+
+def check_pins(catalog: Catalog, pins: Iterable[Pin]) -> dict[str, Definition]:
+    """Return the pinned content by name. Raises `DriftError` where any pin does not hold."""
+    return {name: found.definition for name, found in fetch_pinned(catalog, pins).items()}
+
+
+def _check_all(catalog: Catalog, pins: Iterable[Pin]) -> list[Check]:
+    with Crew() as crew:
+        checks = crew.each(lambda pin: _check(catalog, pin), {p.name: p for p in pins}.values())
+        return sorted(checks, key=lambda check: check.pin.name)
+
+
+def _check(catalog: Catalog, pin: Pin) -> Check:
+    there = catalog.get(pin.name, pin.version) if pin.version else None
+    if there and there.digest == pin.digest:
+        # Payloads are built from the lockfile's copy of the contract, which a merge can garble.
+        # The schemas that the service adds to some kinds are its own to change.
+        contract = there.definition.contract
+        garbled = kind_of(contract.type).needs_schema_file and contract != pin.contract
+        return Check(pin, State.CHANGED if garbled else State.SOUND, there)
+    elsewhere = find_content(catalog, pin.name, pin.digest)
+    if elsewhere and elsewhere.version != pin.version:
+        return Check(pin, State.MOVED, elsewhere)
+    return Check(pin, State.CHANGED if there else State.GONE)
+
+
+def _against(check: Check, newest: Published | None) -> Check:
+    if newest is None or number(newest.version) <= number(check.pin.version):
+        return check
+    return replace(
+        check,
+        state=State.OUTDATED if check.ok else check.state,
+        newest=newest.version,
+        breaking=breaking_changes(check.pin.contract, newest.definition.contract),
+    )

@@ -1,0 +1,14 @@
+"""Telling the later steps of a CI job what a publish found."""
+
+from collections.abc import Mapping
+
+
+def step_output(name: str, value: bool, environ: Mapping[str, str]) -> str | None:
+    """Set a GitHub step's output, or return the log line that sets it in Azure Pipelines."""
+    spelled = str(value).lower()
+    if path := environ.get("GITHUB_OUTPUT"):
+        with open(path, "a", encoding="utf-8") as file:
+            file.write(f"{name}={spelled}\n")
+    if environ.get("TF_BUILD"):
+        return f"##vso[task.setvariable variable={name};isOutput=true]{spelled}"
+    return None

@@ -1,0 +1,51 @@
+"""Pins, their checks and their changes, for a terminal."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from evalreg.reports.plan_text import breaking_lines
+from evalreg.text import columns, short_digest
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from evalreg.release.inventory import Entry
+    from evalreg.release.pinning import PinChange
+    from evalreg.release.verify import Check
+
+
+def inventory_text(entries: Sequence[Entry]) -> str:
+    if not entries:
+        return "Nothing is pinned. `evalreg publish` and `evalreg pin` add pins."
+    rows = [
+        [e.name, e.version or "-", e.type or "-", short_digest(e.digest or ""), e.state]
+        for e in entries
+    ]
+    return columns([["name", "version", "type", "digest", "state"], *rows])
+
+
+def checks_text(checks: Sequence[Check]) -> str:
+    if not checks:
+        return "Every pin is at the newest version."
+    rows = [[c.state.value, c.pin.name, f"version {c.pin.version}", c.explanation] for c in checks]
+    breaking = [
+        line
+        for check in checks
+        for line in breaking_lines(f"{check.pin.name}@{check.newest}", check.breaking)
+    ]
+    return "\n".join([columns(rows), *breaking])
+
+
+def changes_text(changes: Sequence[PinChange]) -> str:
+    breaking = [line for each in changes for line in breaking_lines(each.name, each.breaking)]
+    return "\n".join([columns([_change_row(change) for change in changes]), *breaking])
+
+
+def _change_row(change: PinChange) -> list[str]:
+    before, after = change.before, change.after
+    if after is None:
+        return ["unpinned", change.name, "", ""]
+    was = f" (was {before.version})" if before and before != after else ""
+    word = "unchanged" if before == after else "pinned"
+    return [word, change.name, f"version {after.version}{was}", short_digest(after.digest)]
