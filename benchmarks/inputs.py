@@ -18,6 +18,11 @@ def repository(root: Path, copies: int = 0) -> Path:
     originals = (*CHEAP, "source_recency", "json_required_keys")
     for name in () if copies else CHEAP:
         shutil.copytree(SHIPPED / name, root / "evaluators" / name)
+        # The shipped code relies on our adapter, which the peers lack.
+        shutil.copy(
+            Path(__file__).parent / "graders" / f"{name}.py",
+            root / "evaluators" / name / "grade.py",
+        )
     for number in range(copies):
         folder = root / "evaluators" / f"e{number}"
         shutil.copytree(SHIPPED / originals[number % len(originals)], folder)

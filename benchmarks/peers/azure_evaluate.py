@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from azure.ai.evaluation import evaluate
-from graders import GRADERS
+from folders import GRADERS
 
 
 def as_evaluator(grade: Callable[..., float]) -> Callable[..., Any]:

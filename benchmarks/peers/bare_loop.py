@@ -2,7 +2,7 @@
 
 import json
 
-from graders import GRADERS
+from folders import GRADERS
 
 totals, count = [0.0] * len(GRADERS), 0
 with open("rows.jsonl", encoding="utf-8") as file:

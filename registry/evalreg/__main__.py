@@ -1,5 +1,5 @@
 """`python -m evalreg`."""
 
-from evalreg.cli.main import main
+from evalreg.cli.main import start
 
-raise SystemExit(main())
+start()

@@ -1,10 +1,12 @@
 """The `evalreg` command: finds the subcommand, and turns every failure into an exit status."""
 
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 import click
 
@@ -65,6 +67,16 @@ def cli() -> None:
       evalreg init
       evalreg run suites/example.toml --env local --publish
     """
+
+
+def start() -> NoReturn:
+    """Run as the process's own program."""
+    # Rows are many short-lived containers with no cycles, which the collector would keep scanning.
+    gc.set_threshold(50_000)
+    status = main()
+    # Otherwise the interpreter scans every loaded module once more on its way out.
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
