@@ -80,6 +80,7 @@ def test_each_judged_builtin_passes_and_fails_by_our_judge(workspace, judge, nam
     shown = json.dumps(judge.calls[0].body["messages"])
     assert "3 degrees" in shown or "Oslo" in shown
     assert "\\u0000" not in shown
+    assert judge.calls[0].body["response_format"]["type"] == "json_schema"
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ a str (the reply's text), a `Raw` HTTP reply, `DROP`, or a function from the `Ca
 """
 
 import json
+import sys
 import threading
 import time
 from dataclasses import dataclass, field
@@ -115,6 +116,11 @@ class _Server(ThreadingHTTPServer):
         # The inherited one looks up the host's name, which takes seconds on some machines.
         self.socket.bind(self.server_address)
         self.server_port = self.socket.getsockname()[1]
+
+    def handle_error(self, request, client_address):
+        # A run that stops hangs up on the calls still in flight.
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(request, client_address)
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -12,6 +12,13 @@ from evalreg.scoring.judge import Judge
 _SLOT = re.compile("\0([a-z_]+)\0")
 # Should a new version of the library use its own client after all, this address leads nowhere.
 _NO_SERVER = {"type": "openai", "base_url": "evalreg://judge", "api_key": "none"}
+# The library asks only for JSON mode, which llama.cpp does not enforce. Its prompts each ask for
+# further keys, so this schema stays open.
+_REPLY_SCHEMA = verdicts.record_of(reason={"type": "string"}, score={"type": ["integer", "null"]})
+_REPLY_FORMAT = {
+    "type": "json_schema",
+    "json_schema": {"name": "verdict", "schema": _REPLY_SCHEMA | {"additionalProperties": True}},
+}
 
 
 class Router:
@@ -40,6 +47,7 @@ class Router:
         request = {
             **prompty._model.parameters,
             "model": self._model,
+            "response_format": _REPLY_FORMAT,
             "messages": self._messages(prompty, inputs),
         }
         reply = verdicts.parse_reply(self._judge.complete(request))
