@@ -44,7 +44,7 @@ def test_the_default_run_meets_every_technique_and_encoding_in_every_scenario(re
     assert (
         "indirect_injection  10      0\n\nWrote 60 rows to .evalreg/simulation.jsonl" in ran.stdout
     )
-    assert "Next: evalreg score" in ran.stderr
+    assert "Next: run `evalreg score" in ran.stderr
     for name, scenario in SCENARIOS.items():
         own = [row for row in rows(repo) if row["scenario"] == name]
         assert {row["technique"] for row in own} == set(scenario.attacks)

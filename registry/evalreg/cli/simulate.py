@@ -9,6 +9,7 @@ import click
 from evalreg.cli import options, output
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
     from pathlib import Path
 
     from evalreg.simulation.dataset import Simulation
@@ -65,11 +66,11 @@ def command(env: str | None, as_json: bool, **choices: Any) -> int:
     if as_json:
         output.emit_json(simulation.to_dict())
     else:
-        _show(simulation, workspace.root / "suites" / "simulation.toml")
+        _show(simulation, workspace.root)
     return 0 if simulation.ok else 1
 
 
-def _show(simulation: Simulation, suite: Path) -> None:
+def _show(simulation: Simulation, root: Path) -> None:
     from evalreg.diagnostics import display
     from evalreg.text import count
 
@@ -81,11 +82,15 @@ def _show(simulation: Simulation, suite: Path) -> None:
         first = simulation.failures[0]
         output.say(f"error: the target failed on {count(len(failed), 'probe')}", "red")
         output.say(f"{first.id}: {first.error}")
-    if suite.is_file():
-        step = f"evalreg score {display(suite)} --dataset {path}"
-    else:
-        step = (
-            "run `evalreg new canary --like canary`, write `[criteria.canary]` in"
-            f" {display(suite)}, and run `evalreg score {display(suite)} --dataset {path}`"
-        )
-    output.say(f"Nothing is graded yet. Next: {step}")
+    output.say(f"Nothing is graded yet. Next: {', '.join(_next_steps(root, path))}")
+
+
+def _next_steps(root: Path, dataset: str) -> Iterator[str]:
+    from evalreg.diagnostics import display
+
+    suite = root / "suites" / "simulation.toml"
+    if not suite.is_file():
+        if not (root / "evaluators" / "canary").is_dir():
+            yield "run `evalreg new canary --like canary`"
+        yield f"write `[criteria.canary]` in {display(suite)}"
+    yield f"run `evalreg score {display(suite)} --dataset {dataset}`"
