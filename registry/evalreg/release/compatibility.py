@@ -9,6 +9,7 @@ from evalreg.kinds import define, kind_of
 from evalreg.kinds.mapping import input_sets
 from evalreg.kinds.scale import Scale
 from evalreg.release.narrowing import narrowings
+from evalreg.source.folder import SCHEMA_FILE, SETTINGS_FILE
 
 
 @dataclass(frozen=True)
@@ -17,12 +18,15 @@ class BreakingChange:
 
     token: str
     message: str
+    #: Where an evaluator's folder declares what changed.
+    file: str = SETTINGS_FILE
     excuse: str | None = None
 
 
 def breaking_changes(old: Contract, new: Contract) -> tuple[BreakingChange, ...]:
     """Return each change for which a caller of `old` may have to change too."""
-    return tuple(dict.fromkeys([*_inputs(old, new), *_parameters(old, new), *_metrics(old, new)]))
+    inputs = (replace(change, file=SCHEMA_FILE) for change in _inputs(old, new))
+    return tuple(dict.fromkeys([*inputs, *_parameters(old, new), *_metrics(old, new)]))
 
 
 def review(

@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 from evalreg.definition import Definition, canonical
 from evalreg.kinds import kind_of
+from evalreg.source.folder import SCHEMA_FILE
 
 
 def diff(old: Definition, new: Definition) -> str:
@@ -15,8 +16,8 @@ def diff(old: Definition, new: Definition) -> str:
         line
         for part in before | after
         for line in difflib.unified_diff(
-            before.get(part, "").splitlines(),
-            after.get(part, "").splitlines(),
+            before.get(part, "").split("\n"),
+            after.get(part, "").split("\n"),
             f"old/{part}",
             f"new/{part}",
             lineterm="",
@@ -31,7 +32,7 @@ def _parts(definition: Definition) -> dict[str, str]:
     if kind.text_file and kind.text_field:
         parts[kind.text_file] = settings.pop(kind.text_field)
     if "data_schema" in settings:
-        parts["schema.json"] = _pretty(settings.pop("data_schema"))
+        parts[SCHEMA_FILE] = _pretty(settings.pop("data_schema"))
     return parts | {"settings": _pretty(settings), "details": _pretty(asdict(definition.details))}
 
 

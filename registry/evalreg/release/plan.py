@@ -70,9 +70,11 @@ class Step:
             f"to accept it, put this at the top of evaluator.toml: {acknowledgement(self.breaking)}"
         )
         return [
-            Diagnostic("E702", f"breaking change: {change.message}", hint, self.folder)
+            Diagnostic(
+                "E702", f"breaking change: {change.message}", hint, self.folder / change.file
+            )
             for change in self.breaking
-            if not change.excuse
+            if self.folder and not change.excuse
         ]
 
     def to_dict(self) -> Json:
