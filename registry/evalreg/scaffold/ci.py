@@ -19,7 +19,7 @@ _HOMES = {"github": ".github", "azure-pipelines": ".azure-pipelines"}
 _SCRIPTS = ".ci/evalreg"
 # What can stand in YAML and in a shell script as it is.
 _PLAIN_PATH = re.compile(r"[\w.][\w./ -]*")
-_PLAIN_BRANCH = re.compile(r"\w[\w./-]*")
+_PLAIN_WORD = re.compile(r"\w[\w./-]*")
 _PLAIN_URL = re.compile(r"[\w.:/@+%#=~-]+")
 
 
@@ -36,6 +36,7 @@ def ci_files(system: str, root: Path) -> dict[str, str]:
         "__FOLDER__/": "" if folder == "." else f"{folder}/",
         "__FOLDER__": folder,
         "__BRANCH__": _default_branch(git),
+        "__SUITE__": _gate_suite(root),
         "__SOURCE__": install_source(metadata.distribution("evalreg").read_text("direct_url.json")),
     }
     home = Path(os.path.relpath(root, root / folder), _HOMES[system])
@@ -63,8 +64,15 @@ def install_source(direct_url: str | None) -> str:
 def _default_branch(git: Git) -> str:
     if remote := git.ask("symbolic-ref", "--short", "refs/remotes/origin/HEAD"):
         branch = remote.removeprefix("origin/")
-        return branch if _PLAIN_BRANCH.fullmatch(branch) else "main"
+        return branch if _PLAIN_WORD.fullmatch(branch) else "main"
     return "master" if git.ask("branch", "--show-current") == "master" else "main"
+
+
+def _gate_suite(root: Path) -> str:
+    """Among several suites none is guessed: the job fails until the team has named its gate."""
+    suites = [path.name for path in root.glob("suites/*.toml")]
+    is_plain = len(suites) == 1 and _PLAIN_WORD.fullmatch(suites[0])
+    return f"suites/{suites[0] if is_plain else 'gate.toml'}"
 
 
 def _fill(templates: str, home: Path, values: dict[str, str]) -> dict[str, str]:

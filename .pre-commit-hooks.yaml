@@ -1,0 +1,16 @@
+# Neither hook takes file names: a change to a shared helper concerns every evaluator.
+- id: evalreg-validate
+  name: evalreg validate
+  description: Check the evaluator folders without running their code.
+  entry: evalreg validate
+  language: python
+  files: (^|/)evaluators/
+  pass_filenames: false
+
+- id: evalreg-test
+  name: evalreg test
+  description: Run each evaluator's cases.jsonl.
+  entry: evalreg test
+  language: python
+  files: (^|/)evaluators/
+  pass_filenames: false

@@ -1,0 +1,45 @@
+name: evalreg
+description: Install evalreg from this action's own commit, and run one of its commands.
+
+inputs:
+  args:
+    description: The arguments, quoted as in a shell but never run by one. Empty only installs.
+    default: ""
+  extras:
+    description: Optional dependencies, such as `builtins` or `sandbox`, separated by commas.
+    default: ""
+  python-version:
+    description: The Python to install into. Foundry's sandbox runs 3.12.
+    default: "3.12"
+  working-directory:
+    description: The folder that holds `evaluators/` or the lockfile.
+    default: .
+
+outputs:
+  tip:
+    description: After `publish --if-tip`, `true` where HEAD was the tip and `false` where not.
+    value: ${{ steps.evalreg.outputs.tip }}
+
+runs:
+  using: composite
+  steps:
+    - uses: actions/setup-python@v6
+      with:
+        python-version: ${{ inputs.python-version }}
+    - name: Install evalreg
+      shell: bash
+      working-directory: ${{ github.action_path }}
+      env:
+        EXTRAS: ${{ inputs.extras }}
+      run: python -m pip install --quiet --disable-pip-version-check ".${EXTRAS:+[$EXTRAS]}"
+    - id: evalreg
+      name: Run evalreg
+      if: inputs.args != ''
+      shell: python
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        ARGS: ${{ inputs.args }}
+      run: |
+        import os, shlex, subprocess
+
+        raise SystemExit(subprocess.call(["evalreg", *shlex.split(os.environ["ARGS"])]))
