@@ -95,3 +95,11 @@ def test_rows_are_sent_only_to_storage_over_https(repo, url, words):
 def test_a_folder_dataset_is_refused(tmp_path):
     with scripted_project((200, {"type": "uri_folder"})) as (project, _):
         assert "is a folder" in failure(project.datasets.download, "rows", "1", tmp_path).message
+
+
+def test_a_deleted_dataset_is_gone_with_its_file(project, repo, tmp_path):
+    project.datasets.upload("rows", "1", repo.write("rows.jsonl", "{}"))
+    project.datasets.delete("rows", "1")
+
+    assert failure(project.datasets.download, "rows", "1", tmp_path).status == 404
+    assert list((tmp_path / "emulator" / "blobs").iterdir()) == []

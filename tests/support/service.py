@@ -1,6 +1,7 @@
 """Payloads, a client and scripted servers, for the tests of the client and the emulator."""
 
 import json
+import ssl
 import threading
 import time
 from contextlib import contextmanager
@@ -9,9 +10,11 @@ from types import SimpleNamespace
 
 import pytest
 import requests
+import trustme
 from azure.core.credentials import AccessToken
 
 from evalreg.errors import ServiceError
+from evalreg.foundry.network import CA_VARIABLES
 from evalreg.foundry.project import Project
 from evalreg.kinds import define, kind_of
 from support.repository import nested
@@ -184,3 +187,19 @@ def scripted_project(*answers):
 
     with scripted_server(respond) as server, Project(f"{server.url}/p", "token") as project:
         yield project, server.seen
+
+
+def private_tls(folder, monkeypatch, variable="SSL_CERT_FILE"):
+    """Return a server's TLS context, from a new authority that only `variable` trusts."""
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("localhost").configure_cert(context)
+    authority.cert_pem.write_to_path(folder / "ca.pem")
+    for name in CA_VARIABLES:
+        monkeypatch.delenv(name, raising=False)
+    if variable:
+        monkeypatch.setenv(variable, str(folder / "ca.pem"))
+    return context
+
+
+def recording(shared, name):
+    return json.loads((shared / "recordings" / f"{name}.json").read_text(encoding="utf-8"))

@@ -110,7 +110,11 @@ class Datasets:
         return self._get(request, name, version)
 
     def _delete(self, _request: Request, name: str, version: str) -> Response:
-        self._store.query("DELETE FROM datasets WHERE name = ? AND version = ?", name, version)
+        with self._store.transaction():
+            blob, _ = self._find(name, version)
+            self._store.query("DELETE FROM datasets WHERE name = ? AND version = ?", name, version)
+            if not self._store.value("SELECT 1 FROM datasets WHERE blob = ?", blob):
+                self._file_of(blob).unlink(missing_ok=True)
         return Response(204)
 
     def _start_upload(self, request: Request, name: str, version: str) -> Response:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from evalreg.definition import Json
 from evalreg.emulator.criteria import Resolved
@@ -64,8 +65,14 @@ class Grading:
             faults.grading_error and faults.grading_error(name, item)
         ):
             return _grading_error(name)
-        is_whole = score.is_integer() and abs(score) < 2**53
-        return entry | {"score": int(score) if is_whole else score, "label": None, "reason": None}
+        return _code_entry(name, score, entry["passed"])
+
+
+@lru_cache(maxsize=4096)
+def _code_entry(name: str, score: float, passed: bool) -> Json:
+    """Equal results share one object, as most scores repeat. `1.0` comes back as `1`."""
+    is_whole = score.is_integer() and abs(score) < 2**53
+    return score_entry(name, name, int(score) if is_whole else score, passed) | {"label": None}
 
 
 def _grading_error(name: str) -> Json:

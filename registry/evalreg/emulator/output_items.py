@@ -1,11 +1,16 @@
 """The route that pages through a run's results."""
 
+from bisect import bisect
+from itertools import accumulate
+
 from evalreg.emulator.protocol import Refusal, Request, Response, Route, cursor_page
 from evalreg.emulator.runs import RUN_PATH, Runs
 from evalreg.emulator.service import Service
 from evalreg.foundry.wire import decode, encode_loosely
 
 _PASSED = {"any": "0, 1", "pass": "1", "fail": "0"}
+#: A page of long rows is cut short here, so that memory does not grow with the rows.
+_PAGE_BYTES = 2**21
 
 
 class OutputItems:
@@ -23,12 +28,17 @@ class OutputItems:
         size = min(limit, self._faults.largest_page)
         beyond, start = (">", 0) if order == "asc" else ("<", 10**14)
         rows = self._store.query(
-            "SELECT number, body FROM items WHERE run = (SELECT serial FROM runs WHERE id = ?)"
-            f" AND number {beyond} ? AND passed IN ({_PASSED[request.choice('status', *_PASSED)]})"
+            "SELECT number, rowid, length(body) FROM items"
+            f" WHERE run = (SELECT serial FROM runs WHERE id = ?) AND number {beyond} ?"
+            f" AND passed IN ({_PASSED[request.choice('status', *_PASSED)]})"
             f" ORDER BY number {order} LIMIT ?",
             *(run_id, request.number("after", start), size + 1),
         )
-        ids, bodies = [str(row[0]) for row in rows[:size]], [row[1] for row in rows[:size]]
+        size = min(size, 1 + bisect(list(accumulate(row[2] for row in rows)), _PAGE_BYTES))
+        chosen = ",".join(str(row[1]) for row in rows[:size])
+        sql = f"SELECT number, body FROM items WHERE rowid IN ({chosen}) ORDER BY number {order}"
+        found = self._store.query(sql)
+        ids, bodies = [str(number) for number, _ in found], [body for _, body in found]
         if self._faults.shuffle_items or self._faults.edit_item:
             bodies = self._bent(ids, bodies)
         return cursor_page(bodies, ids, len(rows) > size)

@@ -22,15 +22,6 @@ from evalreg.foundry.replies import Reply
 
 PREVIEW_HEADER = {"Foundry-Features": "Evaluations=V1Preview"}
 _USER_AGENT = f"evalreg/{__version__}"
-# The `openai` package adds headers from OPENAI_* variables, which are meant for another server.
-_OPENAI_HEADERS = (
-    "host",
-    "accept",
-    "accept-encoding",
-    "content-type",
-    "content-length",
-    "foundry-features",
-)
 
 _log = logging.getLogger("evalreg")
 
@@ -72,14 +63,14 @@ class _Authorize(policies.SansIOHTTPPolicy[Any, Any]):
 
 
 class Clients:
-    """`AIProjectClient`, and the `openai` clients that it makes."""
+    """`AIProjectClient`, and the `openai` client that it makes."""
 
     def __init__(self, endpoint: str, token: str | None) -> None:
         self.endpoint = endpoint
         self.login = AzureLogin() if urlsplit(endpoint).scheme == "https" else FixedToken(token)
         self._open = ExitStack()
         self._guard = threading.Lock()
-        self._openai: dict[str | None, OpenAI] = {}
+        self._openai: OpenAI | None = None
         # No retry policy: the SDK would repeat a create, which has no idempotency key.
         # No redirect policy: the token goes to this endpoint alone.
         pipeline = [
@@ -120,7 +111,7 @@ class Clients:
 
     def call_openai(self, method: str, path: str, content: bytes | None = None) -> Reply:
         """Send a request to the evals API. Its typed methods are deprecated, and slow on rows."""
-        client = self.openai()
+        client = self._evals_client()
         options = {"content": content} if method == "POST" else {}
         try:
             response = getattr(client, method.lower())(path, cast_to=httpx2.Response, **options)
@@ -130,29 +121,38 @@ class Clients:
             return Reply(None, fault=repr(error.__cause__ or error))
         return Reply(response.status_code, response.headers, response.content)
 
-    def openai(self, agent_name: str | None = None) -> OpenAI:
+    def _evals_client(self) -> OpenAI:
         with self._guard:
-            if agent_name not in self._openai:
+            if self._openai is None:
                 http_client = self._open.enter_context(network.http_client(self.endpoint))
                 http_client.event_hooks = {"request": [self._sign], "response": [_log_response]}
-                self._openai[agent_name] = self.sdk.get_openai_client(
-                    agent_name=agent_name and segment(agent_name),
+                self._openai = self.sdk.get_openai_client(
                     # Called before each request, so a failed login is raised as itself.
                     api_key=lambda: self.login.get_token().token or "none",
                     http_client=http_client,
                     max_retries=0,
                 )
-            return self._openai[agent_name]
+            return self._openai
 
     def _authorization(self) -> dict[str, str]:
         token = self.login.get_token().token
         return {"Authorization": f"Bearer {token}"} if token else {}
 
     def _sign(self, request: httpx2.Request) -> None:
-        for name in list(request.headers):
-            if name not in _OPENAI_HEADERS:
-                del request.headers[name]
-        request.headers.update({"User-Agent": _USER_AGENT, **self._authorization()})
+        """Replace every header: OPENAI_* variables can add some that are for another server."""
+        request.headers.clear()
+        request.headers.update(
+            {
+                "Host": request.url.netloc.decode(),
+                "Accept": "application/json",
+                "Accept-Encoding": "gzip",
+                "User-Agent": _USER_AGENT,
+                **self._authorization(),
+            }
+        )
+        if request.method == "POST":
+            length = str(len(request.content))
+            request.headers.update({"Content-Type": "application/json", "Content-Length": length})
 
 
 def _log_response(response: httpx2.Response) -> None:

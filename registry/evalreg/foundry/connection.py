@@ -2,11 +2,11 @@
 
 import logging
 import random
-import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import count
+from time import sleep
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from evalreg.definition import Json
@@ -65,7 +65,7 @@ class Connection:
             if pause is None:
                 raise reply.failure(action, write=write)
             _log.debug("trying again in %.1f s to %s", pause, action)
-            time.sleep(pause)
+            sleep(pause)
         return reply
 
     def pages(

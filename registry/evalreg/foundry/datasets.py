@@ -62,6 +62,10 @@ class Datasets:
         self._transfer(action, f"{url}?{signature}", partial(_save, path))
         return identity, path
 
+    def delete(self, name: str, version: str) -> None:
+        send = partial(self._call, self._datasets.delete, name, version, has_body=False)
+        self._connection.attempt(f"delete the dataset `{name}`", send, write=True)
+
     def _find(self, name: str, version: str) -> Json | None:
         send = partial(self._call, self._datasets.get, name, version)
         return self._connection.find(f"read the dataset `{name}`", send)

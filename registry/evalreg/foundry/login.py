@@ -1,8 +1,11 @@
 """Who we are to Azure."""
 
+import base64
+import json
 import logging
 import threading
 import time
+from dataclasses import dataclass
 from typing import Any
 
 import azure.identity
@@ -23,6 +26,13 @@ _REMEMBER_FAILURE_SECONDS = 10
 
 # With no handler, Python prints the SDK's warnings, and a failed login would be told twice.
 logging.getLogger("azure").addHandler(logging.NullHandler())
+
+
+@dataclass(frozen=True)
+class Identity:
+    name: str
+    object_id: str
+    tenant_id: str
 
 
 class AzureLogin:
@@ -50,6 +60,17 @@ class AzureLogin:
             message = f"could not log in to Azure: {self._failure}"
             raise ServiceError(message, LOGIN_HINT, status=401, code="LoginFailed")
 
+    def identity(self) -> Identity:
+        """Return whom the token names. This is for display: the token is not verified."""
+        payload = self.get_token().token.partition(".")[2].partition(".")[0]
+        try:
+            claims = dict(json.loads(base64.urlsafe_b64decode(payload + "==")))
+        except (ValueError, TypeError):
+            claims = {}
+        names = ("upn", "preferred_username", "unique_name", "app_displayname", "appid")
+        name = next(filter(None, map(claims.get, names)), "unknown")
+        return Identity(name, claims.get("oid", "unknown"), claims.get("tid", "unknown"))
+
     def _fetch(self) -> AccessToken:
         self._credential = self._credential or azure.identity.DefaultAzureCredential(
             connection_verify=ca_bundle() or True
@@ -68,6 +89,9 @@ class FixedToken:
 
     def get_token(self, *_scopes: str, **_options: Any) -> AccessToken:
         return self._token
+
+    def identity(self) -> None:
+        return None
 
 
 def _cause(report: str) -> str:

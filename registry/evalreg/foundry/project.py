@@ -1,17 +1,14 @@
 """One Foundry project, reached through the Azure SDK. The emulator is reached the same way."""
 
-from functools import partial
 from typing import Self
 
-from openai import OpenAI
-
-from evalreg.definition import Json
 from evalreg.endpoints import safe_url
 from evalreg.foundry.catalog import Catalog
 from evalreg.foundry.clients import Clients
 from evalreg.foundry.connection import Connection
 from evalreg.foundry.datasets import Datasets
 from evalreg.foundry.evals import Evals
+from evalreg.foundry.login import Identity
 from evalreg.foundry.timing import Timing
 
 __all__ = ["Project", "Timing"]
@@ -42,11 +39,11 @@ class Project:
         """The real service's figures, until our emulator has answered with its own."""
         return self._connection.timing
 
-    def openai(self, agent_name: str | None = None) -> OpenAI:
-        """Return a client for the project's models, or for one agent. It never retries."""
-        return self._clients.openai(agent_name)
+    def identity(self) -> Identity | None:
+        """Log in, and return as whom. A server on loopback is sent no Azure identity."""
+        return self._clients.login.identity()
 
-    def deployment(self, name: str) -> Json | None:
-        """Return a model deployment, or None where the project has none of that name."""
-        send = partial(self._clients.call, self._clients.sdk.deployments.get, name)
-        return self._connection.find(f"read the deployment `{name}`", send)
+    def deployments(self) -> list[str]:
+        """Return the names of the project's model deployments."""
+        pages = self._connection.pages("list the model deployments", "/deployments")
+        return sorted(str(deployment.get("name")) for page in pages for deployment in page)
