@@ -1,6 +1,7 @@
 """What every command has in common."""
 
 import os
+import signal
 import subprocess
 import sys
 
@@ -116,3 +117,22 @@ def test_a_terminal_gets_a_progress_bar_and_colour_unless_it_is_refused(
     ran = repo.run("score", "suite.toml")
     assert f"Grading [{'#' * 24}] 2/2" in ran.stderr
     assert ("\x1b[" in ran.stdout) == (not no_color)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_ctrl_c_ends_the_process_while_a_call_hangs(repo):
+    repo.write("app.py", "import time\ndef respond(m):\n    print('called')\n    time.sleep(600)")
+    write_suite(repo, [{"query": "q"}], '[target]\ncallable = "app.py:respond"\n[criteria.number]')
+    command = [sys.executable, "-m", "evalreg", "score", "suite.toml", "--out", "out"]
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
+    ) as process:
+        assert process.stderr.readline() == "called\n"
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+    assert not (repo.root / "out").exists()
+
+
+def heed_ctrl_c():
+    """A test run in the background inherits an ignored SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -222,3 +222,12 @@ def test_offline_commands_never_load_the_sdk(repo, payload):
         [sys.executable, "-c", script], capture_output=True, text=True, check=False
     )
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("name", ["response", "output_text", "sample.output_text"])
+def test_a_flat_schema_may_call_the_answer_by_any_of_its_names(repo, payload, name):
+    repo.evaluator("number", GRADE, flat([name], **{name: "string"}))
+    stored = payload(answers(1), "[criteria.number]")
+    asked = payload([{"query": "q"}], AGENT + "[criteria.number]")
+    assert by_name(stored, "data_mapping") == {"number": {name: "{{item.response}}"}}
+    assert by_name(asked, "data_mapping") == {"number": {name: "{{sample.output_text}}"}}

@@ -74,6 +74,9 @@ def start() -> NoReturn:
     # Rows are many short-lived containers with no cycles, which the collector would keep scanning.
     gc.set_threshold(50_000)
     status = main()
+    if status == INTERRUPTED:
+        # Everything is cleaned up, but Python would still wait for each call that is in flight.
+        os._exit(status)
     # Otherwise the interpreter scans every loaded module once more on its way out.
     gc.freeze()
     sys.exit(status)

@@ -15,8 +15,9 @@ TEMPLATE = re.compile(r"\{\{(item|sample)((?:\.[A-Za-z0-9_]+)+)\}\}")
 SAMPLE_FIELDS = ("output_text", "output_items", "tool_calls", "tool_definitions")
 #: The column that holds the answer under test in a dataset run.
 ANSWER = "response"
+_TEXT_INPUTS = (ANSWER, "output_text", "sample.output_text")
 #: Names under which an evaluator may declare the answer or the whole reply.
-ANSWER_INPUTS = (ANSWER, "output_text", "sample.output_text", "sample")
+ANSWER_INPUTS = (*_TEXT_INPUTS, "sample")
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def infer(pin: Pin, available: Available, given: Mapping[str, str]) -> dict[str,
 def _source(pin: Pin, name: str, available: Available) -> str | None:
     contract = pin.contract
     in_rows = available.columns is not None and name in available.columns
-    if name in (ANSWER, "output_text", "actions") and available.target:
+    if name in (*_TEXT_INPUTS, "actions") and available.target:
         field = kind_of(contract.type).answer_field(pin.name)
         if name != "actions" or field == "output_items":
             takes_text = "string" in types_of(contract.columns[name], default=("string",))
@@ -85,7 +86,7 @@ def _source(pin: Pin, name: str, available: Available) -> str | None:
     # A dataset's `tool_calls` are not what the target did, but its `tool_definitions` still hold.
     if name in SAMPLE_FIELDS and available.target and not (in_rows and name == "tool_definitions"):
         return f"{{{{sample.{name}}}}}"
-    if name == "output_text" and not in_rows:
+    if name in _TEXT_INPUTS and not (in_rows and name == "output_text"):
         name, in_rows = ANSWER, available.columns is None or ANSWER in available.columns
     if available.columns is None:
         # With no rows to look at, a built-in's many optional inputs would be guesses.
