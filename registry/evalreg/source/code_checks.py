@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from evalreg.diagnostics import Diagnostic
 from evalreg.source.inlining import postpones_annotations
 from evalreg.source.modules import Module, caught
-from evalreg.source.scopes import position
+from evalreg.source.scopes import Scope, position
 from evalreg.text import nearest
 
 _ALWAYS_THERE = frozenset(dir(builtins)).union(
@@ -27,6 +27,7 @@ _UNSEEDABLE = ("secrets.", "uuid.uuid1", "uuid.uuid4", "os.urandom", "random.Sys
 
 def findings(module: Module) -> Iterator[Diagnostic]:
     yield from _undefined_names(module)
+    yield from _early_reads(module)
     yield from _swallowed_errors(module)
     yield from _unsteady_calls(module)
 
@@ -44,6 +45,34 @@ def _undefined_names(module: Module) -> Iterator[Diagnostic]:
             yield module.finding("W306", message, "import it by name", node)
         else:
             yield module.finding("E302", f"`{name}` is not defined", _source(module, node), node)
+
+
+def _early_reads(module: Module) -> Iterator[Diagnostic]:
+    scopes = module.scopes
+    set_elsewhere = scopes.rebound.union(*(each.names for each in scopes.all(ast.Nonlocal)))
+    for scope in (scopes.top, *map(scopes.inside, scopes.all(ast.FunctionDef))):
+        names = scope.bindings.keys() - set_elsewhere
+        if scope is scopes.top:
+            names = set() if "*" in names else names - _ALWAYS_THERE
+        for name in names:
+            node = _read_before_set(module, scope, name)
+            if node and _is_evaluated(module, node):
+                hint = "give it a value first; to assign to a top-level name, declare it `global`"
+                yield module.finding("E302", f"`{name}` has no value yet", hint, node)
+
+
+def _read_before_set(module: Module, scope: Scope, name: str) -> ast.Name | None:
+    scopes, first = module.scopes, scope.bindings[name][0]
+    statement = scopes.parent[first]
+    if isinstance(statement, ast.AugAssign) and isinstance(first, ast.Name):
+        return first
+    # In a loop, and around `:=`, a line above can run later.
+    for node in () if isinstance(statement, ast.NamedExpr) else scope.reads.get(name, ()):
+        if node.lineno < first.lineno and scopes.around(node) is scope:
+            outer = (parent for _, parent in scopes.ancestry(node))
+            if not any(isinstance(each, ast.For | ast.While) for each in outer):
+                return node
+    return None
 
 
 def _source(module: Module, node: ast.Name) -> str:

@@ -60,21 +60,25 @@ class Folder:
         # Built even after an obstacle, so that one run lists everything that can be known.
         body = kind.body(self.settings, text, self._schema.data if has_schema else {})
         if any(each.path == self._toml.path for each in self._obstacles):
-            body.pop("init_parameters", None)
+            body.pop("init_parameters", None)  # It may be no schema at all.
         draft = define(self.path.name, body, self.settings.get("levels"), _details(self.settings))
         if code:
             found = code.findings(draft.contract if has_schema else None)
             # Settings that cannot be read may name a class, which needs no `grade`.
             doubtful = "E301" if not has_settings and code.has_class else None
             self._add(self._findings, (each for each in found if each.code != doubtful))
+        self._check_contract(kind, draft, has_schema)
+        self.definition = None if self._obstacles else draft
+
+    def _check_contract(self, kind: Kind, draft: Definition, has_schema: bool) -> None:
         problems = list(settings_checks.problems(draft))
         if has_schema or not kind.needs_schema_file:
+            # One finding for a setting is enough, as for a threshold that breaks two rules.
             keys = {problem.key for problem in problems}
-            problems += [p for p in kind.problems(body, draft.contract) if p.key not in keys]
+            problems += [p for p in kind.problems(draft.body, draft.contract) if p.key not in keys]
         self._add(self._findings, problems)
         if has_schema:
             self._findings += map(self._schema.place, schema_checks.problems(draft.contract))
-        self.definition = None if self._obstacles else draft
 
     def _read_settings(self) -> None:
         if path := self._tree.find(self.path, SETTINGS_FILE):
@@ -89,6 +93,7 @@ class Folder:
             message = f"has {quoted(signs)}, which make different kinds of evaluator"
             refuse("E103", message, "keep one, and give the other a folder of its own", self.path)
         if not kinds and self._obstacles:
+            # The table that gives the kind may stand in the settings that could not be read.
             raise InputError([])
         if not kinds:
             match = next(filter(None, (nearest(sign, files) for sign in signs[:2])), None)
@@ -126,9 +131,9 @@ class Folder:
                     code = Code(self._tree, path, text, self.settings)
                     self._add(self._obstacles, code.obstacles)
                     text = code.text or ""
-        return text.replace("\n", "\r\n") if self.settings.get(
-            "line_ends"
-        ) == "crlf" else text, code
+        if self.settings.get("line_ends") == "crlf":
+            text = text.replace("\n", "\r\n")
+        return text, code
 
     def _misnamed_files(self) -> Iterator[Diagnostic]:
         """A misspelt optional file would be passed over in silence, and its settings with it."""

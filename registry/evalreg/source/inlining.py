@@ -110,6 +110,11 @@ def _file_habits(program: Program, module: Module) -> Iterator[Diagnostic]:
         if block.orelse:
             message = 'an `else` after `if __name__ == "__main__"` cannot be inlined'
             yield module.finding("E204", message, "move its lines to the top level", block)
+    for node in module.scopes.top.reads.get("__name__", ()):
+        if isinstance(module.scopes.parent[node], ast.Compare):
+            message = "what `__name__` is in the service is not known"
+            hint = 'write just `if __name__ == "__main__":`, at the top level'
+            yield module.finding("E204", message, hint, node)
     for name in ("__doc__", "__file__"):
         for node in module.scopes.top.reads.get(name, ()):
             message = f"`{name}` has no meaning in a bundle, which is all that is uploaded"

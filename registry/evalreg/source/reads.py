@@ -8,9 +8,10 @@ from typing import Any
 
 from evalreg.errors import InputError
 from evalreg.kinds.mapping import ANSWER
-from evalreg.source.adapter import AUTHORS_GRADE, HEADER
-from evalreg.source.helpers import Program
-from evalreg.source.modules import ENTRY_FILE, Module, last_name, parse
+from evalreg.source.class_style import Parameters, call_of, supplied_table
+from evalreg.source.disassembly import disassemble
+from evalreg.source.helpers import Program, gather
+from evalreg.source.modules import ENTRY_FILE, Module, parse
 
 Key = tuple[str, ...]
 
@@ -34,14 +35,20 @@ class Read:
 
 def reads_answer(code_text: str) -> bool:
     """Whether the author's code certainly reads the answer from one of its four places."""
+    files = disassemble(code_text) or {ENTRY_FILE: code_text}
+
+    def find(file: str) -> Module | None:
+        return parse(files[file], file, Path(file)) if file in files else None
+
     try:
-        module = parse(code_text, ENTRY_FILE, Path(ENTRY_FILE))
+        program = gather(parse(files.get(ENTRY_FILE, ""), ENTRY_FILE, Path(ENTRY_FILE)), find)
     except InputError:
         return False
-    name = AUTHORS_GRADE if code_text.startswith(HEADER) else "grade"
-    tracer = _BundleTracer(Program([module]))
-    found = tracer.function(module, ast.Name(name))
-    return found is not None and any(read.key in ANSWER_PLACES for read in tracer.trace(*found))
+    if (table := supplied_table(code_text)) and (call := call_of(program, table)):
+        return ANSWER in Parameters.of(call[1]).required
+    module, grade = program.definition(program.entry, "grade") or (program.entry, None)
+    found = reads(program, module, grade) if isinstance(grade, ast.FunctionDef) else ()
+    return any(read.key in ANSWER_PLACES for read in found)
 
 
 def reads(program: Program, module: Module, grade: ast.FunctionDef) -> Iterator[Read]:
@@ -67,7 +74,7 @@ class _Tracer:
             else:
                 self._pass_on(home, node, key)
 
-    def function(self, module: Module, node: ast.expr) -> tuple[Module, ast.FunctionDef] | None:
+    def _function(self, module: Module, node: ast.expr) -> tuple[Module, ast.FunctionDef] | None:
         home, found = self._program.definition(*self._program.named(module, node)) or (module, None)
         return (home, found) if isinstance(found, ast.FunctionDef) else None
 
@@ -90,26 +97,12 @@ class _Tracer:
             case ast.Assign(targets=[ast.Name(id=name) as target]):
                 self._variable(module, module.scopes.owner(name, target), name, key)
             case ast.Call(args=args) if node in args and (
-                found := self.function(module, parent.func)
+                found := self._function(module, parent.func)
             ):
                 home, function = found
                 for value, argument in zip(args, _positional(function), strict=False):
                     if value is node:
                         self._variable(home, home.scopes.inside(function), argument.arg, key)
-
-
-class _BundleTracer(_Tracer):
-    """In a bundle the imports are assignments, and every function stands in the one file."""
-
-    def function(self, module: Module, node: ast.expr) -> tuple[Module, ast.FunctionDef] | None:
-        name, seen = last_name(node), set()
-        while name in module.names and name not in seen:
-            seen.add(name)
-            for binding in reversed(module.names[name]):
-                if isinstance(binding, ast.FunctionDef):
-                    return module, binding
-            name = last_name(getattr(module.scopes.parent[binding], "value", None))
-        return None
 
 
 def _positional(function: ast.FunctionDef) -> list[ast.arg]:

@@ -1,5 +1,6 @@
 """Checking a schema as JSON Schema, and as a Foundry `data_schema`."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
@@ -10,6 +11,7 @@ from evalreg.diagnostics import Problem
 from evalreg.formats import Key, dotted
 from evalreg.text import nearest, quoted, shorten, suggest
 
+_KNOWN_DIALECT = re.compile(r"https?://json-schema\.org/")
 _TYPES = ("array", "boolean", "integer", "null", "number", "object", "string")
 _OTHER_NAMES = {"str": "string", "float": "number", "list": "array", "dict": "object"}
 _HOLDS_ONE = frozenset(
@@ -42,7 +44,9 @@ def invalidities(schema: Any) -> list[Problem]:
     except ValueError as error:
         key = tuple(getattr(error, "instance_path", ()))
         reason = shorten(str(getattr(error, "message", error)), 160)
-        message = f"{f'`{dotted(key)}`' if key else 'this'} is not valid JSON Schema: {reason}"
+        key = key or next(_references(schema, reason), ())
+        where = f"`{dotted(key)}`" if key else "this"
+        message = f"{where} is not valid JSON Schema: {reason}"
         return [Problem("E110", message, "correct it to JSON Schema 2020-12", key)]
     if "object" not in types_of(schema, default=("object",)):
         message = "the schema must describe an object"
@@ -53,9 +57,9 @@ def invalidities(schema: Any) -> list[Problem]:
 def problems(contract: Contract) -> Iterator[Problem]:
     """Yield what is wrong with a valid schema as the description of a row."""
     schema = contract.data_schema
-    yield from undeclared(schema)
+    yield from _undeclared(schema)
     if contract.is_nested:
-        yield from undeclared(contract.row_schema, ("properties", "item"))
+        yield from _undeclared(contract.row_schema, ("properties", "item"))
         if beside := sorted(schema["properties"].keys() - {"item", "sample"}):
             message = f"the schema is nested, yet has {quoted(beside)} beside `item`"
             hint = "put every column under `properties.item.properties`, or remove `item`"
@@ -64,7 +68,17 @@ def problems(contract: Contract) -> Iterator[Problem]:
         yield from _stray_keys(part, key)
 
 
-def undeclared(schema: Json, key: Key = ()) -> Iterator[Problem]:
+def parameter_problems(schema: Json) -> Iterator[Problem]:
+    """Yield what is wrong with a valid schema of init parameters."""
+    yield from _undeclared(schema)
+    for word in schema:
+        if not _is_keyword(word):
+            message = f"`{word}` has no effect: `init_parameters` is a schema, and holds no values"
+            hint = "give values in a suite: `[defaults]` for code, `parameters` for the rest"
+            yield Problem("W110", message, hint, (word,))
+
+
+def _undeclared(schema: Json, key: Key = ()) -> Iterator[Problem]:
     declared = schema.get("properties", {})
     for name in schema.get("required", ()):
         if name not in declared and not any(each in schema for each in ("$ref", "allOf")):
@@ -87,6 +101,13 @@ def _parts(schema: Any, key: Key = ()) -> Iterator[tuple[Key, Json]]:
                 yield from _parts(each, (*key, word, name))
 
 
+def _references(schema: Json, reason: str) -> Iterator[Key]:
+    """The validator names the target of a `$ref` that leads nowhere, but not its place."""
+    for key, part in _parts(schema):
+        if f"'{str(part.get('$ref')).removeprefix('#')}'" in reason:
+            yield (*key, "$ref")
+
+
 def _part_faults(part: Json, key: Key) -> Iterator[Problem]:
     """Yield the common faults, for which the validator's own message would say too little."""
     for word in ("$ref", "$dynamicRef"):
@@ -94,6 +115,9 @@ def _part_faults(part: Json, key: Key) -> Iterator[Problem]:
             message = f"`{word}` points outside this file, to `{shorten(target)}`"
             hint = 'copy the schema under `$defs`, and write `"$ref": "#/$defs/NAME"`'
             yield Problem("E111", message, hint, (*key, word))
+    if "$schema" in part and not _KNOWN_DIALECT.match(str(part["$schema"])):
+        message = "`$schema` names a dialect that would have to be fetched"
+        yield Problem("E111", message, "remove `$schema`", (*key, "$schema"))
     declared = part.get("type", [])
     for name in declared if isinstance(declared, list) else [declared]:
         if name not in _TYPES:
@@ -109,7 +133,7 @@ def _part_faults(part: Json, key: Key) -> Iterator[Problem]:
 def _stray_keys(part: Json, key: Key) -> Iterator[Problem]:
     """JSON Schema ignores a key that it does not know, and with it the rule that was meant."""
     for word, value in part.items():
-        if word in _KEYWORDS or word.startswith(("x-", "$")):
+        if _is_keyword(word):
             continue
         if isinstance(value, dict) and isinstance(value.get("type"), str | list):
             hint = "if it is a column, move it under `properties`"
@@ -119,6 +143,10 @@ def _stray_keys(part: Json, key: Key) -> Iterator[Problem]:
             continue
         message = f"`{word}` is not a JSON Schema keyword, so it has no effect"
         yield Problem("W110", message, hint, (*key, word))
+
+
+def _is_keyword(word: str) -> bool:
+    return word in _KEYWORDS or word.startswith(("x-", "$"))
 
 
 def _never_fetch(uri: str) -> NoReturn:

@@ -1,12 +1,12 @@
 """Faults in `evaluator.toml` that its JSON Schema cannot express."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from evalreg.definition import Definition, Json
 from evalreg.diagnostics import Problem
 from evalreg.kinds import Kind
-from evalreg.kinds.base import tidy_metrics
+from evalreg.kinds.base import primary_metric
 from evalreg.kinds.scale import Scale
 from evalreg.source import schema_checks
 
@@ -33,9 +33,14 @@ def obstacles(kind: Kind, settings: Json) -> Iterator[Problem]:
     if "line_ends" in settings and kind.type == "code" and not settings.get("verbatim"):
         message = "a bundle's line ends are fixed"
         yield Problem("E104", message, "remove it, or set `verbatim = true`", ("line_ends",))
-    if "threshold" in settings and settings.get("metrics") == {}:
+    if (
+        "threshold" in settings
+        and "metrics" in settings
+        and primary_metric(settings["metrics"]) is None
+    ):
         message = "there is no metric for `threshold` to apply to"
-        yield Problem("E104", message, "remove one of the two", ("threshold",))
+        hint = "declare just one metric, or mark one of them `is_primary`"
+        yield Problem("E104", message, hint, ("threshold",))
     if "init_parameters" in settings:
         yield from _under(
             "init_parameters", schema_checks.invalidities(settings["init_parameters"])
@@ -45,23 +50,25 @@ def obstacles(kind: Kind, settings: Json) -> Iterator[Problem]:
 def problems(definition: Definition) -> Iterator[Problem]:
     """Yield the faults of the metrics and init parameters. Keys start with the body's field."""
     body = definition.body
-    yield from _under(
-        "init_parameters", [*schema_checks.undeclared(body.get("init_parameters", {}))]
-    )
-    metrics = tidy_metrics(body.get("metrics"))
+    parameters = body.get("init_parameters", {})
+    yield from _under("init_parameters", schema_checks.parameter_problems(parameters))
+    metrics = definition.contract.metrics
     for name, metric in metrics.items():
-        yield from _metric_problems(name, metric)
+        # A safety rubric's metrics are lower-is-better too, but they are the service's own.
+        if metric.get("desirable_direction") == "decrease" and name in body.get("metrics", ()):
+            message = (
+                f"`{name}` is lower-is-better; the service ignores that and passes high scores"
+            )
+            hint = "turn the score round so that higher is better, and remove `desirable_direction`"
+            yield Problem("E121", message, hint, ("metrics", name, "desirable_direction"))
+        yield from _range_problems(name, metric)
     if sum(bool(metric.get("is_primary")) for metric in metrics.values()) > 1:
         message = "more than one metric has `is_primary`"
         yield Problem("E122", message, "keep it on one of them", ("metrics",))
 
 
-def _metric_problems(name: str, metric: Json) -> Iterator[Problem]:
+def _range_problems(name: str, metric: Json) -> Iterator[Problem]:
     scale, key = Scale.of(name, metric), ("metrics", name)
-    if not scale.higher_is_better:
-        message = f"`{name}` is lower-is-better, which the service ignores: it passes high scores"
-        hint = "turn the score round so that higher is better, and remove `desirable_direction`"
-        yield Problem("E121", message, hint, (*key, "desirable_direction"))
     if scale.low is not None and scale.high is not None and scale.low >= scale.high:
         message = f"the range {scale.describe_range()} of `{name}` is empty"
         yield Problem("E122", message, "put `min_value` below `max_value`", (*key, "min_value"))
@@ -71,5 +78,5 @@ def _metric_problems(name: str, metric: Json) -> Iterator[Problem]:
         yield Problem("E120", message, hint, (*key, "threshold"))
 
 
-def _under(field: str, found: list[Problem]) -> Iterator[Problem]:
+def _under(field: str, found: Iterable[Problem]) -> Iterator[Problem]:
     return (replace(problem, key=(field, *problem.key)) for problem in found)

@@ -1,7 +1,6 @@
 """From a published definition back to the files of a folder that has the same digest."""
 
 import json
-import re
 import tempfile
 from pathlib import Path
 
@@ -10,17 +9,11 @@ import tomli_w
 from evalreg.definition import DEFAULT_LEVELS, Definition, Details, Json
 from evalreg.errors import EvalregError
 from evalreg.kinds import FOLDER_KINDS, Kind, kind_of
-from evalreg.source.adapter import AUTHORS_GRADE, FUTURE, NOT_RUN, PREFIX, stand_in
-from evalreg.source.bundle import sections
 from evalreg.source.class_style import supplied_table
+from evalreg.source.disassembly import disassemble
 from evalreg.source.folder import SCHEMA_FILE, SETTINGS_FILE, Folder
-from evalreg.source.modules import module_name
 from evalreg.source.tree import Tree
 
-_GRADE = re.compile(rf"\b{AUTHORS_GRADE}\w*")
-_FUTURE = re.compile(rf'{FUTURE} = (\("[\w", ]+\n+\)|"\w+"(?:, "\w+")*)')
-_VALUES = rf"{PREFIX}file_[\w.]+(?:, {PREFIX}file_[\w.]+)*"
-_IMPORT = re.compile(rf"\b(\w+(?:, \w+)*) = (?:({_VALUES})|\(({_VALUES})(\n+)\))")
 _IGNORE_NOTE = "# The published version has these faults. Remove a code to see its findings.\n"
 
 
@@ -55,7 +48,7 @@ def _candidates(kind: Kind, definition: Definition) -> list[tuple[dict[str, str]
     whole: Json = {"verbatim": True} if kind.type == "code" else {}
     whole |= {"line_ends": "crlf"} if "\r\n" in text else {}
     candidates = [(files | {kind.text_file: text.replace("\r\n", "\n")}, whole | settings)]
-    if sources := _sources(text):
+    if sources := disassemble(text):
         table = supplied_table(text)
         candidates.insert(0, (files | sources, settings | ({"class": table} if table else {})))
     return candidates
@@ -90,30 +83,3 @@ def _errors_once_written(
     if folder.definition is None or folder.definition.digest != definition.digest:
         return None
     return sorted({finding.code for finding in folder.findings() if finding.is_error})
-
-
-def _sources(code_text: str) -> dict[str, str]:
-    """Undo the bundle's edits. The caller checks the outcome by bundling it again."""
-    found = list(sections(code_text))
-    modules = {stand_in(module_name(each.file)): module_name(each.file) for each in found}
-    files = {}
-    for section in found:
-        text = "".join(line.removeprefix(NOT_RUN) + "\n" for line in section.lines)
-        text = _GRADE.sub("grade", text)
-        text = _FUTURE.sub(lambda m: "from __future__ import " + m[1].replace('"', ""), text)
-        files[section.file] = _IMPORT.sub(lambda match: _import(match, modules), text)
-    return files
-
-
-def _import(assignment: re.Match[str], modules: dict[str, str]) -> str:
-    values = [value.partition(".") for value in (assignment[2] or assignment[3]).split(", ")]
-    dotted = [modules.get(holder, holder) + dot + member for holder, dot, member in values]
-    package = dotted[0].rpartition(".")[0]
-    if any(each.rpartition(".")[0] != package for each in dotted):
-        package = ""
-    names = [each.removeprefix(f"{package}.") for each in dotted]
-    pairs = zip(names, assignment[1].split(", "), strict=False)
-    listed = ", ".join(name if name == bound else f"{name} as {bound}" for name, bound in pairs)
-    if assignment[4]:
-        return f"from {package or '.'} import ({listed}{assignment[4]})"
-    return f"from {package} import {listed}" if package else f"import {listed}"
