@@ -9,6 +9,8 @@ from azure.core.credentials import AccessToken
 from azure.core.exceptions import ClientAuthenticationError
 
 from evalreg.foundry.project import Project
+from evalreg.foundry.replies import HINTS_BY_CODE
+from support.repository import CHECKOUT
 from support.service import code, log_in, private_tls, scripted_server
 
 CLAIMS = {"upn": "dev@example.invalid", "oid": "object-1", "tid": "tenant-1"}
@@ -152,3 +154,9 @@ def test_a_failed_login_stops_a_command_with_one_message(repo, denying, monkeypa
     assert hint.startswith("hint: run `az login`")
     assert (len(asked), denying.seen) == (1, [])
     assert checks(repo.run("doctor", "--json", status=1))["identity"]["status"] == "failed"
+
+
+def test_the_troubleshooting_page_has_every_check_and_every_code_with_a_hint(repo):
+    page = (CHECKOUT / "docs" / "troubleshooting.md").read_text(encoding="utf-8")
+    names = [*checks(repo.run("doctor", "--json", status=1)), *HINTS_BY_CODE]
+    assert [name for name in names if f"`{name}`" not in page] == []

@@ -1,10 +1,10 @@
 """`evalreg serve`, driven by a script that knows only the SDK."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
-import time
 from types import SimpleNamespace
 
 import openai
@@ -16,7 +16,8 @@ from azure.core.exceptions import ResourceExistsError, ResourceNotFoundError
 from azure.core.pipeline.policies import HeadersPolicy
 
 from evalreg.foundry.project import Project
-from support.service import code, criterion, eval_payload, inline, scripted_server
+from support.repository import CHECKOUT
+from support.service import scripted_server
 
 
 def sdk(endpoint, token):
@@ -26,37 +27,24 @@ def sdk(endpoint, token):
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_a_script_with_only_the_sdk_runs_an_evaluator(repo):
+def test_the_manuals_script_with_only_the_sdk_runs_an_evaluator(repo, monkeypatch, capsys):
+    manual = (CHECKOUT / "docs" / "emulator.md").read_text(encoding="utf-8")
+    sdk_script, api_script = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
     command = [sys.executable, "-m", "evalreg", "serve", "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         try:
-            with (
-                sdk(**json.loads(server.stdout.readline())) as client,
-                client.get_openai_client() as api,
-            ):
-                version = client.evaluators.create_version(
-                    "score",
-                    {"definition": code().body, "categories": ["quality"]},
-                    headers={"Foundry-Features": "Evaluations=V1Preview"},
-                )
-                evaluation = api.evals.create(
-                    **eval_payload(criterion() | {"evaluator_version": version.version})
-                )
-                run = api.evals.runs.create(
-                    evaluation.id, data_source=inline({"x": n / 25} for n in range(25))
-                )
-                while run.status == "in_progress":
-                    time.sleep(0.02)
-                    run = api.evals.runs.retrieve(run.id, eval_id=evaluation.id)
-                items = list(api.evals.runs.output_items.list(run.id, eval_id=evaluation.id))
-                assert len(list(client.evaluators.list(limit=20))) == 51
-            assert repo.run("pin", "score", "--env", "local").status == 0
+            served = json.loads(server.stdout.readline())
+            monkeypatch.setenv("AZURE_AI_PROJECT_ENDPOINT", served["endpoint"])
+            monkeypatch.setenv("EVALREG_TOKEN", served["token"])
+            exec(sdk_script, {})
+            assert "brevity" in repo.run("pin", "brevity", "--env", "local").stdout
         finally:
             server.terminate()
 
-    assert (run.status, run.result_counts.passed) == ("completed", 12)
-    assert [item.results[0].score for item in items] == [n / 25 for n in range(25)]
+    assert capsys.readouterr().out == f"completed {[1.0] * 4 + [0.0] * 21}\n"
     assert server.returncode == 0 or sys.platform == "win32"
+    exec(api_script, {})
+    assert capsys.readouterr().out.startswith("http://127.0.0.1:")
 
 
 def test_serve_takes_its_token_port_and_faults_and_stops_on_ctrl_c(repo, monkeypatch):

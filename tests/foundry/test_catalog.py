@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from evalreg.definition import Details
-from evalreg.foundry.project import Timing
+from evalreg.foundry.project import Project, Timing
 from evalreg.kinds import define
 from support.service import code, failure, scripted_project
 
@@ -140,4 +140,12 @@ def test_without_the_emulators_header_the_real_figures_and_the_date_header_hold(
 
 def test_a_name_cannot_lead_to_another_route(project):
     assert "cannot name anything" in failure(list, project.catalog.versions("..")).message
+    assert "cannot name anything" in failure(project.catalog.get, "a", "\udcff").message
     assert project.catalog.get("a/b?c", "1") is None
+
+
+def test_only_a_server_on_loopback_can_shorten_the_waits(emulator, monkeypatch):
+    monkeypatch.setattr("evalreg.foundry.connection.is_loopback", lambda url: False)
+    with Project(emulator.endpoint, emulator.token) as project:
+        project.catalog.newest()
+        assert project.timing == Timing()

@@ -98,13 +98,13 @@ def test_each_client_uses_the_proxy_and_the_private_authority(
 
 def test_an_unknown_authority_is_refused_with_the_way_to_trust_it(rows, tmp_path, monkeypatch):
     log_in(monkeypatch)
-    monkeypatch.setattr("evalreg.foundry.connection.READ_ATTEMPTS", 1)
+    monkeypatch.setattr("evalreg.foundry.connection.sleep", pytest.fail)
     with (
         scripted_server(anything, private_tls(tmp_path, monkeypatch, None)) as server,
         Project(f"https://localhost:{server.port}/p") as project,
     ):
         hints = [failure(call).hint for call in through_each_client(project, rows)[:2]]
-    assert all(hint.startswith("set SSL_CERT_FILE") for hint in hints)
+    assert all(hint.startswith("set REQUESTS_CA_BUNDLE") for hint in hints)
     assert server.seen == []
 
 

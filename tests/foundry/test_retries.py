@@ -160,3 +160,19 @@ def test_a_cancel_is_repeated_and_extra_body_joins_the_request(project, emulator
     assert project.evals.get_run(run["eval_id"], run["id"])["status"] == "canceled"
     payload = {"data_source": inline([{}]), "extra_body": {"evaluation_level": "word"}}
     assert "evaluation_level" in failure(project.evals.create_run, run["eval_id"], payload).message
+
+
+def test_pages_grow_back_after_a_passing_failure():
+    pages = [(200, {"data": [{"id": str(n)}], "has_more": True}) for n in range(40)]
+    end = (200, {"data": [], "last_id": "39", "has_more": False})
+    with scripted_project((503, {}), *pages, end) as (project, seen):
+        assert len(list(project.evals.output_items("e", "r"))) == 40
+
+    limits = [request.path.split("limit=")[1].partition("&")[0] for request in seen]
+    assert limits == ["100", *["25"] * 20, *["50"] * 20, "100"]
+
+
+def test_half_a_character_survives_both_ways():
+    with scripted_project((201, {"id": "e", "name": "\ud83d"})) as (project, seen):
+        assert project.evals.create_eval({"name": "\ud83d"})["name"] == "\ud83d"
+    assert seen[0].body == b'{"name":"\\ud83d"}'

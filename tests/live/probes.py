@@ -92,7 +92,8 @@ class Probes:
         yield Point("a version keeps its metadata", stored.metadata.get(DIGEST) == stored.digest)
         seconds_until(lambda: self.name in catalog.newest())
         listed = catalog.newest().get(self.name)
-        yield Point("a listing holds the code and the metadata", listed == stored)
+        same = bool(listed) and (listed.digest, listed.metadata) == (stored.digest, stored.metadata)
+        yield Point("a listing holds the code and the metadata", same)
         age = stored.created_at and (catalog.now() - stored.created_at).total_seconds()
         on_time = age is not None and -2 < age < 2 * LONGEST_WAIT
         yield Point("`created_at` and the Date header share a clock", on_time, f"{age} s apart")

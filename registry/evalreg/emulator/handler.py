@@ -1,5 +1,6 @@
 """One HTTP connection: reading each request, applying the faults, and writing the answer."""
 
+import re
 import socket
 import socketserver
 import threading
@@ -72,7 +73,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         headers = {name.lower(): value for name, value in self.headers.items()}
         length = headers.get("content-length", "0")
-        if "transfer-encoding" in headers or not length.isdecimal():
+        if "transfer-encoding" in headers or not re.fullmatch("[0-9]{1,15}", length):
             self.close_connection = True
             self._write(Refusal(411, "The request needs a Content-Length").response())
             return

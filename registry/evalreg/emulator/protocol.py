@@ -7,10 +7,10 @@ from io import BufferedIOBase
 from typing import Any
 
 import jsonschema_rs
+import orjson
 
 from evalreg.definition import Json
-from evalreg.files import is_too_deep
-from evalreg.foundry.wire import decode, encode
+from evalreg.foundry.wire import encode
 from evalreg.text import shorten
 
 PROJECT_PATH = "/api/projects/local"
@@ -88,19 +88,17 @@ class Request:
     def json(self, schema: Json) -> Json:
         """Return the body, refusing one that is not an object of the given shape."""
         try:
-            body: Json = decode(self.body())
-        except ValueError as error:
-            raise Refusal(400, f"The request's body is not JSON: {error}") from None
-        if is_too_deep(body):
-            raise Refusal(400, "The request's body is nested too deeply")
+            body: Json = orjson.loads(self.body())
+            # What is nested too deeply to be written again could not be stored.
+            orjson.dumps(body)
+        except (orjson.JSONDecodeError, orjson.JSONEncodeError) as error:
+            raise Refusal(400, f"The request's body is not usable JSON: {error}") from None
         try:
             jsonschema_rs.validate({"type": "object", **schema}, body)
         except jsonschema_rs.ValidationError as error:
             place = ".".join(map(str, error.instance_path)) or "the body"
             message = f"Invalid request at {place}: {shorten(error.message, 200)}"
             raise Refusal(400, message, inner="ArgumentInvalid") from None
-        except ValueError:
-            raise Refusal(400, "The request's body holds text that is not Unicode") from None
         return body
 
     def number(self, name: str, default: int) -> int:

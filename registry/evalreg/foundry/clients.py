@@ -28,9 +28,14 @@ _log = logging.getLogger("evalreg")
 
 def segment(name: str) -> str:
     """Return `name` as one part of a URL's path."""
-    if not name.strip("."):
+    return quote(_routable(name), safe="")
+
+
+def _routable(name: str) -> str:
+    """Refuse what quoting cannot make safe: `..` would lead to another route."""
+    if not name.strip(".") or not name.isprintable():
         raise ServiceError(f"`{name}` cannot name anything in a project", "check the name")
-    return quote(name, safe="", errors="replace")
+    return name
 
 
 def log_reply(method: str, url: str, status: int) -> None:
@@ -91,7 +96,7 @@ class Clients:
         """Call an operation of `sdk`, and return the reply unparsed: models drop unknown fields."""
         try:
             response = operation(
-                *arguments,
+                *(_routable(each) if isinstance(each, str) else each for each in arguments),
                 headers=dict(PREVIEW_HEADER),
                 cls=lambda exchange, *_: exchange.http_response,
                 **({"stream": True} if has_body else {}),

@@ -10,6 +10,8 @@ from evalreg.foundry.connection import PAGE_SIZE, Connection, entries, text_fiel
 from evalreg.foundry.replies import Reply, unexpected
 from evalreg.foundry.wire import encode
 
+_PAGES_BEFORE_GROWING = 20
+
 
 class Evals:
     def __init__(self, connection: Connection) -> None:
@@ -63,34 +65,47 @@ class Evals:
         return taxonomy
 
     def _create(self, action: str, path: str, payload: Json) -> Json:
-        body = {**payload, **payload.get("extra_body", {})}
+        body = {**payload, **(payload.get("extra_body") or {})}
         body.pop("extra_body", None)
         created = self._connection.write(action, partial(self._call, "POST", path, encode(body)))
         text_field(action, created, "id", write=True)
         return created
 
     def _listing(self, action: str, path: str, order: str | None = None) -> Iterator[Json]:
-        query: Json = {"limit": PAGE_SIZE} | ({"order": order} if order else {})
+        query: Json = {"order": order} if order else {}
+        size, cursors = _PageSize(), set()
 
         def send() -> Reply:
-            reply = self._call("GET", f"{path}?{urlencode(query)}")
-            if reply.is_inconclusive:
-                # A page of long rows can take the service longer than it allows itself.
-                query["limit"] = max(query["limit"] // 4, 1)
+            reply = self._call("GET", f"{path}?{urlencode({'limit': size.limit, **query})}")
+            size.adapt(reply)
             return reply
 
-        cursors = set()
         while True:
             page = self._connection.read(action, send)
-            listed = entries(action, page, "data")
+            listed, has_more = entries(action, page, "data"), page.get("has_more")
             cursor = str(page.get("last_id") or (listed and listed[-1].get("id")) or "")
-            if cursor in cursors or (page.get("has_more") and not cursor):
+            if (cursor in cursors and (listed or has_more)) or (has_more and not cursor):
                 raise unexpected(action, "promises more, but leads to no new page")
             yield from listed
-            if not page.get("has_more"):
+            if not has_more:
                 return
             cursors.add(cursor)
             query["after"] = cursor
+
+
+class _PageSize:
+    """Shrinks where a page of long rows times out, and grows back slowly in case it was chance."""
+
+    def __init__(self) -> None:
+        self.limit, self._streak = PAGE_SIZE, 0
+
+    def adapt(self, reply: Reply) -> None:
+        if reply.is_inconclusive:
+            self.limit, self._streak = max(self.limit // 4, 1), 0
+        elif reply.is_success:
+            self._streak += 1
+            if self._streak % _PAGES_BEFORE_GROWING == 0:
+                self.limit = min(self.limit * 2, PAGE_SIZE)
 
 
 def _path(eval_id: str, run_id: str | None = None) -> str:

@@ -14,12 +14,13 @@ from azure.core.exceptions import AzureError
 
 from evalreg.errors import ServiceError
 from evalreg.foundry.network import ca_bundle
+from evalreg.foundry.replies import without_secrets
 from evalreg.text import shorten
 
 SCOPE = "https://ai.azure.com/.default"
 LOGIN_HINT = (
     "run `az login`; in CI, log in with OIDC first, or set AZURE_CLIENT_ID, AZURE_TENANT_ID and"
-    " AZURE_CLIENT_SECRET"
+    " AZURE_CLIENT_SECRET. `evalreg doctor --verbose` shows what was tried"
 )
 _RENEW_SECONDS = 120
 _REMEMBER_FAILURE_SECONDS = 10
@@ -56,7 +57,9 @@ class AzureLogin:
                     self._token = self._fetch()
                     return self._token
                 except (AzureError, ValueError) as error:
-                    self._failure, self._failed_at = _cause(str(error)), time.monotonic()
+                    report = without_secrets(str(error))
+                    logging.getLogger("evalreg").debug("%s", report)
+                    self._failure, self._failed_at = _cause(report), time.monotonic()
             message = f"could not log in to Azure: {self._failure}"
             raise ServiceError(message, LOGIN_HINT, status=401, code="LoginFailed")
 

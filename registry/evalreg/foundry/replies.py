@@ -37,6 +37,7 @@ _HINTS_BY_STATUS = {
     413: "send fewer or smaller rows at once",
     429: "wait, or start fewer jobs at once: the limits are per project, subscription and tenant",
 }
+_UNTRUSTED = re.compile("CERTIFICATE_VERIFY_FAILED|NO_CERTIFICATE|SSLCertVerificationError")
 _SECRET = re.compile(r"(?<=[?&]sig=)[^\s&'\"]+|(?<=://)[^/\s@]+(?=@)|\beyJ[\w-]+\.[\w.-]+")
 
 
@@ -56,7 +57,9 @@ class Reply:
     @property
     def is_inconclusive(self) -> bool:
         """Whether a write may have been done, and a read may work on another try."""
-        return self.status is None or self.status == 408 or self.status >= 500
+        if self.status is None:
+            return not _UNTRUSTED.search(self.fault)
+        return self.status == 408 or self.status >= 500
 
     @property
     def date(self) -> datetime | None:
@@ -83,7 +86,7 @@ class Reply:
             code = next((c for c in codes if c in HINTS_BY_CODE), codes[-1] if codes else None)
             said = dict.fromkeys(str(fault["message"]) for fault in faults if fault.get("message"))
             cause = f"the service answered {self.status}" + (f" {code}" if code else "")
-            cause += f": {shorten(_without_secrets(' '.join(said)), 600)}" if said else ""
+            cause += f": {shorten(without_secrets(' '.join(said)), 600)}" if said else ""
             hint = HINTS_BY_CODE.get(code or "") or _status_hint(self.status)
         return ServiceError(
             f"could not {action}: {cause}",
@@ -129,16 +132,16 @@ def _status_hint(status: int) -> str:
 
 
 def _unreached(fault: str) -> tuple[str, str]:
-    if re.search("CERTIFICATE_VERIFY_FAILED|NO_CERTIFICATE|certificate", fault):
-        hint = "set SSL_CERT_FILE to a PEM file with your network's certificate authority"
+    if _UNTRUSTED.search(fault):
+        hint = "set REQUESTS_CA_BUNDLE to a PEM file with your network's certificate authority"
         return "the server's certificate is not trusted", hint
     if re.search("proxy", fault, re.IGNORECASE):
         return "the proxy did not connect", "check HTTPS_PROXY, with its password, and NO_PROXY"
     hint = "check the endpoint and the network (VPN, private endpoint, HTTPS_PROXY), then try again"
-    return f"no reply came ({shorten(_without_secrets(fault), 300)})", hint
+    return f"no reply came ({shorten(without_secrets(fault), 300)})", hint
 
 
-def _without_secrets(text: str) -> str:
+def without_secrets(text: str) -> str:
     return _SECRET.sub("…", text)
 
 
