@@ -23,6 +23,12 @@ def column(**schema):
     return contract({"properties": {"x": schema}})
 
 
+def tree(**label):
+    """A column whose schema is behind a `$ref`, and refers to itself."""
+    node = {"properties": {"label": label, "child": {"$ref": "#/$defs/node"}}}
+    return contract({"$defs": {"node": node}, "properties": {"x": {"$ref": "#/$defs/node"}}})
+
+
 def tokens(old, new):
     changes = breaking_changes(old, new)
     return [re.sub("~.*", "~", change.token) for change in changes]
@@ -53,6 +59,8 @@ def tokens(old, new):
         ),
         (column(type=["string", "null"]), column(type="string"), "narrowed:x:string"),
         (column(), column(type="string"), "narrowed:x:string"),
+        (contract(), contract({"properties": {"item": {"type": 3}}}), "malformed"),
+        (tree(), tree(type="string"), "narrowed:x.label:string"),
         (column(), contract({"properties": {"x": False}}), "narrowed:x:absent"),
         (column(enum=[1, 2]), column(const=1), "narrowed:x:one-of-1"),
         (column(minimum=0), column(minimum=1), "narrowed:x:within-minimum-1"),
@@ -78,6 +86,7 @@ def test_each_breaking_change_has_its_own_token(old, new, token):
         (contract(), contract(parameters=flat(k="number"))),
         (contract(), contract(result=UNIT | {"threshold": 0.9})),
         (column(type="integer"), column(type="number")),
+        (column(), column(required=True, enum=1, minimum="0", properties=[1])),
         (column(type="string"), column(anyOf=[{"type": "string"}, {"type": "null"}])),
         (column(enum=[1]), column(enum=[1, 2], description="More")),
         (column(minimum=1, maximum=2), column(minimum=0, maximum=3)),

@@ -1,9 +1,12 @@
 """`pin`, `unpin`, `list` and `verify`, as a team with no folders uses them."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
+from evalreg.foundry.catalog import Catalog
+from evalreg.kinds import define
 from support.release import code, entries, lockfile, pins, writes
 from support.repository import Repository, nested
 
@@ -68,6 +71,15 @@ def test_a_builtin_is_pinned_with_its_own_version_and_contract(repo, tone, porta
 )
 def test_a_reference_that_fails_pins_nothing(repo, tone, given, message):
     assert message in repo.run("pin", *given, status=2).stderr
+    assert not lockfile(repo).exists()
+
+
+def test_a_malformed_version_cannot_spoil_the_lockfile(repo, tone, monkeypatch):
+    body = tone[0].definition.body | {"data_schema": {"required": True}}
+    malformed = replace(tone[0], definition=define("tone", body))
+    monkeypatch.setattr(Catalog, "get", lambda *_: malformed)
+
+    assert "`tone@1` is malformed" in repo.run("pin", "tone@1", status=2).stderr
     assert not lockfile(repo).exists()
 
 

@@ -67,6 +67,18 @@ def test_with_nothing_changed_it_reads_the_listing_alone(repo, emulator, monkeyp
     assert lockfile(repo).stat().st_ino == written
 
 
+def test_with_nothing_changed_a_lagging_listing_causes_no_wait(repo, emulator, monkeypatch):
+    emulator.faults.listing_lag = 1000
+    repo.evaluator("tone")
+    repo.run("publish")
+    emulator.faults.clock_skew, emulator.faults.read_lag = 500, 100
+    monkeypatch.setattr(
+        Crew, "pause", lambda _, seconds=0: seconds > 0 and pytest.fail("it waited")
+    )
+
+    assert actions(repo.run("publish", "--json")) == {"tone": "unchanged"}
+
+
 def test_one_invalid_evaluator_uploads_nothing(repo, emulator):
     repo.evaluator("good")
     repo.evaluator("no_grade", "x = 1\n")

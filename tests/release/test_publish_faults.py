@@ -91,6 +91,28 @@ def test_a_revert_is_published_while_the_listing_still_shows_it(repo, emulator, 
     assert pins(repo) == {"tone": "3"}
 
 
+@pytest.mark.parametrize("killed_while_sending", [0.1, 0.3])
+def test_a_write_that_no_read_shows_yet_is_waited_for(repo, portal, emulator, killed_while_sending):
+    repo.evaluator("tone", code(0.1))
+    repo.run("publish")
+    stale = lockfile(repo).read_bytes()
+    repo.evaluator("tone", code(0.2))
+    repo.run("publish")
+    repo.evaluator("tone", code(killed_while_sending))
+    repo.run("publish")
+    # Another machine wrote version 3 a moment ago, and left neither a pin nor a note here.
+    third = portal.versions("tone")[2]
+    portal.delete("tone", "3")
+    lockfile(repo).write_bytes(stale)
+    fresh_machine(repo)
+    emulator.faults.clock_skew = FOR_EVER
+    emulator.faults.read_lag = emulator.faults.listing_lag = 0.2
+    portal.create("tone", body=third.definition.body, metadata=third.metadata)
+
+    assert actions(repo.run("publish", "--json")) == {"tone": "re-pin"}
+    assert portal.numbers("tone") == ["1", "2", "3"]
+
+
 def test_a_deleted_number_is_used_again(repo, portal):
     for score in (0.1, 0.2):
         repo.evaluator("tone", code(score))

@@ -164,6 +164,18 @@ def test_it_does_not_write_through_a_link(repo, portal, tmp_path):
     assert not any((tmp_path / "elsewhere").iterdir())
 
 
+def test_a_stray_helper_is_not_overwritten(repo, emulator):
+    repo.write("evaluators/tone/_lib/top.py", "TOP = 1.0\n")
+    folder = repo.evaluator("tone", "from _lib.top import TOP\n" + code("TOP"))
+    repo.run("publish")
+    for file in ("grade.py", "schema.json"):
+        (folder / file).unlink()
+    repo.write("evaluators/tone/_lib/top.py", "TOP = 0.5\n")
+
+    assert "is in the way" in repo.run("pull", status=1).stderr
+    assert text_of(repo, "tone/_lib/top.py") == "TOP = 0.5\n"
+
+
 def test_what_no_folder_can_hold_is_skipped_and_the_rest_is_pulled(repo, portal):
     portal.create("broken", "def grade(:\n", nested())
     portal.create("fine")

@@ -8,7 +8,7 @@ from evalreg.definition import Contract, Definition, digest_of
 from evalreg.kinds import define, kind_of
 from evalreg.kinds.mapping import input_sets
 from evalreg.kinds.scale import Scale
-from evalreg.release.narrowing import narrowings
+from evalreg.release.narrowing import Narrowing
 from evalreg.source.folder import SCHEMA_FILE, SETTINGS_FILE
 
 
@@ -25,8 +25,13 @@ class BreakingChange:
 
 def breaking_changes(old: Contract, new: Contract) -> tuple[BreakingChange, ...]:
     """Return each change for which a caller of `old` may have to change too."""
-    inputs = (replace(change, file=SCHEMA_FILE) for change in _inputs(old, new))
-    return tuple(dict.fromkeys([*inputs, *_parameters(old, new), *_metrics(old, new)]))
+    try:
+        changes = [replace(change, file=SCHEMA_FILE) for change in _inputs(old, new)]
+        changes += _parameters(old, new)
+    except (AttributeError, TypeError):
+        # The service stores any JSON as a schema.
+        changes = [_change("one of the two schemas is too malformed to compare", "malformed")]
+    return tuple(dict.fromkeys([*changes, *_metrics(old, new)]))
 
 
 def review(
@@ -80,16 +85,18 @@ def _inputs(old: Contract, new: Contract) -> Iterator[BreakingChange]:
     for given in input_sets(old):
         for name in min((sorted({*needed} - {*given}) for needed in input_sets(new)), key=len):
             yield _change(f"the column `{name}` is now required", "required-column", name)
+    narrowing = Narrowing(old.data_schema, new.data_schema)
     for name in sorted(old.columns.keys() & new.columns.keys()):
-        for place, rule in narrowings(old.columns[name], new.columns[name], name):
+        for place, rule in narrowing.places(old.columns[name], new.columns[name], name):
             yield _change(f"the column `{place}` must now be {rule}", "narrowed", place, rule)
 
 
 def _parameters(old: Contract, new: Contract) -> Iterator[BreakingChange]:
     for name in sorted(set(new.required_parameters) - set(old.required_parameters)):
         yield _change(f"the init parameter `{name}` is now required", "required-parameter", name)
+    narrowing = Narrowing(old.init_parameters, new.init_parameters)
     for name in sorted(old.parameters.keys() & new.parameters.keys()):
-        for place, rule in narrowings(old.parameters[name], new.parameters[name], name):
+        for place, rule in narrowing.places(old.parameters[name], new.parameters[name], name):
             message = f"the init parameter `{place}` must now be {rule}"
             yield _change(message, "narrowed-parameter", place, rule)
 

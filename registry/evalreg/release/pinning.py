@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evalreg.errors import EvalregError
+from evalreg.errors import EvalregError, InputError
+from evalreg.lock import Lock
 from evalreg.release.compatibility import BreakingChange, breaking_changes
 from evalreg.text import suggest
 
@@ -13,7 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from evalreg.definition import Json, Pin
-    from evalreg.lock import Lock, Lockfile
+    from evalreg.lock import Lockfile
     from evalreg.release.references import Reference
 
 
@@ -52,6 +54,7 @@ class PinReport:
 
 def add(lockfile: Lockfile, pins: Sequence[Pin], endpoint: str | None) -> PinReport:
     """Write `pins`, whose version numbers belong to the project at `endpoint`."""
+    _require_lockable(pins)
     changes: list[PinChange] = []
 
     def change(lock: Lock) -> Lock:
@@ -67,6 +70,16 @@ def add(lockfile: Lockfile, pins: Sequence[Pin], endpoint: str | None) -> PinRep
 
     lock = lockfile.update(change)
     return PinReport(tuple(changes), lock)
+
+
+def _require_lockable(pins: Sequence[Pin]) -> None:
+    """The service stores any JSON as a schema, and one such pin would spoil the whole lockfile."""
+    for pin in pins:
+        try:
+            Lock.parse(Lock("", {pin.name: pin}).dumps(), Path())
+        except InputError as error:
+            message = f"`{pin.name}@{pin.version}` is malformed: {error.diagnostics[0].message}"
+            raise EvalregError(message, "pin another version, and tell its owner") from None
 
 
 def drop(lockfile: Lockfile, names: Sequence[str]) -> PinReport:

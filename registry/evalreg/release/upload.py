@@ -65,9 +65,7 @@ class Upload:
     def _look(self) -> tuple[Published | None, Step]:
         """Return the newest version and the step from it, at a time when it is safe to take."""
         survey, name = self.survey, self.wanted.name
-        pin = survey.lock.pins.get(name)
-        edited = pin is None or pin.digest != self.wanted.definition.digest
-        newest = survey.newest(name, before_writing=edited)
+        newest = self._first_look()
         for _ in range(ATTEMPTS):
             step = survey.step(self.wanted, newest)
             if newest is None or step.action is not Action.CREATE or step.is_blocked:
@@ -83,6 +81,15 @@ class Upload:
                 return newest, step
         message = f"someone else keeps publishing `{name}`"
         raise ServiceError(message, "let one job at a time publish to this project")
+
+    def _first_look(self) -> Published | None:
+        """Where the folder is as it was pinned, a write is unlikely: look before any waiting."""
+        survey, name, digest = self.survey, self.wanted.name, self.wanted.definition.digest
+        if (pin := survey.lock.pins.get(name)) and pin.digest == digest:
+            newest = survey.newest(name)
+            if newest and newest.digest == digest:
+                return newest
+        return survey.newest(name, before_writing=True)
 
     def _window_left(self, newest: Published) -> float:
         """Return how long a new version could still overwrite `newest`, by the server's clock."""
