@@ -116,3 +116,8 @@ def test_stand_ins_answer_as_agents_and_as_models(emulator, repo):
         assert client.deployments.get("helper").name == "helper"
         with pytest.raises(ResourceNotFoundError, match=r"\[emulator.agents\]"):
             client.deployments.get("other")
+
+
+@pytest.mark.parametrize("share", ["nan", "-0.1", "18"])
+def test_a_share_must_be_from_0_to_1(repo, share):
+    assert "from 0 to 1" in repo.run("serve", "--failure-rate", share, status=2).stderr

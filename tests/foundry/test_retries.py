@@ -1,5 +1,6 @@
 """Which requests are repeated, and what a failure says."""
 
+import re
 import threading
 
 import pytest
@@ -176,3 +177,11 @@ def test_half_a_character_survives_both_ways():
     with scripted_project((201, {"id": "e", "name": "\ud83d"})) as (project, seen):
         assert project.evals.create_eval({"name": "\ud83d"})["name"] == "\ud83d"
     assert seen[0].body == b'{"name":"\\ud83d"}'
+
+
+def test_a_server_that_is_not_there_is_reported_in_a_few_words(pauses):
+    with scripted_server(None) as gone:
+        pass
+    with Project(gone.url) as project:
+        errors = [failure(project.catalog.get, "a", "1"), failure(project.evals.get_eval, "e")]
+    assert all(re.search(r"no reply came \([\w ]*refused[\w ]*\)$", e.message) for e in errors)

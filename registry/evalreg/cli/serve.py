@@ -12,7 +12,14 @@ _DAY = 24 * 60 * 60
 
 def _fault(flag: str, metavar: str, most: float, text: str) -> Callable[[Any], Any]:
     """Return an option for the field of `Faults` that has the flag's name."""
-    return click.option(flag, metavar=metavar, type=click.FloatRange(0, most), default=0, help=text)
+
+    def within_range(_context: click.Context, _option: click.Parameter, value: float) -> float:
+        # `click.FloatRange` lets NaN through.
+        if not 0 <= value <= most:
+            raise click.BadParameter(f"use a number from 0 to {most:g}")
+        return value
+
+    return click.option(flag, metavar=metavar, default=0.0, callback=within_range, help=text)
 
 
 @click.command("serve")

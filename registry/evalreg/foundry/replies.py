@@ -38,6 +38,8 @@ _HINTS_BY_STATUS = {
     429: "wait, or start fewer jobs at once: the limits are per project, subscription and tenant",
 }
 _UNTRUSTED = re.compile("CERTIFICATE_VERIFY_FAILED|NO_CERTIFICATE|SSLCertVerificationError")
+#: The few words that matter among the HTTP libraries' nested messages.
+_ROOT_CAUSE = re.compile(r"(?<=\d\] )[\w ]+|timed out|Remote end closed[\w ]+")
 _SECRET = re.compile(r"(?<=[?&]sig=)[^\s&'\"]+|(?<=://)[^/\s@]+(?=@)|\beyJ[\w-]+\.[\w.-]+")
 
 
@@ -138,7 +140,8 @@ def _unreached(fault: str) -> tuple[str, str]:
     if re.search("proxy", fault, re.IGNORECASE):
         return "the proxy did not connect", "check HTTPS_PROXY, with its password, and NO_PROXY"
     hint = "check the endpoint and the network (VPN, private endpoint, HTTPS_PROXY), then try again"
-    return f"no reply came ({shorten(without_secrets(fault), 300)})", hint
+    cause = found[0] if (found := _ROOT_CAUSE.search(fault)) else without_secrets(fault)
+    return f"no reply came ({shorten(cause, 300)})", hint
 
 
 def without_secrets(text: str) -> str:
