@@ -32,6 +32,19 @@ def test_a_write_of_unknown_outcome_makes_one_version(
     assert (portal.numbers("tone"), pins(repo)) == (["1"], {"tone": "1"})
 
 
+def test_the_lag_is_waited_out_from_the_failed_write_and_not_from_the_start(repo, emulator):
+    repo.evaluator("tone", code(0.1))
+    repo.run("publish")
+    faults = emulator.faults
+    faults.read_lag, faults.listing_lag, faults.overwrite_window = 0.1, 0.1, 0.3
+    faults.fail("POST", "versions", 500, after_commit=True)
+    repo.evaluator("tone", code(0.2))
+
+    repo.run("publish")
+
+    assert (len(writes(emulator)), emulator.overwritten, pins(repo)) == (2, [], {"tone": "2"})
+
+
 def test_a_429_is_sent_again(repo, portal, emulator):
     repo.evaluator("tone")
     fault = emulator.faults.fail("POST", "versions", 429, times=2, retry_after=0)
