@@ -77,12 +77,7 @@ def served(root: Path, latency: float = 0) -> Iterator[dict[str, str]]:
     ) as server:
         try:
             assert server.stdout is not None
-            text = ""
-            for line in server.stdout:
-                text += line
-                if line.startswith("}"):
-                    break
-            about = json.loads(text)
+            about = json.loads(server.stdout.readline())
             yield {"AZURE_AI_PROJECT_ENDPOINT": about["endpoint"], "EVALREG_TOKEN": about["token"]}
         finally:
             server.terminate()

@@ -1,5 +1,6 @@
 """Fixtures for every test: a clean environment, no network, a repository and the command."""
 
+import logging
 import os
 import socket
 
@@ -28,6 +29,7 @@ def offline(request, monkeypatch):
     for name in list(os.environ):
         if name.upper().startswith(SETTINGS):
             monkeypatch.delenv(name)
+    monkeypatch.setattr(logging.getLogger("evalreg"), "handlers", [])
     resolve = socket.getaddrinfo
 
     def loopback_only(host, *args, **kwargs):

@@ -45,7 +45,7 @@ CASES = [
     ("code", [{"score": 1, "error": "plain"}], "plain"),
     ("code", [{"score": 1, "error": {"inner_error": {"code": "Deep"}}}], "Deep"),
     ("code", [{"score": float("nan")}], "finite"),
-    ("code", [{"score": "NaN"}], "not a number"),
+    ("code", [{"score": "NaN"}], "not a finite number"),
     ("code", [{"score": -3.5}], "outside the range 0 to 1"),
     ("code", [{"score": 1}, {"score": 0}], "different scores"),
     *(("code", [{"score": 1, "status": each}], each) for each in ("error", "errored", "skipped", "Partial")),

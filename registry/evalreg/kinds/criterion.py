@@ -1,7 +1,8 @@
 """A pinned evaluator as one run uses it: its threshold, init parameters and inputs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from evalreg.definition import Json, Pin, types_of
@@ -37,6 +38,11 @@ class Criterion:
         if kind_of(self.pin.contract.type).sees_row:
             return None
         return next((self.parameters[n] for n in JUDGE_PARAMETERS if n in self.parameters), None)
+
+    @cached_property
+    def metrics(self) -> Collection[str]:
+        """The names that this evaluator's results arrive under."""
+        return kind_of(self.pin.contract.type).metrics(self.pin.name, self.pin.contract).keys()
 
     def inputs(self, item: Json) -> Json:
         """Return the mapped inputs for one row. A target's reply stands in `item["sample"]`."""

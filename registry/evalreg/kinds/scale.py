@@ -1,5 +1,6 @@
 """What a score means: its range, its direction and the point at which it passes."""
 
+import math
 from dataclasses import dataclass
 
 from evalreg.definition import Json
@@ -32,22 +33,23 @@ class Scale:
         threshold = metric.get("threshold")
         if threshold is None and low is not None and high is not None:
             threshold = (low + high) / 2
-            if boolean or metric.get("type") == "ordinal":
+            if boolean or (metric.get("type") == "ordinal" and high - low > 1):
                 # The whole step that decides the same rows: 3 of 1 to 5, and 3 of 0 to 7 downwards.
-                threshold = int(-(-threshold // 1) if higher_is_better else threshold // 1)
-                threshold = 0.5 if not boolean and (low, high) == (0, 1) else threshold
+                threshold = math.ceil(threshold) if higher_is_better else math.floor(threshold)
         return cls(name, low, high, higher_is_better, threshold)
 
     def contains(self, score: float) -> bool:
-        rounded = round(score, PLACES)
-        return (self.low is None or rounded >= self.low) and (
-            self.high is None or rounded <= self.high
-        )
+        low = -math.inf if self.low is None else self.low
+        high = math.inf if self.high is None else self.high
+        return low <= score <= high or low <= round(score, PLACES) <= high
 
     def passes(self, score: float) -> bool:
         if self.threshold is None:
             raise ValueError("a scale without a threshold gives no verdict")
-        score, threshold = round(score, PLACES), round(self.threshold, PLACES)
+        threshold = self.threshold
+        # Rounding is slow, and can only matter this close to the threshold.
+        if abs(score - threshold) < 10 ** (1 - PLACES):
+            score, threshold = round(score, PLACES), round(threshold, PLACES)
         return score >= threshold if self.higher_is_better else score <= threshold
 
     def unit(self, score: float, passed: bool) -> float:

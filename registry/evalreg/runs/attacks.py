@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import orjson
 
 from evalreg.definition import BUILTIN_PREFIX, Json
-from evalreg.kinds import kind_of
 from evalreg.kinds.criterion import Criterion
 from evalreg.suites.binding import Binding
 from evalreg.suites.datasets.conversations import text_of
@@ -96,9 +95,7 @@ def _read(binding: Binding, item: Json, row: int) -> Iterator[_Graded]:
 
 def _names(criterion: Criterion) -> set[str]:
     """These results come under the metric's name, where other runs use the criterion's."""
-    pin = criterion.pin
-    metrics = kind_of(pin.contract.type).metrics(pin.name, pin.contract)
-    return {criterion.name, pin.name.removeprefix(BUILTIN_PREFIX), *metrics}
+    return {criterion.name, criterion.pin.name.removeprefix(BUILTIN_PREFIX), *criterion.metrics}
 
 
 def _has_severity(criterion: Criterion) -> bool:

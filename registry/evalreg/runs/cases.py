@@ -175,7 +175,7 @@ def _mismatch(case: Case, result: Result) -> str | None:
     if score is None:
         return None if expect == "error" else result["error"]
     if isinstance(expect, str):
-        wanted, holds = expect, expect == ("pass" if result["passed"] else "fail")
+        wanted, holds = str(expect), expect == ("pass" if result["passed"] else "fail")
     elif isinstance(expect, tuple):
         wanted, holds = f"{expect[0]:g} to {expect[1]:g}", expect[0] <= round(score, 9) <= expect[1]
     else:

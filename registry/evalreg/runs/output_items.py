@@ -7,10 +7,8 @@ from evalreg.kinds.mapping import SAMPLE_FIELDS
 from evalreg.runs.ledger import Entry, Ledger
 from evalreg.runs.shipping import Shipment
 from evalreg.suites.binding import Binding
-from evalreg.suites.results import error_in, errored, read_entries
+from evalreg.suites.results import error_in, errored, read_entries, status_fault
 from evalreg.text import count
-
-_GRADED = ("completed", "pass", "passed", "fail")
 
 
 def read_item(binding: Binding, item: Json) -> Entry:
@@ -27,9 +25,8 @@ def read_item(binding: Binding, item: Json) -> Entry:
     results = {
         each.name: read_entries(each, by_name.get(each.name, ())) for each in binding.criteria
     }
-    status = str(item.get("status") or "completed")
-    if not fault and status.lower() not in _GRADED and not Entry(results).errors():
-        fault = f"the row's status is `{status}`"
+    if not fault and (status := status_fault(item, "row")) and not Entry(results).errors():
+        fault = status
     if fault:
         results = {name: r if r["error"] else errored(fault) for name, r in results.items()}
     return Entry(results, sample)

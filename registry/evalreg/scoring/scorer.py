@@ -22,7 +22,7 @@ from evalreg.scoring.worker import FILENAME
 from evalreg.source.adapter import AUTHORS_GRADE
 from evalreg.source.bundle import origin
 from evalreg.suites.binding import is_code
-from evalreg.suites.datasets.staging import Block
+from evalreg.suites.datasets.staging import Block, blocks_of
 from evalreg.suites.results import error_entry, errored, read_entries, score_entry, scored
 from evalreg.suites.run_folder import Result
 
@@ -111,9 +111,7 @@ class Scorer:
 
     def entries(self, items: Iterable[Json]) -> Iterator[tuple[Json, list[Json]]]:
         """Yield each item with its results as the service would word them."""
-        remaining = iter(items)
-        blocks = map(Block.of, iter(lambda: list(islice(remaining, 200)), []))
-        for started, outcomes in self._grade(blocks):
+        for started, outcomes in self._grade(blocks_of(items)):
             for index, item in enumerate(started.block.rows):
                 entries = []
                 for grader in self._graders:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from evalreg.definition import Json
 from evalreg.kinds import kind_of
@@ -49,65 +48,85 @@ def _entry(name: str, metric: str, status: str) -> Json:
     return {"type": "azure_ai_evaluator", "name": name, "metric": metric, **unset, "status": status}
 
 
-def error_in(holder: Any) -> str | None:
+def error_in(holder: Json) -> str | None:
     """Return the fault under `error` or `sample.error`. An object of nulls is no fault."""
-    if not isinstance(holder, dict):
-        return None
     error = holder.get("error")
     if isinstance(error, dict):
-        parts = [error.get("code"), error.get("message")]
-        known = [str(part) for part in parts if part]
-        error = ": ".join(known) or (any(error.values()) and str(error))
-    return str(error) if error else error_in(holder.get("sample"))
+        known = [str(part) for part in (error.get("code"), error.get("message")) if part]
+        error = ": ".join(known) or (any(error.values()) and error)
+    if error:
+        return str(error)
+    sample = holder.get("sample")
+    return error_in(sample) if isinstance(sample, dict) else None
+
+
+def status_fault(holder: Json, what: str) -> str | None:
+    """Return a fault where an entry or an item has a status that does not say "graded"."""
+    status = holder.get("status")
+    graded = not status or str(status).lower() in _GRADED
+    return None if graded else f"the {what}'s status is `{status}`"
 
 
 def read_entries(criterion: Criterion, entries: Iterable[Json]) -> Result:
     """Return the one result that a criterion's entries on a row amount to."""
-    by_metric: dict[str | None, list[Json]] = {}
+    scale, declared = criterion.scale, criterion.metrics
+    general: list[Json] = []
+    by_metric: dict[str, list[Json]] = {}
     for entry in entries:
-        by_metric.setdefault(entry.get("metric") or None, []).append(entry)
-    if not by_metric:
+        metric = entry.get("metric")
+        # An entry under the criterion's own name, or under none, speaks for the whole evaluator.
+        if not metric or (metric == criterion.name and metric not in declared):
+            general.append(entry)
+        else:
+            by_metric.setdefault(metric, []).append(entry)
+    if not general and not by_metric:
         return errored("the service returned no result for this criterion")
-    pin, scale = criterion.pin, criterion.scale
-    declared = kind_of(pin.contract.type).metrics(pin.name, pin.contract)
-    # An entry under the criterion's own name, or under none, speaks for the whole evaluator.
-    general = [e for m in {None, criterion.name} - declared.keys() for e in by_metric.pop(m, [])]
     if scale.metric is None and by_metric:
-        parts = [_merge(scale, [*own, *general]) for own in by_metric.values()]
-        if len(parts) < len(declared) and not any(part["error"] for part in parts):
-            return errored(f"the service returned no {quoted(declared.keys() - by_metric.keys())}")
-        return min(parts, key=lambda part: (not part["error"], bool(part["passed"])))
+        return _worst_part(criterion, by_metric, general)
     if scale.metric in by_metric:
         return _merge(scale, by_metric[scale.metric] + general)
-    others = [entry for own in by_metric.values() for entry in own]
-    only_one = len(declared) <= 1 or kind_of(pin.contract.type).single_score
-    if only_one and len(by_metric) <= 1:
-        return _merge(scale, others + general)
-    fault = next(filter(None, map(error_in, general + others)), None)
+    everything = sum(by_metric.values(), general)
+    one_score = len(declared) <= 1 or kind_of(criterion.pin.contract.type).single_score
+    if one_score and len(by_metric) <= 1:
+        return _merge(scale, everything)
+    fault = next(filter(None, map(error_in, everything)), None)
     return errored(fault or f"the service returned no metric `{scale.metric}`")
+
+
+def _worst_part(
+    criterion: Criterion, by_metric: dict[str, list[Json]], general: list[Json]
+) -> Result:
+    """With no one metric to go by, each of them must be there and pass."""
+    parts = [_merge(criterion.scale, own + general) for own in by_metric.values()]
+    if len(parts) < len(criterion.metrics) and not any(part["error"] for part in parts):
+        return errored(
+            f"the service returned no {quoted(sorted({*criterion.metrics} - {*by_metric}))}"
+        )
+    return min(parts, key=lambda part: (not part["error"], bool(part["passed"])))
 
 
 def _merge(scale: Scale, entries: Sequence[Json]) -> Result:
     """Merge the entries for one metric: the score can be in one, and the verdict in another."""
-    reason = next((str(entry["reason"]) for entry in entries if entry.get("reason")), None)
+    reason = score = None
     for entry in entries:
-        if fault := error_in(entry):
+        if reason is None and entry.get("reason"):
+            reason = str(entry["reason"])
+        if fault := error_in(entry) or status_fault(entry, "result"):
             return errored(fault, reason)
-        if (status := entry.get("status")) and str(status).lower() not in _GRADED:
-            return errored(f"the result's status is `{status}`", reason)
-    given = [entry["score"] for entry in entries if entry.get("score") is not None]
-    if not all(isinstance(score, int | float) for score in given):
-        return errored(f"the score {given[0]!r} is not a number", reason)
-    if any(not math.isfinite(score) for score in given):
-        return errored("the score is not a finite number", reason)
-    scores = {float(score) for score in given}
-    if len(scores) > 1:
-        return errored(f"the service returned different scores: {sorted(scores)}", reason)
-    if not scores:
+        if (given := entry.get("score")) is None:
+            continue
+        if not isinstance(given, int | float) or not math.isfinite(given):
+            return errored(f"the score {given!r} is not a finite number", reason)
+        if score is not None and score != given:
+            return errored(
+                f"the service returned different scores: {score:g} and {given:g}", reason
+            )
+        score = float(given)
+    if score is None:
         return errored("the service returned no score", reason)
     if not scale.by_verdict:
-        return scored(scale, scores.pop(), reason)
+        return scored(scale, score, reason)
     verdicts = [entry["passed"] for entry in entries if isinstance(entry.get("passed"), bool)]
     if not verdicts:
         return errored("the service returned no verdict", reason)
-    return {"score": scores.pop(), "passed": all(verdicts), "reason": reason, "error": None}
+    return {"score": score, "passed": all(verdicts), "reason": reason, "error": None}

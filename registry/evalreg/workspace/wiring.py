@@ -27,6 +27,7 @@ class Wiring:
         self.environment = environment
         self.listener = listener
         self._open = ExitStack()
+        self._judging = ExitStack()
         self._project: Project | None = None
         self._judge: Judge | None = None
 
@@ -50,7 +51,9 @@ class Wiring:
 
     def close(self) -> None:
         """Close the connections, and stop the emulator if this workspace started it."""
-        self._open.close()
+        # The emulator may be in the middle of asking the judge, so that closes last.
+        with self._judging:
+            self._open.close()
         self._project = self._judge = None
 
     @property
@@ -113,5 +116,5 @@ class Wiring:
         if self._judge is None:
             from evalreg.workspace.judging import open_judge
 
-            self._judge = self._open.enter_context(open_judge(self))
+            self._judge = self._judging.enter_context(open_judge(self))
         return self._judge

@@ -42,6 +42,19 @@ class Block:
         return cls(start, list(map(orjson.dumps, rows)))
 
 
+def blocks_of(rows: Iterable[Json]) -> Iterator[Block]:
+    """Group rows that come from no file, by their size."""
+    block, size = Block(0, []), 0
+    for line in map(orjson.dumps, rows):
+        block.lines.append(line)
+        size += len(line)
+        if size >= BATCH_BYTES or len(block.lines) >= BATCH_ROWS:
+            yield block
+            block, size = Block(block.start + len(block.lines), []), 0
+    if block.lines:
+        yield block
+
+
 @dataclass(frozen=True)
 class Dataset:
     """Shaped rows in `file`. `source` and `places` lead a finding back to the user's own file."""
