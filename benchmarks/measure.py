@@ -73,7 +73,12 @@ def served(root: Path, latency: float = 0) -> Iterator[dict[str, str]]:
     (root / "evaluators").mkdir(parents=True, exist_ok=True)
     command = [EVALREG, "serve", "--json", "--port", "0", "--latency", str(latency)]
     with subprocess.Popen(
-        command, cwd=root, env=_ENVIRONMENT, stdout=subprocess.PIPE, text=True
+        command,
+        cwd=root,
+        env=_ENVIRONMENT,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        text=True,
     ) as server:
         try:
             assert server.stdout is not None

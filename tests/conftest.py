@@ -30,6 +30,7 @@ def offline(request, monkeypatch):
         if name.upper().startswith(SETTINGS):
             monkeypatch.delenv(name)
     monkeypatch.setattr(logging.getLogger("evalreg"), "handlers", [])
+    monkeypatch.setenv("COLUMNS", "100")
     resolve = socket.getaddrinfo
 
     def loopback_only(host, *args, **kwargs):

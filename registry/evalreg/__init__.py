@@ -7,7 +7,9 @@ if TYPE_CHECKING:
     from evalreg.definition import Pin
     from evalreg.diagnostics import Diagnostic
     from evalreg.errors import EvalregError, InputError, InvalidEvaluatorError, ServiceError
+    from evalreg.listener import Listener
     from evalreg.lock import Lock
+    from evalreg.scoring.process import Limits
     from evalreg.suites.payloads import Payloads
     from evalreg.suites.suite import Suite
     from evalreg.suites.summary import Summary
@@ -20,6 +22,8 @@ __all__ = [
     "EvalregError",
     "InputError",
     "InvalidEvaluatorError",
+    "Limits",
+    "Listener",
     "Lock",
     "Payloads",
     "Pin",
@@ -36,6 +40,8 @@ _HOMES = {
     "EvalregError": "errors",
     "InputError": "errors",
     "InvalidEvaluatorError": "errors",
+    "Limits": "scoring.process",
+    "Listener": "listener",
     "Lock": "lock",
     "Payloads": "suites.payloads",
     "Pin": "definition",

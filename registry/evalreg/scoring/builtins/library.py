@@ -23,6 +23,7 @@ _NLTK_DATA = {
     "punkt_tab": "tokenizers",
     "wordnet": "corpora",
 }
+_INSTALL = 'install evalreg with its `builtins` extra: `pip install ".[builtins]"` in its clone'
 
 
 def version(evaluator: str) -> str:
@@ -31,7 +32,7 @@ def version(evaluator: str) -> str:
         return metadata.version(DISTRIBUTION)
     except metadata.PackageNotFoundError:
         message = f"`{evaluator}` needs a Foundry project, or the `builtins` extra to run here"
-        raise EvalregError(message, 'install it: `pip install "evalreg[builtins]"`') from None
+        raise EvalregError(message, _INSTALL) from None
 
 
 @cache
@@ -45,7 +46,7 @@ def evaluator_class(path: str) -> Any:
             return getattr(import_module(f"{_PACKAGE}._evaluators.{module}"), name)
     except (ImportError, AttributeError) as error:
         message = f"the installed {DISTRIBUTION} cannot provide `{name}`: {error}"
-        raise EvalregError(message, 'reinstall it: `pip install "evalreg[builtins]"`') from None
+        raise EvalregError(message, _INSTALL) from None
 
 
 def require_nltk_data(evaluator: str) -> None:
