@@ -1,5 +1,6 @@
 """Whatever a grader does, it costs its own row and nothing else."""
 
+import math
 import sys
 import textwrap
 
@@ -106,6 +107,13 @@ def test_each_call_has_fresh_globals_and_a_fresh_item():
     } == {1}
 
 
+def test_an_item_of_plain_values_is_fresh_too():
+    code = "def grade(sample, item):\n    return item.pop('n')"
+    with scorer(code, code) as running:
+        ((_, columns),) = running.results([Block.of([{"n": 1}] * 20)])
+    assert {each["score"] for results in columns.values() for each in results} == {1}
+
+
 def test_isolate_undoes_even_changes_to_imported_modules():
     code = "import string\ndef grade(s, i):\n    string.n = getattr(string, 'n', 0) + 1\n    return 1 / string.n"
     assert [each["score"] for each in grade(code, isolate=True, workers=1)[0]] == [1, 1, 1]
@@ -173,7 +181,7 @@ def test_results_keep_dataset_order_across_many_blocks(repo):
     write_suite(repo, answers(*scores))
     summary = score(repo)
     assert column(repo) == scores
-    assert summary["criteria"]["number"]["mean"] == pytest.approx(sum(scores) / len(scores))
+    assert summary["criteria"]["number"]["mean"] == math.fsum(scores) / len(scores)
 
 
 def test_a_traceback_cites_the_authors_files(repo):

@@ -3,7 +3,7 @@
 import pytest
 
 from support.repository import GRADE, flat, nested
-from support.suites import AGENT, answers, posts, refusal, run, score, write_suite
+from support.suites import AGENT, answers, posts, refusal, run, saved, score, write_suite
 
 ONE = "def grade(sample, item):\n    return 1\n"
 ROW = [{"query": "q", "response": "a", "context": "c", "other": "o"}]
@@ -152,3 +152,13 @@ def test_a_suite_needs_a_dataset_from_somewhere(repo):
     repo.write("suite.toml", "\ufeff[criteria.number]\r\n".encode())
     assert "names no dataset" in refusal(repo)
     assert score(repo, "--dataset", "rows.jsonl")["suite"] == "suite"
+
+
+def test_a_column_that_first_shows_late_in_a_large_file_is_not_missed(repo):
+    repo.evaluator("number", ONE, flat(["response"], response="string", context="string"))
+    rows = [{"response": "x" * 1000}] * 1200
+    write_suite(repo, [*rows, {"response": "x", "id": "last"}])
+    assert score(repo)["rows"] == 1201
+    assert saved(repo)[-1]["id"] == "last"
+    write_suite(repo, [*rows, {"response": "x", "context": "c"}])
+    assert "1,200 of 1,201 rows" in refusal(repo)

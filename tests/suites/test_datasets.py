@@ -25,8 +25,10 @@ CSV = 'query,response,days,strict\n"a, b; c","say ""é""\nagain",180,FALSE\n007,
 def read(tmp_path):
     def staged(name, content, types=TYPES, limit=None, **shape):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        dataset = staging.stage(tmp_path / name, Shape(types, **shape), tmp_path / "staged", limit)
-        return [row for block in dataset.blocks() for row in block.rows]
+        dataset = staging.Dataset(tmp_path / name, tmp_path / "staged")
+        rows = [row for block in dataset.stage(Shape(types, **shape), limit) for row in block.rows]
+        assert rows == [row for block in dataset.blocks() for row in block.rows]
+        return rows
 
     return staged
 

@@ -2,30 +2,32 @@
 
 from __future__ import annotations
 
-import tempfile
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evalreg.definition import Definition, Pin
-from evalreg.errors import EvalregError
+from evalreg.errors import EvalregError, InputError
+from evalreg.kinds import kind_of
 from evalreg.listener import Listener
 from evalreg.runs import DEFAULT_RETRIES
 from evalreg.runs.answers import answer_rows, failure_in
 from evalreg.scoring.scorer import Grader, Limits, Scorer
-from evalreg.suites.binding import Binding, bind
-from evalreg.suites.comparison import compare
+from evalreg.suites.binding import Binding
+from evalreg.suites.columns import shape_of
 from evalreg.suites.datasets.staging import Block, Dataset
-from evalreg.suites.preparation import answer_readers, prepare
+from evalreg.suites.preparation import answer_readers, bind_to, prepare
 from evalreg.suites.recorder import Recorder
 from evalreg.suites.results import errored
 from evalreg.suites.row_checks import check_rows, checked_blocks
 from evalreg.suites.run_folder import RunFolder
 from evalreg.suites.suite import Suite
-from evalreg.suites.summary import Comparison, Summary
+from evalreg.suites.summary import Summary
 
 if TYPE_CHECKING:
     from evalreg.scoring.judge import Judge
@@ -55,6 +57,10 @@ def score(
     limit: int | None = None,
 ) -> Summary:
     """Grade `source` into `folder`, and return the figures with no verdict yet."""
+    spends = suite.target or not all(kind_of(pin.contract.type).sees_row for pin in pins.values())
+    if not spends:
+        with suppress(_ColumnsUnknownError):
+            return _score_while_reading(suite, definitions, pins, source, folder, machine, limit)
     readers = answer_readers(definitions.values())
     binding, dataset = prepare(
         suite,
@@ -65,15 +71,45 @@ def score(
         limit=limit,
         code_reads_answer=readers,
     )
-    spends = suite.target or any(criterion.judge for criterion in binding.criteria)
-    if spends:
-        check_rows(binding, dataset)
-    with _scorer(binding, definitions, dataset, machine) as scorer:
+    check_rows(binding, dataset)
+    with scorer_for(binding, definitions, dataset, machine) as scorer:
         repeated = call_target(binding, dataset, machine, DEFAULT_RETRIES) if suite.target else 0
-        # Code costs nothing to run, so its rows are checked on their way to the workers.
-        blocks = dataset.blocks() if spends else checked_blocks(binding, dataset)
-        summary = _record(binding, scorer, blocks, folder, source.name)
+        summary = record(binding, scorer, dataset.blocks(), folder, source.name)
     return replace(summary, retries={"target_calls": repeated} if repeated else {})
+
+
+class _ColumnsUnknownError(Exception):
+    """The first rows did not show all the columns that the suite must be bound to."""
+
+
+def _score_while_reading(
+    suite: Suite,
+    definitions: Mapping[str, Definition],
+    pins: Mapping[str, Pin],
+    source: Path,
+    folder: RunFolder,
+    machine: Machine,
+    limit: int | None,
+) -> Summary:
+    """Code costs nothing to run, so it need not wait until every row has been read and checked."""
+    dataset, readers = Dataset(source, folder.rows_file), answer_readers(definitions.values())
+    with closing(dataset.stage(shape_of(suite, pins), limit)) as staging:
+        first = next(staging)
+        try:
+            binding = bind_to(dataset, suite, pins, machine.judge_name, readers)
+        except InputError:
+            raise _ColumnsUnknownError from None
+
+        def blocks() -> Iterator[Block]:
+            for block in chain([first], staging):
+                if dataset.columns != binding.columns:
+                    raise _ColumnsUnknownError
+                yield block
+
+        with scorer_for(binding, definitions, dataset, machine) as scorer:
+            return record(
+                binding, scorer, checked_blocks(binding, dataset, blocks()), folder, source.name
+            )
 
 
 def call_target(binding: Binding, dataset: Dataset, machine: Machine, retries: int) -> int:
@@ -94,45 +130,7 @@ def call_target(binding: Binding, dataset: Dataset, machine: Machine, retries: i
     return answer_rows(dataset, target, application.reply, retries, machine.listener)
 
 
-def flipped_verdicts(
-    suite: Suite,
-    old: Mapping[str, Definition],
-    new: Mapping[str, Definition],
-    source: Path,
-    machine: Machine,
-) -> Comparison:
-    """Grade the same rows and answers with old and new content, for the criteria that changed."""
-    changed = [
-        name
-        for name, wanted in suite.criteria.items()
-        if (before := old.get(wanted.evaluator))
-        and (after := new.get(wanted.evaluator))
-        and before.digest != after.digest
-    ]
-    if not changed:
-        return Comparison("the old content", 0, 0, 0, {}, [])
-    suite = suite.only(changed)
-    old, new = ({name: side[name] for name in suite.evaluators} for side in (old, new))
-    with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
-        now, then = RunFolder(Path(first)), RunFolder(Path(second))
-        pins = {name: each.pin(None) for name, each in new.items()}
-        binding, dataset = prepare(suite, pins, source, now.rows_file, judge=machine.judge_name)
-        check_rows(binding, dataset)
-        if suite.target:
-            call_target(binding, dataset, machine, DEFAULT_RETRIES)
-        earlier = bind(
-            suite,
-            {name: each.pin(None) for name, each in old.items()},
-            dataset.columns,
-            machine.judge_name,
-        )
-        for bound, definitions, folder in ((earlier, old, then), (binding, new, now)):
-            with _scorer(bound, definitions, dataset, machine) as scorer:
-                folder.save(_record(bound, scorer, dataset.blocks(), folder, source.name))
-        return replace(compare(now.summary(), now.records(), then), baseline="the old content")
-
-
-def _scorer(
+def scorer_for(
     binding: Binding, definitions: Mapping[str, Definition], dataset: Dataset, machine: Machine
 ) -> Scorer:
     done, counting = 0, threading.Lock()
@@ -141,13 +139,13 @@ def _scorer(
         nonlocal done
         with counting:
             done += rows
-            machine.listener.progress("Grading", done, dataset.count)
+            machine.listener.progress("Grading", done, max(dataset.count, dataset.estimate))
 
     graders = [Grader(each, definitions[each.pin.name]) for each in binding.criteria]
     return Scorer(graders, judge=machine.judge, limits=machine.limits, on_rows=advance)
 
 
-def _record(
+def record(
     binding: Binding, scorer: Scorer, blocks: Iterable[Block], folder: RunFolder, name: str
 ) -> Summary:
     with Recorder(binding, folder) as recorder:

@@ -42,9 +42,7 @@ class RemoteRun:
         self._project, self._ticket, self._folder, self._machine = project, ticket, folder, machine
         self._submitter = Submitter(project, ticket, folder, machine.listener)
         self._binding = ticket.binding(folder)
-        self._dataset = Dataset(
-            folder.rows_file, ticket.rows, self._binding.columns or frozenset(), folder.rows_file
-        )
+        self._dataset = Dataset(folder.rows_file, folder.rows_file, ticket.rows)
         target = self._binding.suite.target
         self._hosted = bool(target and target.is_hosted)
         self._answered_here = bool(target) and not self._hosted

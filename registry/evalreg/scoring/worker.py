@@ -7,6 +7,7 @@ call under way: whatever ends this process, the engine knows which call to blame
 import _thread
 import contextlib
 import faulthandler
+import gc
 import io
 import marshal
 import mmap
@@ -14,8 +15,9 @@ import os
 import sys
 import time
 import zlib
-from collections.abc import Callable
-from types import CodeType, ModuleType
+from collections.abc import Callable, Iterable
+from functools import partial
+from types import FunctionType, ModuleType
 from typing import Any, BinaryIO
 
 from orjson import dumps, loads
@@ -27,6 +29,9 @@ CURSOR, PRINTED, SCORES = 0, 1, 2
 MAX_CALLS = 131_072
 BOARD_BYTES = PRINT_BYTES + 8 * (SCORES + MAX_CALLS)
 
+Maker = Callable[[], Any]
+
+_CONTAINERS = frozenset({dict, list})
 _REFUSED = frozenset(
     {
         *("socket.bind", "socket.connect", "socket.sendmsg", "socket.sendto"),
@@ -123,7 +128,7 @@ class _Worker:
     def __init__(self, sources: list[str], board: mmap.mmap, replies: BinaryIO) -> None:
         self._sources, self._board, self._replies = sources, board, replies
         self._slots = memoryview(board)[PRINT_BYTES:].cast("d")
-        self._compiled: dict[int, CodeType] = {}
+        self._top_levels: dict[int, Callable[[], object]] = {}
         # Dataclasses and pydantic look their module up by name.
         self._globals = sys.modules.setdefault("grade", ModuleType("grade")).__dict__
         sys.stdout = sys.stderr = _Printed(board, self._slots)
@@ -131,44 +136,54 @@ class _Worker:
     def run(
         self,
         programs: list[int],
-        items: list[bytes],
+        lines: list[bytes],
         samples: list[bytes] | None,
         start: int,
         stop: int,
     ) -> None:
         """Make calls `start` to `stop`, where each program in turn is called on every item."""
+        makers = [
+            _maker(line) if stop - start > len(lines) else partial(loads, line) for line in lines
+        ]
+        sample_makers = (
+            [partial(loads, each) for each in samples] if samples else [dict] * len(lines)
+        )
         for position, program in enumerate(programs):
-            first = position * len(items)
-            rows = range(max(start - first, 0), min(stop - first, len(items)))
-            if rows:
-                self._slots[CURSOR] = first + rows[0]
-                self._run_program(program, items, samples, rows, first)
+            first = position * len(lines)
+            cut = slice(max(start - first, 0), max(stop - first, 0))
+            if calls := range(first, first + len(lines))[cut]:
+                self._slots[CURSOR] = calls[0]
+                self._run_program(
+                    program, zip(calls, lines[cut], makers[cut], sample_makers[cut], strict=True)
+                )
         self._replies.write(b"\n")
 
-    def _run_program(
-        self, program: int, items: list[bytes], samples: list[bytes] | None, rows: range, first: int
-    ) -> None:
+    def _run_program(self, program: int, calls: Iterable[tuple[int, bytes, Maker, Maker]]) -> None:
         source, slots, namespace = self._sources[program], self._slots, self._globals
-        reset, code = _reset_for(source), self._compiled.get(program)
-        for call, line in enumerate(items[rows.start : rows.stop], first + rows.start):
+        reset, top_level = _reset_for(source), self._top_levels.get(program)
+        for call, line, new_item, new_sample in calls:
             slots[CURSOR] = call
             try:
-                if code is None:
-                    code = self._compiled[program] = compile(source, FILENAME, "exec")
+                if top_level is None:
+                    # Calling this runs the module's code as `exec` would, at half the cost.
+                    top_level = FunctionType(compile(source, FILENAME, "exec"), namespace)
+                    self._top_levels[program] = top_level
                 if reset:
                     reset(line)
                 namespace.clear()
                 namespace["__name__"] = "grade"
-                exec(code, namespace)
-                score = namespace["grade"](
-                    loads(samples[call - first]) if samples else {}, loads(line)
-                )
-                if type(score) is not float and not _is_number(score):
-                    self._note(
-                        call, "BadReturn", f"`grade` returned {score!r:.200}, which is not a number"
-                    )
-                    continue
-                slots[SCORES + call] = float(score)
+                top_level()
+                score = namespace["grade"](new_sample(), new_item())
+                if type(score) is not float:
+                    if not _is_number(score):
+                        self._note(
+                            call,
+                            "BadReturn",
+                            f"`grade` returned {score!r:.200}, which is not a number",
+                        )
+                        continue
+                    score = float(score)
+                slots[SCORES + call] = score
             except BaseException as error:
                 namespace.clear()
                 self._note(call, "ProviderGradingError", _describe(error, source))
@@ -182,6 +197,12 @@ class _Worker:
         self._replies.write(
             dumps([call, code, error, printed_text(self._board, self._slots)]) + b"\n"
         )
+
+
+def _maker(line: bytes) -> Maker:
+    """With nothing in it that can be changed, a copy of an item is as fresh as a new one."""
+    item = loads(line)
+    return item.copy if _CONTAINERS.isdisjoint(map(type, item.values())) else partial(loads, line)
 
 
 def _is_number(value: Any) -> bool:
@@ -203,6 +224,7 @@ def main() -> None:
     with open(board_path, "r+b") as file:
         board = mmap.mmap(file.fileno(), 0)
     _confine(memory_bytes)
+    gc.set_threshold(20_000)
     worker = _Worker(sources, board, replies)
     while True:
         worker.run(*receive())

@@ -12,7 +12,7 @@ from evalreg.kinds.mapping import ANSWER_INPUTS
 from evalreg.source.reads import reads_answer
 from evalreg.suites.binding import Binding, bind
 from evalreg.suites.columns import shape_of
-from evalreg.suites.datasets.staging import Dataset, stage
+from evalreg.suites.datasets.staging import Dataset
 from evalreg.suites.suite import Suite
 from evalreg.text import suggest
 
@@ -60,7 +60,19 @@ def prepare(
     code_reads_answer: Collection[str] = (),
 ) -> tuple[Binding, Dataset]:
     """Stage `source` in `file` and bind the suite to its columns. The rows are not yet checked."""
-    dataset = stage(source, shape_of(suite, pins), file, limit)
+    dataset = Dataset(source, file)
+    for _ in dataset.stage(shape_of(suite, pins), limit):
+        pass
+    return bind_to(dataset, suite, pins, judge, code_reads_answer), dataset
+
+
+def bind_to(
+    dataset: Dataset,
+    suite: Suite,
+    pins: Mapping[str, Pin],
+    judge: str | None,
+    code_reads_answer: Collection[str],
+) -> Binding:
     absent = [
         Problem(
             "E544",
@@ -73,4 +85,4 @@ def prepare(
     ]
     if absent:
         suite.refuse(absent)
-    return bind(suite, pins, dataset.columns, judge, code_reads_answer), dataset
+    return bind(suite, pins, dataset.columns, judge, code_reads_answer)

@@ -7,6 +7,7 @@ from operator import itemgetter
 from typing import Any, Self
 
 import orjson
+from xxhash import xxh3_64_hexdigest
 
 from evalreg.definition import Json
 from evalreg.kinds.scale import Scale
@@ -25,7 +26,9 @@ Columns = Mapping[str, Sequence[Result]]
 
 class _Tally:
     def __init__(self) -> None:
-        self.total, self.passed, self.failed, self.errored = 0.0, 0, 0, 0
+        self.passed, self.failed, self.errored = 0, 0, 0
+        # The sum and what rounding took from it, so that a mean does not depend on the blocks.
+        self.total, self.rest = 0.0, 0.0
         self.extremes: list[float] = []
 
     def add(self, results: Sequence[Result]) -> None:
@@ -34,7 +37,9 @@ class _Tally:
         self.failed += verdicts.count(False)
         self.errored += verdicts.count(None)
         if scores := [score for score in map(_SCORE, results) if score is not None]:
-            self.total = math.fsum([self.total, *scores])
+            terms = [self.total, self.rest, *scores]
+            self.total = math.fsum(terms)
+            self.rest = math.fsum([*terms, -self.total])
             self.extremes = [min(scores + self.extremes), max(scores + self.extremes)]
 
     def measure(self, scale: Scale, gate: dict[str, float], **about: Any) -> Measure:
@@ -148,9 +153,8 @@ class Recorder:
         if "messages" in (self._binding.columns or ()):
             for row in (row for row in rows if isinstance(row.get("messages"), list)):
                 row["messages"] = [m for m in row["messages"] if not _is_reply(m)]
-        sha256, dumps, option = hashlib.sha256, orjson.dumps, orjson.OPT_SORT_KEYS
         hashes = [
-            sha256(dumps(row or number, option=option)).hexdigest()[:16]
+            xxh3_64_hexdigest(orjson.dumps(row or number, option=orjson.OPT_SORT_KEYS))
             for number, row in enumerate(rows, block.start)
         ]
         self._digest.update("".join(hashes).encode())

@@ -43,15 +43,15 @@ class _Finding:
 
 def check_rows(binding: Binding, dataset: Dataset) -> None:
     """Raise `InputError` with each kind of fault in the rows, its lines and its count."""
-    for _ in checked_blocks(binding, dataset):
+    for _ in checked_blocks(binding, dataset, dataset.blocks()):
         pass
 
 
-def checked_blocks(binding: Binding, dataset: Dataset) -> Iterator[Block]:
+def checked_blocks(binding: Binding, dataset: Dataset, blocks: Iterable[Block]) -> Iterator[Block]:
     """Yield blocks until a row is at fault; then check the rest, and raise as `check_rows` does."""
     rules = list(_rules(binding))
     findings: dict[tuple[str, str, str], _Finding] = {}
-    for block in dataset.blocks():
+    for block in blocks:
         for rule in rules:
             views = list(map(rule.view, block.rows)) if rule.view else block.rows
             if not all(map(rule.validator.is_valid, views)):

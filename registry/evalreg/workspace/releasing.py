@@ -108,7 +108,7 @@ class Releasing(Pinning, Scoring):
         return [Wanted.of(source) for source in load(self.root, names).valid().values()]
 
     def _flips(self, plan: Plan, suite: str | os.PathLike[str]) -> Comparison:
-        from evalreg.runs.local import flipped_verdicts
+        from evalreg.runs.flips import flipped_verdicts
 
         old = {step.name: step.old for step in plan.steps if step.old}
         new = {step.name: step.new for step in plan.steps if step.new}

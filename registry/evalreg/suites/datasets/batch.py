@@ -12,7 +12,7 @@ from evalreg.files import refuse
 MAX_ROW_BYTES = 2 * 2**20
 MAX_DATASET_BYTES = 16 * 2**30
 #: Large enough that a batch's work outweighs its handling, and small enough for flat memory.
-BATCH_BYTES = 2**19
+BATCH_BYTES = 2**18
 BATCH_ROWS = 2000
 
 

@@ -1,9 +1,11 @@
 """Reading a dataset once, into a JSON Lines file that every later step streams from."""
 
+import sys
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import orjson
@@ -55,16 +57,19 @@ def blocks_of(rows: Iterable[Json]) -> Iterator[Block]:
         yield block
 
 
-@dataclass(frozen=True)
+@dataclass
 class Dataset:
-    """Shaped rows in `file`. `source` and `places` lead a finding back to the user's own file."""
+    """The rows of `source`, shaped, in `file`. `stage` fills it."""
 
-    file: Path
-    count: int
-    columns: frozenset[str]
     source: Path
-    places: Sequence[int] = ()
-    source_columns: frozenset[str] = field(default_factory=frozenset)
+    file: Path
+    count: int = 0
+    columns: frozenset[str] = frozenset()
+    #: The columns before renames, and each row's line: these lead a finding back to `source`.
+    source_columns: frozenset[str] = frozenset()
+    places: "array[int]" = field(default_factory=lambda: array("I"))
+    #: A guess at the final `count`, while staging is under way.
+    estimate: int = 0
 
     def blocks(self) -> Iterator[Block]:
         start = 0
@@ -75,26 +80,27 @@ class Dataset:
                     yield Block(start + offset, lines[offset : offset + BATCH_ROWS])
                 start += len(lines)
 
-
-def stage(source: Path, shape: Shape, file: Path, limit: int | None = None) -> Dataset:
-    """Write the first `limit` rows of `source` to `file`, in `shape`."""
-    shaper, columns, places = Shaper(shape, source), set[str](), array("I")
-    with file.open("wb") as staged:
-        for read in _read(source):
-            if limit is not None:
-                read = _first(read, limit - len(places))
-            batch, its_columns = shaper.apply(read)
-            if limit is not None:
-                batch = _first(batch, limit - len(places))
-            if batch.rows:
-                staged.write(_encode(batch, source))
-            columns |= its_columns
-            places.extend(batch.places)
-            if len(places) == limit:
-                break
-    if not places:
-        refuse("E605", "the dataset has no rows", "add some, or name another file", source)
-    return Dataset(file, len(places), frozenset(columns), source, places, frozenset(shaper.seen))
+    def stage(self, shape: Shape, limit: int | None = None) -> Generator[Block, None, None]:
+        """Write the first `limit` rows to `file`, yielding each block once it is counted."""
+        shaper, left = Shaper(shape, self.source), limit or sys.maxsize
+        with self.file.open("wb") as staged:
+            for read in _read(self.source):
+                batch, columns = shaper.apply(_first(read, left))
+                if not (batch := _first(batch, left)).rows:
+                    continue
+                block = Block(self.count, _encode(batch, self.source))
+                block.rows = batch.rows
+                staged.write(b"\n".join([*block.lines, b""]))
+                self.count, left = self.count + len(batch.rows), left - len(batch.rows)
+                self.columns, self.source_columns = self.columns | columns, frozenset(shaper.seen)
+                self.places.extend(batch.places)
+                self.estimate = limit or self.count * self.source.stat().st_size // staged.tell()
+                yield block
+                if not left:
+                    break
+        self.estimate = 0
+        if not self.count:
+            refuse("E605", "the dataset has no rows", "add some, or name another file", self.source)
 
 
 def _read(path: Path) -> Iterator[Batch]:
@@ -119,8 +125,8 @@ def _first(batch: Batch, count: int) -> Batch:
     return Batch(batch.rows[:count], batch.places[:count], lines, batch.delimiter)
 
 
-def _encode(batch: Batch, source: Path) -> bytes:
-    """Return the batch as JSON Lines, refusing a row that the service could not take."""
+def _encode(batch: Batch, source: Path) -> list[bytes]:
+    """Return each row as JSON, refusing a row that the service could not take."""
     try:
         lines = batch.lines or list(map(orjson.dumps, batch.rows))
     except orjson.JSONEncodeError:
@@ -129,15 +135,12 @@ def _encode(batch: Batch, source: Path) -> bytes:
         ]
     if max(map(len, lines)) > MAX_ROW_BYTES:
         row_too_large(source, batch.places[lines.index(max(lines, key=len))])
-    for line, row, place in zip(lines, batch.rows, batch.places, strict=True):
-        # Counting brackets is far cheaper than walking a row, and rules out nearly all of them.
-        if (
-            not _FLAT.issuperset(map(type, row.values()))
-            and line.count(b"[") + line.count(b"{") > MAX_DEPTH
-            and is_too_deep(row)
-        ):
-            too_deep(source, place)
-    return b"\n".join([*lines, b""])
+    if not _FLAT.issuperset(map(type, chain.from_iterable(map(dict.values, batch.rows)))):
+        for line, row, place in zip(lines, batch.rows, batch.places, strict=True):
+            # Counting brackets is far cheaper than walking a row, and rules out nearly all of them.
+            if line.count(b"[") + line.count(b"{") > MAX_DEPTH and is_too_deep(row):
+                too_deep(source, place)
+    return lines
 
 
 def _encode_row(row: Json, source: Path, line: int) -> bytes:
