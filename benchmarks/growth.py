@@ -35,7 +35,7 @@ def rows(root: Path) -> Table:
     inputs.suite(root, inputs.CHEAP)
     yield "Rows", "JSONL", "JSON", "CSV", "JSONL, `Workspace.score()`"
     for count in (10, 10_000, 100_000, 1_000_000):
-        costs, times = [], 1 if count > 100_000 else 3
+        costs, times = [], 3 if count > 100_000 else 7
         for name in ("rows.jsonl", "rows.json", "rows.csv"):
             inputs.dataset(root, count, name)
             costs.append(evalreg(f"{_SCORE} --dataset {name}", root, times))
@@ -69,14 +69,15 @@ def reports(root: Path) -> Table:
     inputs.repository(root)
     inputs.suite(root, inputs.CHEAP)
     options = [f"--format {name}" for name in ("text", "json", "markdown", "junit", "html")]
-    options.append("--baseline out")
+    options.append("--baseline earlier")
     yield (
         "Rows",
-        *(f"`{option.removeprefix('--format ').removesuffix(' out')}`" for option in options),
+        *(f"`{option.removeprefix('--format ').removesuffix(' earlier')}`" for option in options),
     )
     for count in (100, 100_000, 1_000_000):
         inputs.dataset(root, count)
         evalreg(_SCORE, root, 1)
+        evalreg("score suite.toml --out earlier", root, 1)
         yield f"{count:,}", *(str(evalreg(f"report out {option}", root, 1)) for option in options)
 
 

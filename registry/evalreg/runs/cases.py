@@ -6,8 +6,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import orjson
-
 from evalreg.definition import Json
 from evalreg.diagnostics import Diagnostic, display
 from evalreg.errors import EvalregError, InputError
@@ -15,7 +13,7 @@ from evalreg.kinds import kind_of
 from evalreg.kinds.criterion import Choices, build_criterion
 from evalreg.kinds.mapping import ANSWER, SAMPLE_FIELDS, Available
 from evalreg.runs.local import Machine
-from evalreg.scoring.engine import Engine, gather
+from evalreg.scoring.engine import Engine, Job, ahead, gather
 from evalreg.scoring.scorer import Grader, Scorer, code_results
 from evalreg.source.cases import Case, read_cases
 from evalreg.source.folders import Source
@@ -109,18 +107,20 @@ def _grader(source: Source, cases: list[Case], machine: Machine) -> Grader:
 def _run_code(code: list[tuple[Grader, list[Case]]], machine: Machine) -> Iterator[CaseResult]:
     sources = [grader.definition.body["code_text"] for grader, _ in code]
     with Engine(sources, machine.limits) as engine:
-        started = []
-        for program, (grader, cases) in enumerate(code):
+
+        def start(program: int) -> tuple[Grader, list[Case], list[list[str]], list[Job]]:
+            grader, cases = code[program]
             shapes = [_shapes(case.item, grader.definition.contract.is_nested) for case in cases]
-            calls = [call for shape in shapes for call in shape.values()]
-            samples, items = (
-                [orjson.dumps(part) for part in side] for side in zip(*calls, strict=True)
+            samples, items = zip(
+                *(call for shape in shapes for call in shape.values()), strict=True
             )
-            started.append((shapes, engine.submit([program], items, samples)))
-        for (grader, cases), (shapes, jobs) in zip(code, started, strict=True):
+            jobs = engine.submit([program], Block.of(items).lines, Block.of(samples).lines)
+            return grader, cases, list(map(list, shapes)), jobs
+
+        for grader, cases, places, jobs in ahead(map(start, range(len(code)))):
             results = iter(code_results(grader, gather(jobs, 1)[0]))
-            for case, shape in zip(cases, shapes, strict=True):
-                yield _judge_case(grader, case, {place: next(results) for place in shape})
+            for case, own in zip(cases, places, strict=True):
+                yield _judge_case(grader, case, {place: next(results) for place in own})
 
 
 def _run_judged(

@@ -5,18 +5,22 @@ import os
 import tempfile
 import threading
 import time
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from queue import LifoQueue
-from typing import Self
+from typing import Self, TypeVar
 
 from evalreg.scoring.process import Limits, Note, WorkerProcess
 from evalreg.scoring.worker import MAX_CALLS
 
 #: Long enough to make a job's handling negligible, and short enough to share out slow graders.
 _JOB_SECONDS = 0.1
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -94,6 +98,14 @@ class Engine:
         while not self._closing.wait(min(self._limits.timeout / 4, 0.25)):
             for worker in self._workers:
                 worker.watch()
+
+
+def ahead(starting: Iterator[T]) -> Iterator[T]:
+    """Yield each item once the next few are under way: busy workers, in bounded memory."""
+    waiting = deque(islice(starting, 2 + _cores()))
+    while waiting:
+        yield waiting.popleft()
+        waiting.extend(islice(starting, 1))
 
 
 def gather(jobs: list[Job], programs: int) -> list[Outcomes]:

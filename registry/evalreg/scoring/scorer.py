@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import math
 import re
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import islice
 from typing import TYPE_CHECKING, Self
 
 import orjson
 
 from evalreg.definition import Definition, Json
 from evalreg.kinds.criterion import Criterion
-from evalreg.scoring.engine import Engine, Job, Outcomes, gather
+from evalreg.scoring.engine import Engine, Job, Outcomes, ahead, gather
 from evalreg.scoring.process import Limits, Note
 from evalreg.scoring.worker import FILENAME
 from evalreg.source.adapter import AUTHORS_GRADE
@@ -31,7 +29,6 @@ if TYPE_CHECKING:
 
 __all__ = ["Grader", "Limits", "Scorer"]
 
-_BLOCKS_AHEAD = 4
 _FRAME = re.compile(rf'File "{FILENAME}", line (\d+)')
 
 
@@ -124,12 +121,8 @@ class Scorer:
 
     def _grade(self, blocks: Iterable[Block]) -> Iterator[tuple[_Started, dict[str, Outcomes]]]:
         names = [each.criterion.name for each in self._code]
-        upcoming = map(self._start, blocks)
-        waiting = deque(islice(upcoming, _BLOCKS_AHEAD))
-        while waiting:
-            started = waiting.popleft()
+        for started in ahead(map(self._start, blocks)):
             yield started, dict(zip(names, gather(started.jobs, len(names)), strict=True))
-            waiting.extend(islice(upcoming, 1))
 
     def _start(self, block: Block) -> _Started:
         jobs = []
