@@ -267,7 +267,7 @@ def test_with_nltk_data_nothing_is_fetched_either(workspace, monkeypatch, tmp_pa
 def test_without_the_extra_the_hint_names_it(workspace, monkeypatch):
     monkeypatch.setattr(library, "DISTRIBUTION", "not-installed")
     for name in ("f1_score", "coherence"):
-        with pytest.raises(EvalregError, match=r"evalreg\[builtins\]"):
+        with pytest.raises(EvalregError, match="with its `builtins` extra"):
             grade(workspace, builtin(name, UNIT, TEXTS), TEXTS)
 
 
