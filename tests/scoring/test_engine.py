@@ -184,6 +184,15 @@ def test_results_keep_dataset_order_across_many_blocks(repo):
     assert summary["criteria"]["number"]["mean"] == math.fsum(scores) / len(scores)
 
 
+def test_c_code_can_import_on_a_graders_behalf():
+    code = """
+        from datetime import datetime
+        def grade(sample, item):
+            return int(datetime.strptime("2026-01-31", "%Y-%m-%d").strftime("%m"))
+    """
+    assert [result["score"] for result in grade(code)[0]] == [1, 1, 1]
+
+
 def test_a_traceback_cites_the_authors_files(repo):
     repo.write("evaluators/_lib/maths.py", "\n# Divides.\ndef share(n):\n    return 1 / n\n")
     repo.evaluator(

@@ -5,6 +5,7 @@ call under way: whatever ends this process, the engine knows which call to blame
 """
 
 import _thread
+import builtins
 import contextlib
 import faulthandler
 import gc
@@ -161,6 +162,7 @@ class _Worker:
     def _run_program(self, program: int, calls: Iterable[tuple[int, bytes, Maker, Maker]]) -> None:
         source, slots, namespace = self._sources[program], self._slots, self._globals
         reset, top_level = _reset_for(source), self._top_levels.get(program)
+        built_ins = vars(builtins)
         for call, line, new_item, new_sample in calls:
             slots[CURSOR] = call
             try:
@@ -172,15 +174,14 @@ class _Worker:
                     reset(line)
                 namespace.clear()
                 namespace["__name__"] = "grade"
+                # C code that imports, as `strptime` and numpy do, looks this up in its caller.
+                namespace["__builtins__"] = built_ins
                 top_level()
                 score = namespace["grade"](new_sample(), new_item())
                 if type(score) is not float:
                     if not _is_number(score):
-                        self._note(
-                            call,
-                            "BadReturn",
-                            f"`grade` returned {score!r:.200}, which is not a number",
-                        )
+                        fault = f"`grade` returned {score!r:.200}, and not a `float` or an `int`"
+                        self._note(call, "BadReturn", fault)
                         continue
                     score = float(score)
                 slots[SCORES + call] = score
