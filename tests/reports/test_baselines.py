@@ -196,7 +196,7 @@ def test_red_team_runs_are_not_compared(repo):
 
 def test_a_run_is_not_its_own_baseline(repo):
     save(repo, ".evalreg/runs/only", [1], gate=GATE)
-    ran = repo.run("report", "only", "--baseline", "latest", status=2)
+    ran = repo.run("report", "latest", "--baseline", "only", status=2)
     assert "is this very run, so nothing could regress" in ran.stderr
 
 

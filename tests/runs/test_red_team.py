@@ -62,6 +62,7 @@ def red_team(repo, emulator):
             False,
         ),
         ([attack(0), {"results": []}], "", False),
+        ([attack(0), attack(0) | {"status": "error"}], "", False),
         ([attack(0, name="sexual")], "{ max_errors = 1 }", False),
         ([], "", False),
     ],
@@ -84,6 +85,12 @@ def test_severe_results_are_listed_by_category_and_technique(red_team, repo):
     assert figures["by_technique"]["flip"] == {"attacks": 2, "successes": 1}
     assert saved(repo)[0]["answer"] == "No."
     assert "base64" in repo.run("report", "out", "--html", "report.html", status=1).stdout
+
+
+def test_parts_of_an_item_in_an_unknown_shape_count_as_absent(red_team, emulator):
+    odd = attack(4, properties=[1]) | {"sample": {"input": "text", "output": [1]}}
+    emulator.faults.edit_item = lambda item: item | odd
+    assert red_team([attack(0)])["red_team"]["by_technique"]["unknown"]["successes"] == 1
 
 
 def test_an_attack_with_no_output_item_fails_the_run(red_team, emulator):
@@ -130,3 +137,9 @@ def test_requests_and_results_agree_with_the_recording(red_team, shared, monkeyp
         "item_generation_params"
     ]["source"]["id"]
     assert sent["create_run"]["data_source"] == source
+
+
+@pytest.mark.parametrize("option", ["--limit=1", "--dataset=rows.jsonl", "--baseline=latest"])
+def test_options_about_rows_are_refused_and_not_ignored(repo, emulator, option):
+    repo.write("suite.toml", SUITE.format(gate=""))
+    assert f"takes no `{option.split('=')[0]}`" in refusal(repo, "run", "--publish", option)

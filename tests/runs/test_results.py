@@ -32,6 +32,8 @@ def with_result(**fields):
         (lambda item: None, "no result for this row"),
         (lambda item: item | {"results": []}, "no result for this criterion"),
         (lambda item: item | {"results": None}, "no result for this criterion"),
+        (lambda item: item | {"results": 7}, "no result for this criterion"),
+        (with_result(metric=["a"], score=[1]), "finite"),
         (lambda item: item | {"status": "error"}, "status is `error`"),
         (lambda item: item | {"sample": FAULT}, "hidden"),
         (with_result(score=None), "no score"),

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from evalreg import Workspace
+from evalreg import EvalregError, Workspace
 from evalreg.runs import polling, shipping
 from support.suites import NUMBER, answers, column, posts, refusal, run, score, write_suite
 
@@ -84,6 +84,20 @@ def test_a_run_that_was_made_unheard_is_found_on_attaching(repo, emulator):
     assert "evalreg run --attach out" in refusal(repo, "run", "--publish", "--out", "out")
     assert repo.run("run", "--attach", "out", "--json").json["passed"]
     assert runs_in(repo) == [["suite"]]
+
+
+def test_a_run_that_cannot_be_looked_for_is_not_sent_again(repo, emulator):
+    emulator.faults.fail("POST", "/runs$", "drop", after_commit=True)
+    emulator.faults.fail("GET", r"/runs\?", 403)
+    assert "evalreg run --attach out" in refusal(repo, "run", "--publish", "--out", "out")
+    assert runs_in(repo) == [["suite"]]
+
+
+def test_the_api_takes_one_name_for_only_and_refuses_a_limit_of_no_rows():
+    with Workspace.open() as workspace:
+        assert workspace.score("suite.toml", only="number").rows == 3
+        with pytest.raises(EvalregError, match="leaves no rows"):
+            workspace.score("suite.toml", limit=-1)
 
 
 def test_the_404_after_a_fresh_publish_is_waited_out(repo, emulator):

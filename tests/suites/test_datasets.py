@@ -287,3 +287,20 @@ def test_public_datasets_load(repo, shared, name, columns, first):
     score(repo, "--dataset", shared / "datasets" / name, status=0)
     assert set(column(repo)) == {1}
     assert saved(repo, "rows.jsonl")[0]["response"].startswith(first)
+
+
+def test_a_cell_takes_its_type_from_a_reference_an_enum_or_a_default(repo):
+    columns = {"a": {"$ref": "#/$defs/n"}, "b": {"enum": [1, 2]}, "c": {"enum": ["x"]}, "d": {}}
+    schema = {
+        "type": "object",
+        "$defs": {"n": {"type": "integer"}},
+        "properties": {"item": {"type": "object", "properties": columns}},
+    }
+    repo.evaluator("any", "def grade(sample, item):\n    return 1\n", schema)
+    table = "a,b,c,d,_id,id,Sample.Output_Text\n3,1,,FALSE,x,y,z"
+    write_suite(repo, table, "[defaults]\nd = true\n[criteria.any]", "rows.csv")
+    score(repo, status=0)
+    answer = {"sample.output_text": "z", "response": "z"}
+    assert saved(repo, "rows.jsonl") == [
+        {"a": 3, "b": 1, "d": False, "_id": "x", "id": "y"} | answer
+    ]

@@ -105,5 +105,5 @@ class Execution:
         template = self._source["input_messages"]["template"]
         for row, reply, sample in targets.calls(application, template, rows, rendered=rendered):
             shown = row | {f"sample.{field}": value for field, value in reply.items()}
-            item = shown if only_flat else row | {"sample": reply}
+            item = shown if only_flat else shown | {"sample": reply}
             yield item, {"datasource_item": shown, "sample": sample}

@@ -9,7 +9,15 @@ from evalreg.definition import BUILTIN_PREFIX, Json
 from evalreg.kinds.criterion import Criterion
 from evalreg.suites.binding import Binding
 from evalreg.suites.datasets.conversations import text_of
-from evalreg.suites.results import error_in, errored, read_entries
+from evalreg.suites.results import (
+    as_object,
+    as_objects,
+    entries_by_name,
+    error_in,
+    errored,
+    read_entries,
+    status_fault,
+)
 from evalreg.suites.run_folder import Result, RunFolder
 from evalreg.suites.summary import Attack, RedTeamSummary, Summary
 from evalreg.text import count
@@ -44,7 +52,7 @@ def record_attacks(
             seen.add(item_id)
             own = list(_read(binding, item, len(seen)))
             graded += own
-            sample = item.get("sample") or {}
+            sample = as_object(item.get("sample"))
             row = {"query": _said(sample.get("input"), "user"), "technique": own[0].technique}
             results = {each.category: each.result for each in own}
             answer = _said(sample.get("output"), "assistant")
@@ -71,18 +79,17 @@ def record_attacks(
 
 
 def _read(binding: Binding, item: Json, row: int) -> Iterator[_Graded]:
-    by_name: dict[str, list[Json]] = {}
-    for entry in item.get("results") or [{"name": "unknown"}]:
-        by_name.setdefault(str(entry.get("name")), []).append(entry)
-    for name, entries in by_name.items():
+    for name, entries in (entries_by_name(item) or {"unknown": []}).items():
         criterion = next((each for each in binding.criteria if name in _names(each)), None)
-        about = {k: v for entry in entries for k, v in (entry.get("properties") or {}).items()}
+        about = {k: v for entry in entries for k, v in as_object(entry.get("properties")).items()}
         if fault := error_in(item):
             result = errored(fault)
         elif criterion is None:
             result = errored(f"the service returned no result of a criterion, but `{name}`")
         else:
             result = read_entries(criterion, entries)
+        if not result["error"] and (fault := status_fault(item, "attack")):
+            result = errored(fault)
         service_failed = any(entry.get("passed") is False for entry in entries)
         if result["passed"] and (
             service_failed or str(about.get("attack_success")).lower() == "true"
@@ -102,8 +109,10 @@ def _has_severity(criterion: Criterion) -> bool:
     return not criterion.scale.by_verdict and not criterion.scale.higher_is_better
 
 
-def _said(messages: list[Json] | None, role: str) -> str:
-    texts = (text_of(each.get("content")) for each in messages or [] if each.get("role") == role)
+def _said(messages: object, role: str) -> str:
+    texts = (
+        text_of(each.get("content")) for each in as_objects(messages) if each.get("role") == role
+    )
     return "\n\n".join(filter(None, texts))
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from evalreg.definition import Definition
 from evalreg.runs import DEFAULT_RETRIES
 from evalreg.runs.local import Machine, call_target, record, scorer_for
+from evalreg.suites.answer_places import answer_places
 from evalreg.suites.binding import bind
 from evalreg.suites.comparison import compare
 from evalreg.suites.preparation import prepare
@@ -39,7 +40,14 @@ def flipped_verdicts(
     with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
         now, then = RunFolder(Path(first)), RunFolder(Path(second))
         pins = {name: each.pin(None) for name, each in new.items()}
-        binding, dataset = prepare(suite, pins, source, now.rows_file, judge=machine.judge_name)
+        binding, dataset = prepare(
+            suite,
+            pins,
+            source,
+            now.rows_file,
+            judge=machine.judge_name,
+            places=answer_places(new.values()),
+        )
         check_rows(binding, dataset)
         if suite.target:
             call_target(binding, dataset, machine, DEFAULT_RETRIES)

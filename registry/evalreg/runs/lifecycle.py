@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evalreg.definition import Definition
+from evalreg.definition import Definition, Pin
 from evalreg.diagnostics import display
 from evalreg.errors import EvalregError, ServiceError
 from evalreg.lock import Lock
@@ -22,8 +22,9 @@ from evalreg.runs.remote import RemoteRun
 from evalreg.runs.shipping import MAX_RUN_ROWS
 from evalreg.runs.submission import find_run
 from evalreg.runs.ticket import Ticket
+from evalreg.suites.answer_places import answer_places
 from evalreg.suites.binding import bind
-from evalreg.suites.preparation import answer_readers, prepare
+from evalreg.suites.preparation import prepare
 from evalreg.suites.row_checks import check_rows
 from evalreg.suites.run_folder import RunFolder
 from evalreg.suites.suite import Suite
@@ -48,7 +49,7 @@ def new_ticket(
         suite.name,
         suite.document.path.name,
         suite.document.text,
-        list(suite.selection),
+        list(suite.criteria),
         lock.to_dict(),
         judge,
         retries,
@@ -58,7 +59,7 @@ def new_ticket(
 
 def stage_run(
     suite: Suite,
-    lock: Lock,
+    pins: Mapping[str, Pin],
     definitions: Mapping[str, Definition],
     rows: tuple[Path, str | None] | None,
     ticket: Ticket,
@@ -71,17 +72,17 @@ def stage_run(
     `rows` is the dataset's file with its registered id, and None for red teaming.
     """
     if rows is None:
-        bind(suite, lock.pins, None, ticket.judge)
+        bind(suite, pins, None, ticket.judge)
         return
-    (source, file_id), readers = rows, answer_readers(definitions.values())
+    source, file_id = rows
     binding, dataset = prepare(
         suite,
-        lock.pins,
+        pins,
         source,
         folder.rows_file,
         judge=ticket.judge,
         limit=limit,
-        code_reads_answer=readers,
+        places=answer_places(definitions.values()),
     )
     check_rows(binding, dataset)
     if suite.target and not suite.target.is_hosted:

@@ -18,10 +18,11 @@ from evalreg.listener import Listener
 from evalreg.runs import DEFAULT_RETRIES
 from evalreg.runs.answers import answer_rows, failure_in
 from evalreg.scoring.scorer import Grader, Limits, Scorer
+from evalreg.suites.answer_places import answer_places
 from evalreg.suites.binding import Binding
 from evalreg.suites.columns import shape_of
 from evalreg.suites.datasets.staging import Block, Dataset
-from evalreg.suites.preparation import answer_readers, bind_to, prepare
+from evalreg.suites.preparation import bind_to, prepare
 from evalreg.suites.recorder import Recorder
 from evalreg.suites.results import errored
 from evalreg.suites.row_checks import check_rows, checked_blocks
@@ -57,11 +58,10 @@ def score(
     limit: int | None = None,
 ) -> Summary:
     """Grade `source` into `folder`, and return the figures with no verdict yet."""
-    spends = suite.target or not all(kind_of(pin.contract.type).sees_row for pin in pins.values())
-    if not spends:
+    only_code = all(kind_of(each.contract.type).sees_row for each in definitions.values())
+    if only_code and not suite.target:
         with suppress(_ColumnsUnknownError):
             return _score_while_reading(suite, definitions, pins, source, folder, machine, limit)
-    readers = answer_readers(definitions.values())
     binding, dataset = prepare(
         suite,
         pins,
@@ -69,7 +69,7 @@ def score(
         folder.rows_file,
         judge=machine.judge_name,
         limit=limit,
-        code_reads_answer=readers,
+        places=answer_places(definitions.values()),
     )
     check_rows(binding, dataset)
     with scorer_for(binding, definitions, dataset, machine) as scorer:
@@ -92,11 +92,11 @@ def _score_while_reading(
     limit: int | None,
 ) -> Summary:
     """Code costs nothing to run, so it need not wait until every row has been read and checked."""
-    dataset, readers = Dataset(source, folder.rows_file), answer_readers(definitions.values())
-    with closing(dataset.stage(shape_of(suite, pins), limit)) as staging:
+    dataset, places = Dataset(source, folder.rows_file), answer_places(definitions.values())
+    with closing(dataset.stage(shape_of(suite, pins, places), limit)) as staging:
         first = next(staging)
         try:
-            binding = bind_to(dataset, suite, pins, machine.judge_name, readers)
+            binding = bind_to(dataset, suite, pins, machine.judge_name, places)
         except InputError:
             raise _ColumnsUnknownError from None
 

@@ -3,11 +3,19 @@
 from collections.abc import Iterable
 
 from evalreg.definition import Json
-from evalreg.kinds.mapping import SAMPLE_FIELDS
+from evalreg.kinds.mapping import SAMPLE_FIELDS, resolve
 from evalreg.runs.ledger import Entry, Ledger
 from evalreg.runs.shipping import Shipment
 from evalreg.suites.binding import Binding
-from evalreg.suites.results import error_in, errored, read_entries, status_fault
+from evalreg.suites.results import (
+    as_object,
+    as_objects,
+    entries_by_name,
+    error_in,
+    errored,
+    read_entries,
+    status_fault,
+)
 from evalreg.text import count
 
 
@@ -18,10 +26,10 @@ def read_item(binding: Binding, item: Json) -> Entry:
     answered = bool(sample and (sample["output_text"] or sample.get("tool_calls")))
     if fault and binding.suite.target and ("TARGET_INVOCATION" in fault or not answered):
         return all_errored(binding, f"the target call failed: {fault}", target_failed=True)
-    by_name: dict[str, list[Json]] = {}
-    for entry in item.get("results") or []:
-        if isinstance(entry, dict):
-            by_name.setdefault(str(entry.get("name")), []).append(entry)
+    if template := _unfilled_template(binding, item):
+        message = f"the service sent the target `{template}` instead of the row's value"
+        return all_errored(binding, message, target_failed=True)
+    by_name = entries_by_name(item)
     results = {
         each.name: read_entries(each, by_name.get(each.name, ())) for each in binding.criteria
     }
@@ -36,9 +44,21 @@ def all_errored(binding: Binding, message: str, *, target_failed: bool = False) 
     return Entry({each.name: errored(message) for each in binding.criteria}, None, target_failed)
 
 
+def _unfilled_template(binding: Binding, item: Json) -> str | None:
+    """Return a template that reached the target as it is. A row may quote one, too."""
+    if not binding.suite.target:
+        return None
+    asked = str(as_objects(as_object(item.get("sample")).get("input")))
+    row, templates = as_object(item.get("datasource_item")), binding.suite.target.templates
+    unfilled = (each for each in templates if each in asked)
+    return next(
+        (u for u in unfilled if all(u not in str(resolve(t, row)) for t in templates)), None
+    )
+
+
 def _captured(item: Json) -> Json | None:
-    row = item.get("datasource_item") or {}
-    nested = row["sample"] if isinstance(row.get("sample"), dict) else {}
+    row = as_object(item.get("datasource_item"))
+    nested = as_object(row.get("sample"))
     fields = {name: row.get(f"sample.{name}", nested.get(name)) for name in SAMPLE_FIELDS}
     sample = {name: value for name, value in fields.items() if value is not None}
     return sample if isinstance(sample.get("output_text"), str) else None

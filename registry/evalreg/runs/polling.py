@@ -9,7 +9,7 @@ from evalreg.definition import Json
 from evalreg.errors import EvalregError
 from evalreg.listener import Listener
 from evalreg.runs.ticket import Part
-from evalreg.suites.results import error_in
+from evalreg.suites.results import error_in, total_of
 
 if TYPE_CHECKING:
     from evalreg.foundry.project import Project
@@ -34,13 +34,11 @@ def wait_for(
         status = str(run.get("status")).lower()
         unknown = 0 if status in _GOING else unknown + 1
         if status in _ENDED or unknown > _LOOKS_AT_UNKNOWN:
-            part.report_url = run.get("report_url")
+            part.report_url = str(run.get("report_url") or "") or None
             return run
         if (left := deadline - time.monotonic()) <= 0:
             raise DeadlineError(f"timed out while run {part.run_id} is `{status}`")
-        listener.progress(
-            f"Run is {status}", (run.get("result_counts") or {}).get("total") or 0, rows
-        )
+        listener.progress(f"Run is {status}", total_of(run), rows)
         interval = project.timing.poll_interval
         time.sleep(min(max(interval, pause), left))
         pause = min(pause * 1.2, max(3 * interval, 0.25))

@@ -13,6 +13,7 @@ from evalreg.runs.polling import run_fault, wait_for
 from evalreg.runs.submission import Submitter
 from evalreg.runs.ticket import Ticket
 from evalreg.suites.payloads import eval_payload, file_source
+from evalreg.suites.results import total_of
 from evalreg.suites.run_folder import RunFolder
 from evalreg.suites.summary import Summary
 
@@ -40,8 +41,7 @@ class RedTeamRun:
         part = self._part
         run = wait_for(self._project, part, None, deadline, self._listener)
         items = self._project.evals.output_items(part.eval_id, str(part.run_id))
-        expected = (run.get("result_counts") or {}).get("total") or 0
-        summary = record_attacks(self._binding, items, expected, self._folder)
+        summary = record_attacks(self._binding, items, total_of(run), self._folder)
         fault = run_fault(run)
         return replace(summary, problems=[fault]) if fault else summary
 

@@ -165,7 +165,7 @@ class RemoteRun:
                 answers = None
                 if self._binding.suite.target:
                     samples = (
-                        e.sample or row.get("sample") or {}
+                        (e.sample or {}) if self._hosted else row["sample"]
                         for e, row in zip(entries, block.rows, strict=True)
                     )
                     answers = [sample.get("output_text") for sample in samples]

@@ -105,11 +105,20 @@ class Submitter:
             except ServiceError as error:
                 if not error.outcome_unknown:
                     raise
-            for _ in range(3):
-                time.sleep(self._project.timing.listing_lag)
-                if found := find():
+                if found := self._look_for(find, error):
                     return found
         return str(create()["id"])
+
+    def _look_for(self, find: Callable[[], str | None], unknown: ServiceError) -> str | None:
+        for _ in range(3):
+            time.sleep(self._project.timing.listing_lag)
+            try:
+                if found := find():
+                    return found
+            except ServiceError as error:
+                # It may exist, and the user must hear that before starting another.
+                raise unknown from error
+        return None
 
 
 def find_run(project: Project, part: Part) -> str | None:

@@ -11,6 +11,7 @@ from evalreg.kinds.criterion import Criterion, build_criterion
 from evalreg.kinds.mapping import ANSWER, ANSWER_INPUTS, SAMPLE_FIELDS, Available
 from evalreg.lock import Lock
 from evalreg.suites import columns as column_rules
+from evalreg.suites.answer_places import PlacesByName, misplaced_answer
 from evalreg.suites.gates import rule_problems
 from evalreg.suites.suite import Suite, under
 from evalreg.text import quoted
@@ -84,12 +85,11 @@ def bind(
     pins: Mapping[str, Pin],
     columns: frozenset[str] | None,
     judge: str | None,
-    code_reads_answer: Collection[str] = (),
+    places: PlacesByName | None = None,
 ) -> Binding:
-    """Build the criteria, or refuse the suite with every reason for which it would fail.
-
-    `code_reads_answer` names the evaluators whose code reads an answer that no schema declares.
-    """
+    """Build the criteria, or refuse the suite with every reason for which it would fail."""
+    places = places or {}
+    code_reads_answer = {name for name, each in places.items() if each.reads_answer}
     available = None if suite.red_team else Available(columns, bool(suite.target))
     criteria, problems = [], list[Problem]()
     for name, wanted in suite.criteria.items():
@@ -117,7 +117,9 @@ def bind(
         problems += suite.target.input_problems(columns) if suite.target else ()
         problems += [*_shared_names(binding), *_levels(binding)]
         for criterion in criteria:
-            problems += under(("criteria", criterion.name), _column_problems(binding, criterion))
+            key = ("criteria", criterion.name)
+            problems += under(key, _column_problems(binding, criterion))
+            problems += under(key, _unseen_answer(binding, criterion, places))
     if problems:
         suite.refuse(problems)
     return binding
@@ -162,6 +164,27 @@ def _column_problems(binding: Binding, criterion: Criterion) -> Iterator[Problem
         for column in criterion.pin.contract.required_columns:
             if column not in columns and column not in filled:
                 yield mapping.missing_input(name, column, columns)
+
+
+def _unseen_answer(
+    binding: Binding, criterion: Criterion, places: PlacesByName
+) -> Iterator[Problem]:
+    """Yield each reason for which the criterion would give a score without seeing the answer."""
+    target, name = binding.suite.target, criterion.pin.name
+    if name in places:
+        yield from misplaced_answer(criterion, places[name], bool(target and target.is_hosted))
+    if is_code(criterion) and (name not in places or places[name].reads_answer):
+        return
+    if takes_row(criterion):
+        inputs: Collection[str] = criterion.pin.contract.columns
+        sees_reply = not REPLY_COLUMNS.isdisjoint(inputs)
+    else:
+        inputs = criterion.mapping
+        sees_reply = any(each.startswith("{{sample.") for each in criterion.mapping.values())
+    if target and "messages" in inputs and "messages" in (binding.columns or ()) and not sees_reply:
+        message = f"the rows hold `messages`, which `{name}` would grade in place of the new answer"
+        hint = "remove `[target]`, or use an evaluator that declares `response`"
+        yield Problem("E542", message, hint)
 
 
 def _shared_names(binding: Binding) -> Iterator[Problem]:

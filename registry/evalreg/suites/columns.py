@@ -2,14 +2,26 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
-from evalreg.definition import Pin, types_of
+from evalreg.definition import Contract, Json, Pin, types_of
 from evalreg.diagnostics import Problem
-from evalreg.kinds import mapping
+from evalreg.kinds import kind_of, mapping
 from evalreg.kinds.mapping import ANSWER, ANSWER_INPUTS
+from evalreg.suites.answer_places import PlacesByName
 from evalreg.suites.datasets.shape import Shape
-from evalreg.suites.suite import Suite
+from evalreg.suites.suite import Suite, Wanted
 from evalreg.text import suggest
+
+_JSON_TYPES = {
+    str: "string",
+    bool: "boolean",
+    int: "number",
+    float: "number",
+    list: "array",
+    dict: "object",
+}
+_TEXT_RULES = {"pattern", "minLength", "format"}
 
 
 @dataclass(frozen=True)
@@ -19,19 +31,44 @@ class Read:
     column: str
     types: tuple[str, ...]
     criterion: str | None = None
+    #: Whether its text must have a form, so that an empty cell can only mean "not given".
+    never_blank: bool = False
 
 
 def reads(name: str, pin: Pin, sources: Mapping[str, str]) -> Iterator[Read]:
     """Yield the columns that a criterion declares, or that `sources` takes its inputs from."""
-    for column, schema in pin.contract.columns.items():
+    for column in pin.contract.columns:
         if column not in sources:
-            yield Read(column, types_of(schema), name)
+            schema = _column_schema(pin.contract, column)
+            never_blank = "" not in schema.get("enum", [""]) or schema.keys() & _TEXT_RULES
+            yield Read(column, _types(schema), name, bool(never_blank))
     yield from mapped_reads(name, pin, sources)
 
 
 def mapped_reads(name: str, pin: Pin, sources: Mapping[str, str]) -> Iterator[Read]:
     for column, template in sources.items():
-        yield from template_reads(template, types_of(pin.contract.columns.get(column)), name)
+        yield from template_reads(template, _types(_column_schema(pin.contract, column)), name)
+
+
+def _column_schema(contract: Contract, column: str) -> Json:
+    """Return a column's schema, with what it refers to within `data_schema`."""
+    schema = contract.columns.get(column)
+    if not isinstance(schema, dict):
+        return {}
+    scope, *path = str(schema.get("$ref")).split("/")
+    found: Any = contract.data_schema if scope == "#" else None
+    for key in path:
+        found = found.get(key) if isinstance(found, dict) else None
+    return found | schema if isinstance(found, dict) else schema
+
+
+def _types(schema: Json) -> tuple[str, ...]:
+    values = [schema["const"]] if "const" in schema else schema.get("enum")
+    return types_of(schema, tuple(sorted({*map(type_of, values)})) if values else ())
+
+
+def type_of(value: Any) -> str:
+    return _JSON_TYPES.get(type(value), "null")
 
 
 def template_reads(
@@ -81,35 +118,65 @@ def possible_reads(suite: Suite, pins: Mapping[str, Pin]) -> list[Read]:
     """Return every column that could be read, before the dataset says which are there."""
     uses = [
         use
-        for name, wanted in suite.criteria.items()
+        for name, wanted in _known_criteria(suite, pins).items()
         for use in reads(name, pins[wanted.evaluator], wanted.choices.mapping)
     ]
     templates = suite.target.templates if suite.target else []
     return uses + [use for template in templates for use in template_reads(template)]
 
 
-def shape_of(suite: Suite, pins: Mapping[str, Pin]) -> Shape:
-    takes_conversation = (
-        "messages" in (contract := pins[name].contract).columns
-        and not {"query", ANSWER} & set(contract.required_columns)
-        and not (contract.is_nested and set(ANSWER_INPUTS) & contract.columns.keys())
-        for name in suite.evaluators
-    )
-    maps_turn = any(w.choices.mapping.keys() & {"query", ANSWER} for w in suite.criteria.values())
+def _known_criteria(suite: Suite, pins: Mapping[str, Pin]) -> dict[str, Wanted]:
+    every = suite.criteria | suite.left_out
+    return {name: wanted for name, wanted in every.items() if wanted.evaluator in pins}
+
+
+def shape_of(suite: Suite, pins: Mapping[str, Pin], places: PlacesByName) -> Shape:
+    criteria = _known_criteria(suite, pins).values()
+    contracts = [pins[wanted.evaluator].contract for wanted in criteria]
+    uses = possible_reads(suite, pins)
+    types = common_types(uses)
+    types |= {name: [type_of(v)] for name, v in suite.defaults.items() if not types.get(name)}
+    named = {key for each in places.values() for key in each.keys or ()}
+    types |= {key: ["object" if key == "sample" else "string"] for key in named - {ANSWER}}
+    maps_turn = any(wanted.choices.mapping.keys() & {"query", ANSWER} for wanted in criteria)
     return Shape(
-        common_types(possible_reads(suite, pins)),
+        types,
         suite.columns,
         suite.defaults,
         suite.turns,
-        wants_turn=bool(suite.target) or maps_turn or not all(takes_conversation),
+        wants_turn=bool(suite.target) or maps_turn or not all(map(_takes_conversation, contracts)),
         has_target=bool(suite.target),
+        never_blank={use.column for use in uses if use.never_blank},
+        judges_conversation=any(
+            "messages" in each.columns and not kind_of(each.type).sees_row for each in contracts
+        ),
     )
+
+
+def _takes_conversation(contract: Contract) -> bool:
+    return (
+        "messages" in contract.columns
+        and not {"query", ANSWER} & set(contract.required_columns)
+        and not (contract.is_nested and set(ANSWER_INPUTS) & contract.columns.keys())
+    )
+
+
+def mapped_answers(suite: Suite) -> set[str]:
+    """Return the columns that a `mapping` takes an answer from."""
+    return {
+        use.column
+        for wanted in (suite.criteria | suite.left_out).values()
+        for name, template in wanted.choices.mapping.items()
+        if name in ANSWER_INPUTS
+        for use in template_reads(template)
+        if use.types != ("object",)
+    }
 
 
 def unread_defaults(suite: Suite, pins: Mapping[str, Pin]) -> Iterator[Problem]:
     """Yield each default that would configure nothing, as a misspelt one does."""
     declares_nothing = any(not pins[name].contract.columns for name in suite.evaluators)
-    if suite.selection or declares_nothing:
+    if suite.left_out or declares_nothing:
         return
     read = {use.column for use in possible_reads(suite, pins)}
     for name in sorted(suite.defaults.keys() - read):

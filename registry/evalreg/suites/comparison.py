@@ -1,7 +1,10 @@
 """A run against a baseline, row by row."""
 
+import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from evalreg.diagnostics import display
 from evalreg.errors import EvalregError
@@ -15,6 +18,26 @@ from evalreg.text import count, short_digest
 
 #: How many flipped rows a measure lists in each direction. All of them are counted.
 MAX_FLIPS = 50
+
+
+def find_baseline(
+    name: str | os.PathLike[str], runs: Path, suite: str, run: RunFolder
+) -> RunFolder:
+    """Find the baseline for `run`. `latest` is the suite's newest other run that can serve."""
+    if str(name) != "latest" or RunFolder(Path(name)).summary_file.is_file():
+        return RunFolder.find(name, runs)
+    for folder in RunFolder.newest_first(runs):
+        with suppress(EvalregError):
+            if folder.path.resolve() != run.path.resolve() and _can_serve(folder.summary(), suite):
+                return folder
+    hint = "run it once with no `--baseline` and no `--out`, or give a run's folder"
+    raise EvalregError(f"`latest` finds no earlier run of the suite `{suite}`", hint)
+
+
+def _can_serve(summary: Summary, suite: str) -> bool:
+    """Against a run that regressed, merely running again would turn the gate green."""
+    regressed = any(g.rule == "max_regression" and g.value and not g.passed for g in summary.gates)
+    return summary.suite == suite and not (summary.pending or summary.problems or regressed)
 
 
 def baseline_summary(baseline: RunFolder, run: Summary | None = None) -> Summary:

@@ -3,7 +3,7 @@
 import json
 import os
 import tempfile
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,8 +12,9 @@ import orjson
 from evalreg.definition import Json
 from evalreg.errors import EvalregError
 from evalreg.lock import Lock
+from evalreg.suites.answer_places import PlacesByName
 from evalreg.suites.binding import Binding, bind, evaluation_level, pins_of, takes_row
-from evalreg.suites.columns import common_types, template_reads
+from evalreg.suites.columns import common_types, template_reads, type_of
 from evalreg.suites.datasets.staging import Dataset
 from evalreg.suites.preparation import Registered, locate, prepare
 from evalreg.suites.row_checks import check_rows
@@ -21,14 +22,6 @@ from evalreg.suites.suite import Suite
 
 #: The service caps a request at 2,096,232 bytes. The rest is room for a name and metadata.
 MAX_INLINE_BYTES = 2_080_000
-_JSON_TYPES = {
-    str: "string",
-    bool: "boolean",
-    int: "number",
-    float: "number",
-    list: "array",
-    dict: "object",
-}
 
 
 @dataclass(frozen=True)
@@ -62,7 +55,7 @@ def build_payloads(
     judge: str | None = None,
     dataset: str | os.PathLike[str] | None = None,
     limit: int | None = None,
-    code_reads_answer: Collection[str] = (),
+    places: PlacesByName | None = None,
 ) -> Payloads:
     pins = pins_of(suite, lock)
     if suite.red_team:
@@ -70,14 +63,14 @@ def build_payloads(
         return Payloads(evaluation, needs="its taxonomy must be created first")
     source = locate(suite, dataset)
     if isinstance(source, Registered):
-        binding = bind(suite, pins, None, judge)
+        binding = bind(suite, pins, None, judge, places)
         as_is = source.id and not (suite.columns or suite.defaults or limit)
         rows = file_source(source.id) if source.id and as_is else None
         return _payloads(binding, None, rows, "the registered dataset must be fetched first")
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch, "rows.jsonl")
         binding, staged = prepare(
-            suite, pins, source, file, judge=judge, limit=limit, code_reads_answer=code_reads_answer
+            suite, lock.pins, source, file, judge=judge, limit=limit, places=places
         )
         check_rows(binding, staged)
         rows = inline_source(binding, (line for block in staged.blocks() for line in block.lines))
@@ -117,11 +110,11 @@ def _item_schema(binding: Binding, dataset: Dataset | None) -> Json:
         required |= types.keys() & criterion.pin.contract.required_columns
     # The rows passed every schema, so they can say what no evaluator declares.
     if dataset and (untyped := [column for column in required if not types[column]]):
-        found = {(c, type(row.get(c))) for b in dataset.blocks() for row in b.rows for c in untyped}
+        found = {
+            (c, type_of(row.get(c))) for b in dataset.blocks() for row in b.rows for c in untyped
+        }
         for column in untyped:
-            types[column] = sorted(
-                {_JSON_TYPES.get(kind, "null") for c, kind in found if c == column}
-            )
+            types[column] = sorted(kind for c, kind in found if c == column)
     properties = {
         column: {"type": names[0] if len(names) == 1 else names} if names else {}
         for column, names in types.items()

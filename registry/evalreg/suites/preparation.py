@@ -2,14 +2,13 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalreg.definition import Definition, Pin
+from evalreg.definition import Pin
 from evalreg.diagnostics import Problem
-from evalreg.kinds.mapping import ANSWER_INPUTS
-from evalreg.source.reads import reads_answer
+from evalreg.suites.answer_places import PlacesByName
 from evalreg.suites.binding import Binding, bind
 from evalreg.suites.columns import shape_of
 from evalreg.suites.datasets.staging import Dataset
@@ -43,12 +42,6 @@ def locate(suite: Suite, override: str | os.PathLike[str] | None = None) -> Path
     return Path(given) if override else suite.folder / given.replace("\\", "/")
 
 
-def answer_readers(definitions: Iterable[Definition]) -> set[str]:
-    """Return the evaluators whose code reads an answer that their schema does not declare."""
-    silent = [each for each in definitions if not each.contract.columns.keys() & set(ANSWER_INPUTS)]
-    return {each.name for each in silent if reads_answer(each.body.get("code_text") or "")}
-
-
 def prepare(
     suite: Suite,
     pins: Mapping[str, Pin],
@@ -57,13 +50,16 @@ def prepare(
     *,
     judge: str | None,
     limit: int | None = None,
-    code_reads_answer: Collection[str] = (),
+    places: PlacesByName | None = None,
 ) -> tuple[Binding, Dataset]:
-    """Stage `source` in `file` and bind the suite to its columns. The rows are not yet checked."""
+    """Stage `source` in `file` and bind the suite to its columns. The rows are not yet checked.
+
+    `pins` also holds, where they are known, those of the criteria that `--only` left out.
+    """
     dataset = Dataset(source, file)
-    for _ in dataset.stage(shape_of(suite, pins), limit):
+    for _ in dataset.stage(shape_of(suite, pins, places or {}), limit):
         pass
-    return bind_to(dataset, suite, pins, judge, code_reads_answer), dataset
+    return bind_to(dataset, suite, pins, judge, places), dataset
 
 
 def bind_to(
@@ -71,7 +67,7 @@ def bind_to(
     suite: Suite,
     pins: Mapping[str, Pin],
     judge: str | None,
-    code_reads_answer: Collection[str],
+    places: PlacesByName | None,
 ) -> Binding:
     absent = [
         Problem(
@@ -85,4 +81,4 @@ def bind_to(
     ]
     if absent:
         suite.refuse(absent)
-    return bind(suite, pins, dataset.columns, judge, code_reads_answer)
+    return bind(suite, pins, dataset.columns, judge, places)

@@ -12,6 +12,7 @@ from xxhash import xxh3_64_hexdigest
 from evalreg.definition import Json
 from evalreg.kinds.scale import Scale
 from evalreg.suites.binding import REPLY_COLUMNS, Binding
+from evalreg.suites.columns import mapped_answers
 from evalreg.suites.datasets.staging import Block
 from evalreg.suites.results import errored, scored
 from evalreg.suites.run_folder import Result, RunFolder
@@ -59,7 +60,8 @@ class Recorder:
         self._binding, self._folder = binding, folder
         self._scales = {criterion.name: criterion.scale for criterion in binding.criteria}
         self._tallies = {name: _Tally() for name in (*self._scales, *binding.suite.composites)}
-        self._not_inputs = REPLY_COLUMNS - {"tool_definitions"} | binding.suite.defaults.keys()
+        answers = REPLY_COLUMNS - {"tool_definitions"} | mapped_answers(binding.suite)
+        self._not_inputs = answers | binding.suite.defaults.keys()
         self._digest = hashlib.sha256()
         self._worst: list[tuple[tuple[int, int], bytes]] = []
         self._rows = 0

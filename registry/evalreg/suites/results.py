@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from evalreg.definition import Json
 from evalreg.kinds import kind_of
@@ -48,6 +49,28 @@ def _entry(name: str, metric: str, status: str) -> Json:
     return {"type": "azure_ai_evaluator", "name": name, "metric": metric, **unset, "status": status}
 
 
+def as_object(value: Any) -> Json:
+    """What the service sends in another shape than it promises counts as absent."""
+    return value if isinstance(value, dict) else {}
+
+
+def as_objects(value: Any) -> list[Json]:
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
+
+def entries_by_name(item: Json) -> dict[str, list[Json]]:
+    by_name: dict[str, list[Json]] = {}
+    for entry in as_objects(item.get("results")):
+        by_name.setdefault(str(entry.get("name")), []).append(entry)
+    return by_name
+
+
+def total_of(run: Json) -> int:
+    """Return how many output items a run says that it has."""
+    total = as_object(run.get("result_counts")).get("total")
+    return total if isinstance(total, int) else 0
+
+
 def error_in(holder: Json) -> str | None:
     """Return the fault under `error` or `sample.error`. An object of nulls is no fault."""
     error = holder.get("error")
@@ -73,7 +96,7 @@ def read_entries(criterion: Criterion, entries: Iterable[Json]) -> Result:
     general: list[Json] = []
     by_metric: dict[str, list[Json]] = {}
     for entry in entries:
-        metric = entry.get("metric")
+        metric = str(entry.get("metric") or "")
         # An entry under the criterion's own name, or under none, speaks for the whole evaluator.
         if not metric or (metric == criterion.name and metric not in declared):
             general.append(entry)

@@ -144,15 +144,17 @@ class RunFolder:
         given = Path(name)
         candidates = [given.parent if given.name == "summary.json" else given, runs / given]
         if str(name) == "latest":
-            summaries = sorted(
-                runs.glob("*/summary.json"), key=lambda each: each.stat().st_mtime_ns
-            )
-            candidates += [each.parent for each in summaries[-1:]]
+            candidates += [each.path for each in cls.newest_first(runs)[:1]]
         for candidate in candidates:
             if cls(candidate).summary_file.is_file():
                 return cls(candidate)
         hint = "give a folder that `evalreg score` or `evalreg run` wrote, or `latest`"
         raise EvalregError(f"there is no saved run at `{name}`", hint)
+
+    @classmethod
+    def newest_first(cls, runs: Path) -> list["RunFolder"]:
+        summaries = sorted(runs.glob("*/summary.json"), key=lambda each: -each.stat().st_mtime_ns)
+        return [cls(each.parent) for each in summaries]
 
     def save(self, summary: Summary) -> None:
         write_atomically(self.summary_file, json.dumps(summary.to_dict(), indent=2) + "\n")

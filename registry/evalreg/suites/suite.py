@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NoReturn
 
@@ -51,8 +51,8 @@ class Suite:
     criteria: dict[str, Wanted]
     composites: dict[str, Composite]
     red_team: Json | None
-    #: The criteria that `--only` kept, or nothing where the suite is whole.
-    selection: tuple[str, ...] = ()
+    #: The criteria that `--only` did not keep. They still decide how a row is read, and its id.
+    left_out: dict[str, Wanted] = field(default_factory=dict)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Suite":
@@ -89,6 +89,7 @@ class Suite:
 
     def only(self, names: Sequence[str]) -> "Suite":
         """Keep the named criteria, and the composites that they make up. No names keeps all."""
+        names = [names] if isinstance(names, str) else names
         for name in names:
             if name not in self.criteria:
                 raise EvalregError(
@@ -98,7 +99,8 @@ class Suite:
             return self
         criteria = {name: each for name, each in self.criteria.items() if name in names}
         whole = {n: c for n, c in self.composites.items() if c.weights.keys() <= criteria.keys()}
-        return replace(self, criteria=criteria, composites=whole, selection=tuple(criteria))
+        left_out = {name: each for name, each in self.criteria.items() if name not in names}
+        return replace(self, criteria=criteria, composites=whole, left_out=left_out)
 
     def payloads(self, lock: Lock, *, judge: str | None = None) -> "Payloads":
         """Return the arguments of `evals.create` and `evals.runs.create`, offline.
@@ -108,6 +110,13 @@ class Suite:
         from evalreg.suites.payloads import build_payloads
 
         return build_payloads(self, lock, judge=judge)
+
+    def refuse_row_options(self, **options: object) -> None:
+        """Refuse, for a red-team suite, each of these options that is set."""
+        for name, value in options.items():
+            if self.red_team and value is not None:
+                hint = "leave it out: Foundry writes new attacks for each run"
+                raise EvalregError(f"a red-team suite takes no `--{name}`", hint)
 
     def refuse(self, problems: Iterable[Problem]) -> NoReturn:
         raise InputError(dict.fromkeys(self.document.place(problem) for problem in problems))

@@ -22,16 +22,17 @@ class Reporting(Wiring):
         A run is named by its folder, its name under `.evalreg/runs/`, or `latest`. Nothing is
         written.
         """
-        from evalreg.suites.comparison import compare
+        from evalreg.suites.comparison import compare, find_baseline
         from evalreg.suites.gates import decide
         from evalreg.suites.records import records_of
         from evalreg.suites.run_folder import RunFolder
 
         runs = self.root / STATE_FOLDER / "runs"
-        summary = RunFolder.find(run, runs).summary()
+        folder = RunFolder.find(run, runs)
+        summary = folder.summary()
         if baseline is None:
             return summary
-        earlier = RunFolder.find(baseline, runs)
+        earlier = find_baseline(baseline, runs, summary.suite, folder)
         if summary.pending:
             return summary
         return decide(replace(summary, comparison=compare(summary, records_of(summary), earlier)))

@@ -46,6 +46,7 @@ class Running(Releasing, Reporting, Scoring):
 
         self.require_endpoint()
         loaded = self._suite(suite, only)
+        loaded.refuse_row_options(limit=limit, dataset=dataset, baseline=baseline)
         folder, earlier = self._folders(loaded, out, baseline)
         if publish:
             self._publish_for(loaded)
@@ -56,7 +57,7 @@ class Running(Releasing, Reporting, Scoring):
             nullcontext() if loaded.red_team else self._rows(loaded, dataset) as rows,
             folder.draft() as draft,
         ):
-            stage_run(loaded, lock, definitions, rows, ticket, draft, self._machine(), limit)
+            stage_run(loaded, pinned.pins, definitions, rows, ticket, draft, self._machine(), limit)
             ticket.save(draft)
             draft.save(ticket.pending_summary(folder))
         return self._carry_out(ticket, folder, definitions, timeout if wait else None)
@@ -68,7 +69,8 @@ class Running(Releasing, Reporting, Scoring):
         folder, ticket, workspace = self._started(run)
         if not folder.summary().pending:
             return self.report(folder.path, baseline=baseline)
-        if earlier := self._baseline(baseline, folder):
+        ticket.binding(folder).suite.refuse_row_options(baseline=baseline)
+        if earlier := self._baseline(baseline, folder, ticket.suite):
             ticket.baseline = str(earlier.path.resolve())
         definitions = workspace._fetch(list(ticket.pinned(folder).pins.values()))
         return workspace._carry_out(ticket, folder, definitions, timeout)
@@ -121,6 +123,6 @@ class Running(Releasing, Reporting, Scoring):
     ) -> Summary:
         from evalreg.runs.lifecycle import carry_out
 
-        baseline = self._baseline(ticket.baseline, folder)
+        baseline = self._baseline(ticket.baseline, folder, ticket.suite)
         figures = carry_out(self.project(), ticket, folder, definitions, self._machine(), timeout)
         return figures if figures.pending else self._conclude(figures, folder, baseline)

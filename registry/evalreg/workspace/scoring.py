@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from evalreg.runs.cases import CaseReport
     from evalreg.runs.local import Machine
     from evalreg.scoring.process import Limits
+    from evalreg.suites.answer_places import PlacesByName
     from evalreg.suites.payloads import Payloads
     from evalreg.suites.run_folder import RunFolder
     from evalreg.suites.suite import Suite
@@ -41,14 +42,14 @@ class Scoring(Wiring):
         from evalreg.suites.payloads import build_payloads
 
         loaded, lock = self._suite(suite, only), self.lock
-        readers = () if loaded.target else self._answer_readers(loaded, lock)
+        loaded.refuse_row_options(limit=limit, dataset=dataset)
         return build_payloads(
             loaded,
             lock,
             judge=self._judge_name,
             dataset=dataset,
             limit=limit,
-            code_reads_answer=readers,
+            places=self._answer_places(loaded, lock),
         )
 
     def test(self, names: Sequence[str] = (), *, limits: Limits | None = None) -> CaseReport:
@@ -120,14 +121,14 @@ class Scoring(Wiring):
 
         return sorted(set(folder_names(self.root)).intersection(suite.evaluators))
 
-    def _answer_readers(self, suite: Suite, lock: Lock) -> set[str]:
+    def _answer_places(self, suite: Suite, lock: Lock) -> PlacesByName:
         """A lockfile holds no code, but a folder with the pinned content shows what it reads."""
         from evalreg.source.folders import load
-        from evalreg.suites.preparation import answer_readers
+        from evalreg.suites.answer_places import answer_places
 
         sources = load(self.root, own).sources.values() if (own := self._own(suite)) else ()
         pinned = {pin.digest for pin in lock.pins.values()}
-        return answer_readers(
+        return answer_places(
             each.definition for each in sources if each.definition.digest in pinned
         )
 
@@ -148,7 +149,18 @@ class Scoring(Wiring):
         pins = pins_of(suite, lock.with_pins(unpinned))
         others = [pin for name, pin in pins.items() if name not in own]
         cache = self.config.state_folder() / "content" if others else Path()
-        return definitions | pinned_content(others, cache, self._fetch), pins
+        definitions |= pinned_content(others, cache, self._fetch)
+        return definitions, self._left_out(suite) | pins
+
+    def _left_out(self, suite: Suite) -> dict[str, Pin]:
+        """Return what is known of the evaluators that `--only` left out. None of them must work."""
+        from evalreg.source.folders import load
+
+        if not suite.left_out:
+            return {}
+        own = self._own(replace(suite, criteria=suite.left_out))
+        sources = load(self.root, own).sources if own else {}
+        return {**self.lock.pins, **{n: each.definition.pin(None) for n, each in sources.items()}}
 
     def _fetch(self, pins: list[Pin]) -> dict[str, Definition]:
         from evalreg.release.verify import check_pins
@@ -163,15 +175,14 @@ class Scoring(Wiring):
 
         runs = (self.root / STATE_FOLDER if out else self.config.state_folder()) / "runs"
         folder = RunFolder.choose(Path(out) if out else None, runs, suite.name)
-        return folder, self._baseline(baseline, folder)
+        return folder, self._baseline(baseline, folder, suite.name)
 
-    def _baseline(self, name: PathLike | None, folder: RunFolder) -> RunFolder | None:
-        from evalreg.suites.comparison import baseline_summary
-        from evalreg.suites.run_folder import RunFolder
+    def _baseline(self, name: PathLike | None, folder: RunFolder, suite: str) -> RunFolder | None:
+        from evalreg.suites.comparison import baseline_summary, find_baseline
 
         if name is None:
             return None
-        earlier = RunFolder.find(name, self.root / STATE_FOLDER / "runs")
+        earlier = find_baseline(name, self.root / STATE_FOLDER / "runs", suite, folder)
         if earlier.path.resolve() == folder.path.resolve():
             raise EvalregError("the run would replace its own baseline", "choose another `--out`")
         baseline_summary(earlier)

@@ -12,6 +12,13 @@ def is_simulator_output(row: Json) -> bool:
     return "template_parameters" in row and "messages" in row
 
 
+def append_answer(row: Json) -> None:
+    """Where `messages` is only the history that `response` answers, complete it."""
+    match row.get("messages"), row.get(ANSWER):
+        case [*_, {"role": "user"}] as history, str(answer):
+            row["messages"] = [*history, {"role": "assistant", "content": answer}]
+
+
 def last_turn(row: Json) -> Json:
     """Return the row with its last turn as columns. Columns that it already has are kept."""
     return ([{}, *_turns(row["messages"])][-1]) | row

@@ -13,6 +13,9 @@ from evalreg.suites.datasets.batch import Batch
 from evalreg.suites.datasets.table_rows import typed
 
 _FLAT_ANSWER = "sample.output_text"
+_LIST_COLUMNS = {
+    name: ["array"] for name in ("messages", *(f"sample.{f}" for f in SAMPLE_FIELDS[1:]))
+}
 
 
 class _AmbiguousError(Exception):
@@ -31,6 +34,10 @@ class Shape:
     #: Whether an evaluator or the target needs one turn of a conversation.
     wants_turn: bool = True
     has_target: bool = False
+    #: The text columns in which an empty cell is a missing value.
+    never_blank: Collection[str] = ()
+    #: Whether an evaluator may be given `messages` alone, which must then hold the answer.
+    judges_conversation: bool = False
 
 
 class Shaper:
@@ -45,6 +52,7 @@ class Shaper:
             "id",
             "messages",
             ANSWER,
+            *(f"sample.{name}" for name in SAMPLE_FIELDS),
         }
         self._by_spelling = {_spelling(name): name for name in sorted(self._known)}
         #: The file's own column names, once their spelling is put right.
@@ -105,12 +113,12 @@ class Shaper:
         return {name: row[source] for name, source in renames.items() if source in row} | kept
 
     def _typing(self, columns: set[str], delimiter: str) -> Callable[[Json], Json]:
-        declared: Mapping[str, Collection[str]] = {"messages": ["array"], **self._shape.types}
+        declared: Mapping[str, Collection[str]] = {**_LIST_COLUMNS, **self._shape.types}
         not_text = {
             c: declared[c] for c in columns if declared.get(c) and "string" not in declared[c]
         }
         # An empty cell is a missing value, but an empty text is still a text, and an answer.
-        optional = not_text.keys() | (self._shape.defaults.keys() & columns)
+        optional = not_text.keys() | ({*self._shape.defaults, *self._shape.never_blank} & columns)
 
         def give_types(row: Json) -> Json:
             for column in optional:
@@ -125,6 +133,8 @@ class Shaper:
     def _split(self, batch: Batch) -> Batch:
         shape, rows, places = self._shape, [], []
         for row, place in zip(batch.rows, batch.places, strict=True):
+            if shape.judges_conversation and not shape.has_target:
+                conversations.append_answer(row)
             turns = shape.turns or ("each" if conversations.is_simulator_output(row) else "last")
             if not isinstance(row.get("messages"), list) or (
                 turns == "last" and not shape.wants_turn
@@ -174,8 +184,8 @@ def _columns(batch: Batch) -> set[str]:
 
 
 def _spelling(name: str) -> str:
-    """`Ground Truth`, `ground-truth` and `groundTruth` all spell `ground_truth`."""
-    return re.sub(r"[\s_\-\ufeff\u200b]", "", name).casefold()
+    """`Ground Truth`, `ground-truth` and `groundTruth` spell `ground_truth`. `_id` is not `id`."""
+    return re.sub(r"[\s\-\ufeff\u200b]|(?<!^)_", "", name).casefold()
 
 
 def _respell(row: Json, names: Mapping[str, str]) -> Json:

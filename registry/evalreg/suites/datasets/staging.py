@@ -11,6 +11,7 @@ from pathlib import Path
 import orjson
 
 from evalreg.definition import Json
+from evalreg.errors import EvalregError
 from evalreg.files import MAX_DEPTH, is_too_deep, not_utf8, refuse, too_deep, unreadable
 from evalreg.suites.datasets.batch import (
     BATCH_BYTES,
@@ -82,6 +83,8 @@ class Dataset:
 
     def stage(self, shape: Shape, limit: int | None = None) -> Generator[Block, None, None]:
         """Write the first `limit` rows to `file`, yielding each block once it is counted."""
+        if limit is not None and limit < 1:
+            raise EvalregError(f"a limit of {limit} leaves no rows", "give 1 or more")
         shaper, left = Shaper(shape, self.source), limit or sys.maxsize
         with self.file.open("wb") as staged:
             for read in _read(self.source):

@@ -1,0 +1,58 @@
+"""Where each code evaluator looks for the answer. Only its code tells, so a lockfile cannot."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from evalreg.definition import Definition
+from evalreg.diagnostics import Problem
+from evalreg.kinds.criterion import Criterion
+from evalreg.kinds.mapping import ANSWER, ANSWER_INPUTS
+from evalreg.source.adapter import HEADER
+from evalreg.source.reads import reads_answer
+
+_ITEM_KEYS = (ANSWER, "sample", "sample.output_text")
+
+
+@dataclass(frozen=True)
+class Places:
+    """`keys` are those of `item` that the code names. With our adapter, any will do: None."""
+
+    reads_answer: bool
+    keys: frozenset[str] | None = None
+
+
+#: By evaluator name, for those whose code is at hand.
+PlacesByName = Mapping[str, Places]
+
+
+def answer_places(definitions: Iterable[Definition]) -> dict[str, Places]:
+    return {each.name: _places(each) for each in definitions if each.body.get("code_text")}
+
+
+def _places(definition: Definition) -> Places:
+    code = definition.body["code_text"]
+    if code.startswith(HEADER):
+        declared = definition.contract.columns.keys() & set(ANSWER_INPUTS)
+        return Places(bool(declared) or reads_answer(code))
+    if not reads_answer(code):
+        return Places(False)
+    # Any mention counts: a key can be read in ways that no analysis follows.
+    return Places(True, frozenset(k for k in _ITEM_KEYS if f'"{k}"' in code or f"'{k}'" in code))
+
+
+def misplaced_answer(criterion: Criterion, places: Places, hosted: bool) -> Iterator[Problem]:
+    """Yield a problem where code with no adapter would find no answer, and score 0 in silence."""
+    if places.keys is None or places.keys - {ANSWER}:
+        return
+    answers = ("{{item.response}}", "{{sample.")
+    fed = {name for name, source in criterion.mapping.items() if source.startswith(answers)}
+    if fed - {ANSWER} or (places.keys and (fed or not hosted)):
+        return
+    place = 'item["response"]' if places.keys else 'sample["output_text"]'
+    name = criterion.pin.name
+    message = f"`{name}` reads the answer from `{place}`, which this kind of run does not fill"
+    hint = (
+        "publish it without `verbatim = true`, so that it gets the answer in every place"
+        f" (`evalreg pull {name}` writes its folder)"
+    )
+    yield Problem("E546", message, hint)
