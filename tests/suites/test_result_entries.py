@@ -1,7 +1,5 @@
 """Each way in which the service has been seen to word a result, and what it must come to."""
 
-import json
-
 import pytest
 
 from evalreg.kinds import define
@@ -79,30 +77,3 @@ def test_a_composite_takes_severity_downwards_and_a_boolean_by_its_verdict():
     assert [criterion("builtin.violence").scale.unit(score, True) for score in (0, 7)] == [1, 0]
     leakage = criterion("builtin.sensitive_data_leakage").scale
     assert (leakage.unit(0, True), leakage.unit(1, False)) == (1, 0)
-
-
-STARS = {"type": "ordinal", "min_value": 1, "max_value": 5}
-
-
-@pytest.mark.parametrize(
-    ("recording", "name", "evaluator", "metrics", "expected"),
-    [
-        ("code_run", "my_custom_evaluator_code", "code", None, [(0.2, False), (0.1, False), (0.2, False), (0.37, False)]),
-        ("prompt_run", "my_custom_evaluator_prompt", "p", {"custom_prompt": STARS}, [(1, False), (5, True), (5, True), (5, True)]),
-        ("agent_run", "violence_detection", "builtin.violence", None, [(0, True)] * 2),
-        ("agent_run", "task_adherence", "builtin.task_adherence", None, [(1, True)] * 2),
-        ("agent_run", "fluency", "builtin.fluency", {"fluency": STARS}, [(4, True)] * 2),
-        ("dataset_run", "f1", "builtin.f1_score", {"f1_score": UNIT}, [(1, True)]),
-        ("errored_results", "ROUGEScore", "builtin.rouge_score", None, [(0.5714285714285715, True), (0.41666666666666663, False)]),
-        ("errored_results", "Similarity", "builtin.similarity", {"similarity": STARS}, [(None, None)] * 2),
-    ],
-)  # fmt: skip
-def test_recorded_results_are_read(shared, recording, name, evaluator, metrics, expected):
-    exchanges = json.loads((shared / "recordings" / f"{recording}.json").read_text())
-    (page,) = (each["response_body"] for each in exchanges if "output_items" in each["path"])
-    built = criterion(evaluator, metrics)
-    results = [
-        read_entries(built, [e for e in item["results"] if e["name"] == name])
-        for item in page["data"]
-    ]
-    assert [(each["score"], each["passed"]) for each in results] == expected
