@@ -56,6 +56,19 @@ FAULTS = {
     "a score and a reason": (grader("return 1, 'good'"), "2 E307", "a tuple"),
     "no return": (grader("print(1)"), "1 E307", "never returns"),
     "a generator": (grader("yield 1"), "2 E307", "generator"),
+    "an if with no else": (grader("if item:", "    return 1"), "2 W307", "can end with no `return`"),
+    "a handler that only prints": (grader("try: return 1", "except KeyError: print(1)"), "2 W307", "`None`"),
+    "a loop that finds nothing": (grader("for x in item:", "    return 1"), "2 W307", "every path"),
+    "a match with no default": (grader("match item:", "    case {}: return 1"), "2 W307", "every path"),
+    "a dict in a variable": (grader("result = {}", "result['score'] = 1", "return result"), "4 W307", "a dict"),
+    "a dict from a call": (grader("return dict(score=1)"), "2 W307", "a dict"),
+    "a helper's None": (grader("return f(item)", top="def f(x):\n    return 1 if x else None\n"), "2 W307", "`f` returns `None`"),
+    "NaN": (grader("return float('nan')"), "2 W307", "`nan`"),
+    "numpy's NaN": (grader("return np.nan", top="import numpy as np\n"), "3 W307", "`numpy.nan`"),
+    "a sentinel": (grader("return 1 if item else -1"), "2 W307", "-1, which is outside"),
+    "NLTK data that is not there": (ok("import nltk", "nltk.download('punkt')", "nltk.download('vader_lexicon')"), "4 W302", "vader"),
+    "a catch-all that passes": (grader("try: return len(item)", "except Exception: pass", "return 0"), "3 W304", "bug"),
+    "a catch-all that sets the score": (grader("try: s = len(item)", "except Exception: s = 0.0", "return s"), "3 W304", "bug"),
     "swapped": ("def grade(item, sample):\n    return item['query']\n", "1 W301", "`sample` first"),
     "os": (ok("import os.path"), "2 W302", "not known to work"),
     "a module that 3.13 dropped": (ok("import cgi"), "2 W302", "not known to work"),
@@ -95,6 +108,14 @@ ACCEPTED = {
     "a fallback": ok("item.get('response') or sample.get('response')", "item.get('query') or sample.get('query')"),
     "other parameters": "def grade(_, row, limit=3, *, strict=False, **more):\n    return 1\n",
     "any arguments": "def grade(*args):\n    raise ValueError\n",
+    "paths that all return": grader(
+        "with item:", "    try: n = 1", "    except KeyError: raise", "    else:", "        match n:",
+        "            case 1:", "                while True: return 1",
+        "            case _:", "                for x in item: return 0", "                else: return float('1')",
+    ),
+    "a None that is replaced": grader("score = None", "score = f(item)", "return score or 0", top="def f(x):\n    return None\n"),
+    "a recursive helper": grader("return f(item)", top="def f(x):\n    return f(x[1:]) if x else 0.5\n"),
+    "fallbacks for the row and the answer": ok("row = item.get('item', item)", "row.get('response') or item.get('output_text')"),
     "a decorator": "def scored(f):\n    return lambda s, i: f(i)['n']\n@scored\ndef grade(item):\n    return {'n': 1}\n",
     "every way to bind a name": ok(
         "[(last := n) for n in item if n]", "with item as (a, *b): print(a, b, last)",
@@ -124,6 +145,20 @@ def test_no_false_alarm(repo, code):
 
 def test_a_schema_with_no_columns_allows_any(repo):
     assert findings(repo, {"grade.py": ok("item['any']"), "schema.json": nested()})[0] == []
+
+
+@pytest.mark.parametrize("schema", [nested(), nested(response="string")])
+@pytest.mark.parametrize(
+    "read", ["item.get('output_text', '')", "item.get('item', {}).get('response')"]
+)
+def test_a_place_that_nothing_fills_is_found_under_any_schema(repo, schema, read):
+    assert findings(repo, {"grade.py": ok(read), "schema.json": schema})[0] == ["grade.py:2 W303"]
+
+
+def test_a_returned_number_is_held_to_the_metrics_own_range(repo):
+    settings = "[metrics.points]\ntype = 'ordinal'\nmin_value = 0\nmax_value = 5"
+    code = grader("if item: return 5", "return 6")
+    assert findings(repo, {"grade.py": code, "evaluator.toml": settings})[0] == ["grade.py:3 W307"]
 
 
 def test_a_flat_schema_declares_columns_too(repo):

@@ -16,7 +16,7 @@ from support.source import findings, grader, write
 
 PROMPT = {
     "grade.py": None,
-    "prompt.md": "Rate\n{{response}}\n",
+    "prompt.md": "Give a result for\n{{response}}\n",
     "schema.json": flat(response="string"),
 }
 RUBRIC = "[[rubric.dimensions]]\nid = 'a'\ndescription = 'A.'\n"
@@ -88,8 +88,10 @@ FAULTS = {
     ),
     "no metric": (toml("metrics = {}"), "evaluator.toml:1 E401", "no metric"),
     "a level": (toml("levels = ['conversation']"), "evaluator.toml:1 E403", "turn"),
-    "a placeholder": (PROMPT | {"prompt.md": "{{response}}\n\n{{respnse}}"}, "prompt.md:3 E412", "{{response}}"),
-    "a column never shown": (PROMPT | {"prompt.md": "Rate."}, "schema.json:4 E413", "{{response}}"),
+    "a placeholder": (PROMPT | {"prompt.md": "{{response}}\nresult\n{{respnse}}"}, "prompt.md:3 E412", "{{response}}"),
+    "a column never shown": (PROMPT | {"prompt.md": "Give a result."}, "schema.json:4 E413", "{{response}}"),
+    "a reply with no result": (PROMPT | {"prompt.md": '{{response}} {"score": 1}'}, "prompt.md:1 W410", "`result`"),
+    "a prompt that shows no row": (PROMPT | {"prompt.md": "A result.", "schema.json": flat()}, "prompt.md:1 W411", "nothing of the row"),
     "an empty prompt": (PROMPT | {"prompt.md": " ", "schema.json": flat()}, "prompt.md:1 E410", "empty"),
     "a nested prompt": (PROMPT | {"schema.json": nested(response="string")}, "schema.json:4 E411", "flat"),
     "a dimension's id": (toml(RUBRIC.replace("'a'", "'1A'"), NO_FILES), "evaluator.toml:1 E420", "1A"),
@@ -272,5 +274,5 @@ def test_every_code_is_documented():
     def codes(pattern, paths):
         return {c for path in paths for c in re.findall(pattern, path.read_text("utf-8"), re.M)}
 
-    raised = codes(r'"(E[0-4]\d\d|W[1-3]\d\d)"', (CHECKOUT / "registry").rglob("*.py"))
+    raised = codes(r'"(E[0-4]\d\d|W[1-4]\d\d)"', (CHECKOUT / "registry").rglob("*.py"))
     assert raised == codes(r"^### ([EW]\d{3})", [CHECKOUT / "docs/checks.md"])

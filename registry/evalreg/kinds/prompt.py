@@ -32,6 +32,15 @@ class Prompt(Kind):
             yield Problem(
                 "E410", "the prompt is empty", "tell the judge what to rate", ("prompt_text",)
             )
+        elif not re.search(r"\bresult\b", text):
+            # The judge here is told the form of its reply, so no local run would show this.
+            message = "the prompt never asks for `result`, the only key that the service scores"
+            hint = 'end it with: Reply with one JSON object that has "reason" and "result"'
+            yield Problem("W410", message, hint, ("prompt_text",))
+        if text.strip() and not used and not contract.columns:
+            message = "the prompt has no placeholder, so the judge sees nothing of the row"
+            hint = "add `{{response}}`, and declare it in `schema.json`"
+            yield Problem("W411", message, hint, ("prompt_text",))
         if contract.is_nested:
             message = "a prompt evaluator needs a flat schema"
             hint = "move the columns from `properties.item` to the top"

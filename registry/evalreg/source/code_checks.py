@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from evalreg.diagnostics import Diagnostic
 from evalreg.source.inlining import postpones_annotations
-from evalreg.source.modules import Module, caught
+from evalreg.source.modules import Module, caught, last_name
 from evalreg.source.scopes import Scope, position
 from evalreg.text import nearest
 
@@ -98,14 +98,31 @@ def _is_type_parameter(module: Module, name: str) -> bool:
 
 def _swallowed_errors(module: Module) -> Iterator[Diagnostic]:
     for handler in module.scopes.all(ast.ExceptHandler):
-        if {"Exception", "BaseException"}.isdisjoint(caught(handler)):
-            continue
-        in_grade = getattr(module.scopes.around(handler).node, "name", "") in ("grade", "__call__")
-        for statement in handler.body:
-            if isinstance(statement, ast.Return) and (in_grade or _is_number(statement.value)):
-                message = "a catch-all `except` returns a score, so a bug would pass for a verdict"
-                hint = "catch only what a bad answer raises, such as `ValueError`"
-                yield module.finding("W304", message, hint, handler)
+        is_catch_all = not {"Exception", "BaseException"}.isdisjoint(caught(handler))
+        if is_catch_all and _gives_score(module, handler):
+            message = "a catch-all `except` returns a score, so a bug would pass for a verdict"
+            hint = "catch only what a bad answer raises, such as `ValueError`"
+            yield module.finding("W304", message, hint, handler)
+
+
+def _gives_score(module: Module, handler: ast.ExceptHandler) -> bool:
+    """Whether the handler returns a score, or leads straight on to a `return` of a fixed one."""
+    scopes, attempt = module.scopes, module.scopes.parent[handler]
+    in_grade = getattr(scopes.around(handler).node, "name", "") in ("grade", "__call__")
+    block = getattr(scopes.parent[attempt], "body", [])
+    following = block[block.index(attempt) + 1 :][:1] if attempt in block else []
+    fixed = set()
+    for statement in (*handler.body, *following):
+        match statement:
+            case ast.Raise() | ast.Continue() | ast.Break():
+                return False
+            case ast.Assign(targets=[ast.Name(id=name)], value=value) if _is_number(value):
+                fixed.add(name)
+            case ast.Return(value=value) if statement in handler.body:
+                return in_grade or _is_number(value)
+            case ast.Return(value=value):
+                return in_grade and (_is_number(value) or last_name(value) in fixed)
+    return False
 
 
 def _is_number(node: ast.AST | None) -> bool:

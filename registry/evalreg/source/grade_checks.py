@@ -5,24 +5,21 @@ from collections.abc import Iterator
 
 from evalreg.definition import Contract
 from evalreg.diagnostics import Diagnostic
-from evalreg.kinds.mapping import ANSWER_INPUTS, SAMPLE_FIELDS
+from evalreg.kinds.code import Code
+from evalreg.kinds.mapping import ANSWER, SAMPLE_FIELDS
+from evalreg.kinds.scale import Scale
 from evalreg.source.class_style import Parameters
 from evalreg.source.helpers import Program
 from evalreg.source.modules import Module
 from evalreg.source.reads import ANSWER_PLACES, reads
+from evalreg.source.return_checks import Returns
 from evalreg.text import nearest
 
 _SIGNATURE = "write `def grade(sample, item):` at the top level"
-_NOT_SCORES: dict[type, str] = {
-    **dict.fromkeys((ast.Dict, ast.DictComp), "a dict"),
-    **dict.fromkeys((ast.List, ast.ListComp), "a list"),
-    **dict.fromkeys((ast.Set, ast.SetComp), "a set"),
-    **dict.fromkeys((ast.JoinedStr, str, bytes), "a string"),
-    ast.Tuple: "a tuple",
-    type(None): "`None`",
-}
 # The adapter fills these, so no schema needs to declare them.
-_SUPPLIED = {*ANSWER_INPUTS, *SAMPLE_FIELDS, *(f"sample.{field}" for field in SAMPLE_FIELDS)}
+_SUPPLIED = {"sample", *(f"sample.{field}" for field in SAMPLE_FIELDS)}.union(
+    (ANSWER, "output_items", "tool_calls", "tool_definitions")
+)
 
 
 def findings(program: Program, contract: Contract | None, *, adapted: bool) -> Iterator[Diagnostic]:
@@ -38,7 +35,9 @@ def findings(program: Program, contract: Contract | None, *, adapted: bool) -> I
     elif isinstance(grade, ast.FunctionDef) and not grade.decorator_list:
         faults = list(_signature(module, grade))
         yield from faults
-        yield from _returns(module, grade, adapted)
+        metrics = contract.metrics if contract else {}
+        scales = [Scale(None, 0, 1), *(Code().scale("", metrics, metric) for metric in metrics)]
+        yield from Returns(program, scales, adapted).findings(module, grade)
         if contract and not faults:
             yield from _keys(program, module, grade, contract)
 
@@ -62,35 +61,6 @@ def _signature(module: Module, grade: ast.FunctionDef) -> Iterator[Diagnostic]:
         yield module.finding("W301", message, "write `def grade(sample, item):`", grade)
 
 
-def _returns(module: Module, grade: ast.FunctionDef, adapted: bool) -> Iterator[Diagnostic]:
-    scopes, hint = module.scopes, "return a number from 0 to 1; `print` what explains it"
-
-    def own(*kinds: type[ast.AST]) -> list[ast.AST]:
-        return [n for kind in kinds for n in scopes.all(kind) if scopes.around(n).node is grade]
-
-    for node in own(ast.Yield, ast.YieldFrom)[:1]:
-        yield module.finding("E307", "`grade` is a generator, so it gives no score", hint, node)
-    if not own(ast.Return, ast.Raise, ast.Yield, ast.YieldFrom):
-        yield module.finding("E307", "`grade` never returns a score", hint, grade)
-    for node in own(ast.Return):
-        for kind in _literal_kinds(getattr(node, "value", None)):
-            if kind is bool and not adapted:
-                message = "`grade` returns a bool, which fails the run without the adapter"
-                yield module.finding("E307", message, "return `float(…)`", node)
-            elif kind in _NOT_SCORES:
-                message = f"`grade` returns {_NOT_SCORES[kind]}, which fails the whole run"
-                yield module.finding("E307", message, hint, node)
-
-
-def _literal_kinds(value: ast.AST | None) -> Iterator[type]:
-    values = [value]
-    for each in values:
-        if isinstance(each, ast.IfExp):
-            values += [each.body, each.orelse]
-        else:
-            yield type(each.value if isinstance(each, ast.Constant) else each)
-
-
 def _keys(
     program: Program, module: Module, grade: ast.FunctionDef, contract: Contract
 ) -> Iterator[Diagnostic]:
@@ -110,6 +80,18 @@ def _keys(
                 if name not in SAMPLE_FIELDS and not tries_others and not is_column:
                     hint = 'read the answer from `item["response"]`, and columns from `item`'
                     yield read.module.finding("W303", f"`sample` has no `{name}`", hint, read.node)
+            case ("item", "item") if "item" not in contract.columns:
+                if not any(key[0] == "item" and key[1] != "item" for key in keys):
+                    message, hint = (
+                        "`item` has no `item`: it is the row",
+                        "read columns from `item`",
+                    )
+                    yield read.module.finding("W303", message, hint, read.node)
+            case ("item", "output_text") if "output_text" not in contract.columns:
+                if keys.isdisjoint(ANSWER_PLACES):
+                    message = "the answer is never in `item` as `output_text`"
+                    hint = 'read `item["response"]`, or declare `output_text` in `schema.json`'
+                    yield read.module.finding("W303", message, hint, read.node)
             case ("item", name):
                 yield from _undeclared(read.module, read.node, name, contract)
 

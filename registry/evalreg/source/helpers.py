@@ -62,6 +62,11 @@ class Program:
         link = self.links.get(node)
         return self.definition(link.helper, link.member) if link and link.member else (module, node)
 
+    def function(self, module: Module, node: ast.expr) -> tuple[Module, ast.FunctionDef] | None:
+        """Return the evaluator's own top-level function that `node` names, and its file."""
+        home, found = self.definition(*self.named(module, node)) or (module, None)
+        return (home, found) if isinstance(found, ast.FunctionDef) else None
+
 
 def uses(module: Module, alias: ast.alias) -> list[ast.Name]:
     """Return each read of the name that an import binds."""

@@ -74,10 +74,6 @@ class _Tracer:
             else:
                 self._pass_on(home, node, key)
 
-    def _function(self, module: Module, node: ast.expr) -> tuple[Module, ast.FunctionDef] | None:
-        home, found = self._program.definition(*self._program.named(module, node)) or (module, None)
-        return (home, found) if isinstance(found, ast.FunctionDef) else None
-
     def _follow(self, module: Module, node: ast.AST, key: Key) -> None:
         if len(key) < _LONGEST and (node, key) not in self._seen:
             self._seen.add((node, key))
@@ -94,10 +90,12 @@ class _Tracer:
         match parent := module.scopes.parent[node]:
             case ast.BoolOp() | ast.IfExp() if node is not getattr(parent, "test", None):
                 self._follow(module, parent, key)
+            case ast.Call(func=ast.Attribute(attr="get"), args=[_, default]) if default is node:
+                self._follow(module, parent, key)
             case ast.Assign(targets=[ast.Name(id=name) as target]):
                 self._variable(module, module.scopes.owner(name, target), name, key)
             case ast.Call(args=args) if node in args and (
-                found := self._function(module, parent.func)
+                found := self._program.function(module, parent.func)
             ):
                 home, function = found
                 for value, argument in zip(args, _positional(function), strict=False):

@@ -9,7 +9,7 @@ from evalreg.diagnostics import Diagnostic
 from evalreg.errors import InputError
 from evalreg.source.modules import ENTRY_FILE, Module, last_name, parse
 from evalreg.source.tree import LIBRARY
-from evalreg.text import nearest
+from evalreg.text import nearest, quoted
 
 #: The documentation says 256 KB. This is the smaller reading, so it holds under both.
 MAX_BYTES = 256_000
@@ -26,9 +26,10 @@ _REFUSED_IMPORTS = {
     "socket": "remove it; the sandbox has no network",
     "urllib": "take URLs apart with `re` or `str.partition`; the sandbox has no network",
 }
-_PACKAGES = """
+PACKAGES = """
     deepdiff jsonschema nltk numpy pandas pydantic rapidfuzz rouge_score scipy sklearn sympy yaml
 """.split()  # noqa: SIM905
+_NLTK_DATA = ("punkt", "punkt_tab", "stopwords", "wordnet", "omw-1.4", "names")
 _ACCEPTED = """
     __future__ abc array base64 binascii bisect bz2 collections copy dataclasses datetime decimal
     enum fractions functools gzip hashlib heapq itertools json lzma math numbers operator platform
@@ -45,7 +46,7 @@ _GONE_AFTER_3_12 = """
     aifc audioop cgi cgitb chunk crypt imghdr lib2to3 mailcap nis nntplib ossaudiodev pipes sndhdr
     spwd sunau telnetlib uu xdrlib
 """
-_KNOWN_TO_WORK = frozenset((*_PACKAGES, *_ACCEPTED))
+_KNOWN_TO_WORK = frozenset((*PACKAGES, *_ACCEPTED))
 _INSTALLED = (sys.stdlib_module_names - set(_ONLY_IN_OTHER_PYTHONS.split())).union(
     _GONE_AFTER_3_12.split(), _DEPENDENCIES
 )
@@ -86,6 +87,11 @@ def findings(module: Module, inlined: Container[ast.alias] = ()) -> Iterator[Dia
         elif name == "open" and module.resolve(call.func) == "open":
             message = "`open` is not known to work in the sandbox, and no data file is uploaded"
             yield module.finding("W302", message, "keep the data in a helper or a column", call)
+        elif name == "download" and module.resolve(call.func) == "nltk.download":
+            wanted = getattr(next(iter(call.args), None), "value", None)
+            if isinstance(wanted, str) and wanted not in _NLTK_DATA:
+                message = f"the sandbox has no network, and is not known to hold NLTK's `{wanted}`"
+                yield module.finding("W302", message, f"use only {quoted(_NLTK_DATA)}", call)
     for statement in module.imports():
         for alias in statement.names:
             if alias not in inlined and (finding := _import_finding(module, alias)):
@@ -113,6 +119,6 @@ def _replacement(module: Module, package: str) -> str:
         if module.file == ENTRY_FILE:
             return "remove `verbatim`, so that helpers are inlined"
         return f"write `from . import {package}`"
-    if match := nearest(package, _PACKAGES):
+    if match := nearest(package, PACKAGES):
         return f"did you mean `{match}`?"
-    return f"use a helper in `evaluators/{LIBRARY}/`, or one of {', '.join(_PACKAGES)}"
+    return f"use a helper in `evaluators/{LIBRARY}/`, or one of {', '.join(PACKAGES)}"
