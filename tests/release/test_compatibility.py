@@ -29,6 +29,11 @@ def tree(**label):
     return contract({"$defs": {"node": node}, "properties": {"x": {"$ref": "#/$defs/node"}}})
 
 
+def referred(row):
+    """A nested schema as pydantic writes it, with the whole row behind a `$ref`."""
+    return contract({"$defs": {"Row": row}, "properties": {"item": {"$ref": "#/$defs/Row"}}})
+
+
 def tokens(old, new):
     changes = breaking_changes(old, new)
     return [re.sub("~.*", "~", change.token) for change in changes]
@@ -61,6 +66,11 @@ def tokens(old, new):
         (column(), column(type="string"), "narrowed:x:string"),
         (contract(), contract({"properties": {"item": {"type": 3}}}), "malformed"),
         (tree(), tree(type="string"), "narrowed:x.label:string"),
+        (column(), column(allOf=[{"type": "string"}]), "narrowed:x:string"),
+        (column(allOf=[flat(n="number")]), column(**flat(n="integer")), "narrowed:x.n:integer"),
+        (contract({}), contract({"allOf": [{"required": ["a"]}]}), "required-column:a"),
+        (referred(flat(a="string")), referred(flat(["a"], a="string")), "required-column:a"),
+        (referred(flat(a="number")), referred(flat(a="integer")), "narrowed:a:integer"),
         (column(), contract({"properties": {"x": False}}), "narrowed:x:absent"),
         (column(enum=[1, 2]), column(const=1), "narrowed:x:one-of-1"),
         (column(minimum=0), column(minimum=1), "narrowed:x:within-minimum-1"),
@@ -86,6 +96,8 @@ def test_each_breaking_change_has_its_own_token(old, new, token):
         (contract(), contract(parameters=flat(k="number"))),
         (contract(), contract(result=UNIT | {"threshold": 0.9})),
         (column(type="integer"), column(type="number")),
+        (column(allOf=[{"type": "integer"}, {"minimum": 1}]), column(type="number", minimum=0)),
+        (referred(flat(["a"], a="string")), contract(nested(["a"], a="string"))),
         (column(), column(required=True, enum=1, minimum="0", properties=[1])),
         (column(type="string"), column(anyOf=[{"type": "string"}, {"type": "null"}])),
         (column(enum=[1]), column(enum=[1, 2], description="More")),

@@ -8,7 +8,7 @@ from evalreg.definition import Contract, Definition, digest_of
 from evalreg.kinds import define, kind_of
 from evalreg.kinds.mapping import input_sets
 from evalreg.kinds.scale import Scale
-from evalreg.release.narrowing import Narrowing
+from evalreg.release.narrowing import Demands, narrowed_properties
 from evalreg.source.folder import SCHEMA_FILE, SETTINGS_FILE
 
 
@@ -82,23 +82,23 @@ def _inputs(old: Contract, new: Contract) -> Iterator[BreakingChange]:
     if old.is_nested != new.is_nested:
         turn = "nested to flat" if old.is_nested else "flat to nested"
         yield _change(f"the schema went from {turn}, which changes its mapping", turn)
+    was, now = (Demands(each.data_schema, [each.row_schema]) for each in (old, new))
     for given in input_sets(old):
-        for name in min((sorted({*needed} - {*given}) for needed in input_sets(new)), key=len):
+        had = was.required.union(given)
+        lacking = [sorted(now.required.union(needed) - had) for needed in input_sets(new)]
+        for name in min(lacking, key=len):
             yield _change(f"the column `{name}` is now required", "required-column", name)
-    narrowing = Narrowing(old.data_schema, new.data_schema)
-    for name in sorted(old.columns.keys() & new.columns.keys()):
-        for place, rule in narrowing.places(old.columns[name], new.columns[name], name):
-            yield _change(f"the column `{place}` must now be {rule}", "narrowed", place, rule)
+    for place, rule in narrowed_properties(was, now):
+        yield _change(f"the column `{place}` must now be {rule}", "narrowed", place, rule)
 
 
 def _parameters(old: Contract, new: Contract) -> Iterator[BreakingChange]:
-    for name in sorted(set(new.required_parameters) - set(old.required_parameters)):
+    was, now = (Demands(each.init_parameters, [each.init_parameters]) for each in (old, new))
+    for name in sorted(now.required - was.required):
         yield _change(f"the init parameter `{name}` is now required", "required-parameter", name)
-    narrowing = Narrowing(old.init_parameters, new.init_parameters)
-    for name in sorted(old.parameters.keys() & new.parameters.keys()):
-        for place, rule in narrowing.places(old.parameters[name], new.parameters[name], name):
-            message = f"the init parameter `{place}` must now be {rule}"
-            yield _change(message, "narrowed-parameter", place, rule)
+    for place, rule in narrowed_properties(was, now):
+        message = f"the init parameter `{place}` must now be {rule}"
+        yield _change(message, "narrowed-parameter", place, rule)
 
 
 def _metrics(old: Contract, new: Contract) -> Iterator[BreakingChange]:
@@ -114,4 +114,4 @@ def _metrics(old: Contract, new: Contract) -> Iterator[BreakingChange]:
         direction = new.metrics[name].get("desirable_direction", "increase")
         if direction != metric.get("desirable_direction", "increase"):
             message = f"the direction of the metric `{name}` is now `{direction}`"
-            yield _change(message, "metric-direction", name, direction)
+            yield _change(message, "metric-direction", name, str(direction))

@@ -1,7 +1,7 @@
 """Where a column's new schema refuses values that its old schema took."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from evalreg.definition import Json, types_of
@@ -10,36 +10,69 @@ _ALL_TYPES = ("array", "boolean", "integer", "null", "number", "object", "string
 _FLOORS = ("minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties")
 _CEILINGS = ("maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties")
 _RULES = ("pattern", "multipleOf", "uniqueItems")
-_MAX_DEPTH = 100
 
 
-class Narrowing:
-    """Compares parts of two schemas. Their `$ref`s point into `old_root` and `new_root`."""
+class Demands:
+    """The schemas that one value must all meet, through `allOf` and through `$ref` into `root`."""
 
-    def __init__(self, old_root: Json, new_root: Json) -> None:
-        self._old_root, self._new_root = old_root, new_root
-        self._followed: set[tuple[str, str]] = set()
+    def __init__(self, root: Json, schemas: Iterable[Any]) -> None:
+        self._root = root
+        self.refuses_all = False
+        #: By `id`, which ends a schema that refers to itself.
+        self.parts: dict[int, Json] = {}
+        waiting = list(schemas)
+        while waiting:
+            schema = waiting.pop()
+            self.refuses_all |= schema is False
+            if isinstance(schema, dict) and id(schema) not in self.parts:
+                self.parts[id(schema)] = schema
+                waiting += [_target(schema, root), *(_keyword(schema, "allOf", list) or [])]
 
-    def places(self, old: Any, new: Any, path: str, depth: int = 0) -> Iterator[tuple[str, str]]:
-        """Yield each place at or under `path`, with what it must be from now on."""
-        if new is False and old is not False:
+    @property
+    def required(self) -> set[str]:
+        return {str(name) for names in self._given("required", list) for name in names}
+
+    @property
+    def properties(self) -> dict[str, "Demands"]:
+        tables = self._given("properties", dict)
+        names = {name for table in tables for name in table}
+        return {name: Demands(self._root, (each.get(name) for each in tables)) for name in names}
+
+    @property
+    def items(self) -> "Demands":
+        return Demands(self._root, self._given("items", (dict, bool)))
+
+    def _given(self, name: str, kind: type | tuple[type, ...]) -> list[Any]:
+        return [part[name] for part in self.parts.values() if isinstance(part.get(name), kind)]
+
+
+def narrowed_properties(old: Demands, new: Demands) -> Iterator[tuple[str, str]]:
+    """Yield each place in a property that both declare, with what it must be from now on."""
+    waiting, compared = _shared(old, new, ""), set()
+    while waiting:
+        path, was, now = waiting.pop(0)
+        if was.refuses_all:
+            continue
+        if now.refuses_all:
             yield path, "absent"
-        if old is False or not isinstance(new, dict) or depth > _MAX_DEPTH:
-            return
-        old = old if isinstance(old, dict) else {}
-        if "$ref" in old or "$ref" in new:
-            # Once for each pair, which ends a schema that refers to itself.
-            if (pair := (_text(old), _text(new))) in self._followed:
-                return
-            self._followed.add(pair)
-            old, new = _resolved(old, self._old_root), _resolved(new, self._new_root)
-        yield from ((path, rule) for rule in _new_rules(old, new))
-        for name in sorted(_required(new) - _required(old)):
-            yield f"{path}.{name}", "present"
-        before, after = (_keyword(schema, "properties", dict) or {} for schema in (old, new))
-        for name in sorted(before.keys() & after.keys()):
-            yield from self.places(before[name], after[name], f"{path}.{name}", depth + 1)
-        yield from self.places(old.get("items"), new.get("items"), f"{path}[]", depth + 1)
+        elif (pair := (frozenset(was.parts), frozenset(now.parts))) not in compared:
+            compared.add(pair)
+            yield from ((path, rule) for rule in _added_rules(was, now))
+            yield from ((f"{path}.{key}", "present") for key in sorted(now.required - was.required))
+            waiting += [*_shared(was, now, f"{path}."), (f"{path}[]", was.items, now.items)]
+
+
+def _shared(old: Demands, new: Demands, prefix: str) -> list[tuple[str, Demands, Demands]]:
+    before, after = old.properties, new.properties
+    return [(prefix + name, before[name], after[name]) for name in sorted(before.keys() & after)]
+
+
+def _added_rules(old: Demands, new: Demands) -> Iterator[str]:
+    """Yield the rules of `new` that no part of `old` implies."""
+    for part in new.parts.values():
+        for rule in _new_rules({}, part):
+            if all(rule in _new_rules(before, part) for before in old.parts.values()):
+                yield rule
 
 
 def _new_rules(old: Json, new: Json) -> Iterator[str]:
@@ -62,13 +95,14 @@ def _new_rules(old: Json, new: Json) -> Iterator[str]:
         yield "free of undeclared keys"
 
 
-def _resolved(schema: Json, root: Json) -> Json:
-    """Return the schema with the keywords of what its `$ref` points at."""
-    target: Any = root if str(schema.get("$ref")).startswith("#") else None
-    for part in str(schema.get("$ref")).split("/")[1:]:
+def _target(schema: Json, root: Json) -> Any:
+    """Return what the schema's `$ref` points at inside `root`, if anything."""
+    reference = str(schema.get("$ref"))
+    target: Any = root if reference.startswith("#") else None
+    for part in reference.split("/")[1:]:
         key = part.replace("~1", "/").replace("~0", "~")
         target = target.get(key) if isinstance(target, dict) else None
-    return target | schema if isinstance(target, dict) else schema
+    return target
 
 
 def _keyword(schema: Json, name: str, kind: type | tuple[type, ...]) -> Any:
@@ -76,14 +110,6 @@ def _keyword(schema: Json, name: str, kind: type | tuple[type, ...]) -> Any:
     return schema[name] if isinstance(schema.get(name), kind) else None
 
 
-def _required(schema: Json) -> set[str]:
-    return set(map(str, _keyword(schema, "required", list) or []))
-
-
 def _choices(schema: Json) -> set[str] | None:
     listed = [schema["const"]] if "const" in schema else _keyword(schema, "enum", list)
-    return None if listed is None else set(map(_text, listed))
-
-
-def _text(value: Any) -> str:
-    return json.dumps(value, sort_keys=True)
+    return None if listed is None else {json.dumps(each, sort_keys=True) for each in listed}
