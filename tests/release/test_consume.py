@@ -74,8 +74,17 @@ def test_a_reference_that_fails_pins_nothing(repo, tone, given, message):
     assert not lockfile(repo).exists()
 
 
-def test_a_malformed_version_cannot_spoil_the_lockfile(repo, tone, monkeypatch):
-    body = tone[0].definition.body | {"data_schema": {"required": True}}
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"required": True},
+        {"anyOf": [{"required": 5}]},
+        {"properties": {"item": {"properties": ["a"]}}},
+        {"properties": {"item": {"properties": {"a": {"type": 5}}}}},
+    ],
+)
+def test_a_malformed_version_cannot_spoil_the_lockfile(repo, tone, monkeypatch, schema):
+    body = tone[0].definition.body | {"data_schema": schema}
     malformed = replace(tone[0], definition=define("tone", body))
     monkeypatch.setattr(Catalog, "get", lambda *_: malformed)
 
