@@ -104,6 +104,18 @@ def test_another_team_s_evaluator_is_pinned_and_never_uploaded(repo, projects):
     assert (pins(repo, "prod"), writes(prod.emulator)) == ({"theirs": "2"}, [])
 
 
+def test_a_borrowed_pin_keeps_its_number_where_later_versions_have_its_digest(repo, projects):
+    repo.git("init")
+    repo.git("remote", "add", "origin", "git@example.invalid:acme/ours.git")
+    for portal in projects * 2:
+        portal.create("theirs", metadata={REPOSITORY: "acme/theirs"})
+    repo.run("pin", "theirs@1", "--env", "staging")
+
+    repo.run(*PROMOTE)
+
+    assert pins(repo, "prod") == {"theirs": "1"}
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

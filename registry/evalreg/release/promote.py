@@ -87,5 +87,5 @@ class Promotion:
         kept = {k: v for k, v in version.metadata.items() if k in (stamp.COMMIT, stamp.OWNER)}
         origin = {stamp.PROMOTED_FROM: f"{self.env}@{version.version}"}
         theirs = self.source.us.other_team(version) and version.name not in self.folders
-        borrowed = bool(theirs) or version.name.startswith(BUILTIN_PREFIX)
+        borrowed = version.version if theirs or version.name.startswith(BUILTIN_PREFIX) else None
         return Wanted(version.definition, stamp=kept | origin, borrowed=borrowed)

@@ -33,7 +33,7 @@ class Upload:
     def run(self) -> Outcome:
         """Look, decide and act. After a write whose outcome is unknown, start over by looking."""
         if self.wanted.borrowed:
-            return self._borrow()
+            return self._borrow(self.wanted.borrowed)
         survey, sent, attempt = self.survey, None, 0
         while True:
             newest, step = self._look()
@@ -51,9 +51,12 @@ class Upload:
                 self._remember(published)
                 return Outcome(sent or step, published.pin())
 
-    def _borrow(self) -> Outcome:
-        name, new = self.wanted.name, self.wanted.definition
-        found = find_content(self.survey.project.catalog, name, new.digest)
+    def _borrow(self, version: str) -> Outcome:
+        name, new, catalog = self.wanted.name, self.wanted.definition, self.survey.project.catalog
+        # The same number first: a built-in's digest covers its contract, and not its prompt.
+        found = catalog.get(name, version)
+        if found is None or found.digest != new.digest:
+            found = find_content(catalog, name, new.digest)
         if found is None:
             reason = "is not ours to publish, and this project lacks the pinned content"
             return Outcome(Step(name, Action.CONFLICT, new, conflict=reason), None)

@@ -30,7 +30,8 @@ class Wanted:
     #: The details that the author set. The rest stay as the project has them.
     stated_details: tuple[str, ...] = _DETAILS
     #: A built-in or another team's evaluator: its content is found and pinned, never uploaded.
-    borrowed: bool = False
+    #: This is the version that has it at the source.
+    borrowed: str | None = None
 
     @classmethod
     def of(cls, source: Source) -> Wanted:
