@@ -41,7 +41,7 @@ def test_it_tells_the_six_actions_apart_and_writes_nothing(repo, portal, emulato
     before = lockfile(repo).read_bytes()
     emulator.requests.clear()
 
-    assert actions(repo.run("plan", "--format", "json")) == {
+    assert actions(repo.run("plan", "--format", "json", status=1)) == {
         "described": "update-details",
         "edited": "create",
         "foreign": "conflict",
@@ -50,6 +50,8 @@ def test_it_tells_the_six_actions_apart_and_writes_nothing(repo, portal, emulato
         "same": "unchanged",
         "unpinned": "re-pin",
     }
+    repo.run("plan", "edited")
+    repo.run("plan", "edited", "--check", status=1)
     text = repo.run("plan", "--check", status=1).stdout
     assert "+++ new/grade.py" in text
     assert "+    return 0.5 if item['response'] else 0.0" in text

@@ -32,8 +32,8 @@ def command(
 ) -> int:
     """Show what `publish` would do.
 
-    Fails on a breaking change that is not acknowledged. With --against it needs no credentials.
-    In GitHub Actions the plan also becomes the step's summary.
+    Fails on a conflict, or a breaking change that is not acknowledged. With --against it needs no
+    credentials. In GitHub Actions the plan also becomes the step's summary.
 
     \b
     Examples:

@@ -100,8 +100,8 @@ class Plan:
 
     @property
     def ok(self) -> bool:
-        """Whether every breaking change is acknowledged."""
-        return not any(step.is_unacknowledged for step in self.steps)
+        """Whether `publish` would carry out every step."""
+        return not any(step.is_blocked for step in self.steps)
 
     @property
     def is_empty(self) -> bool:
