@@ -45,9 +45,16 @@ def test_a_write_is_repeated_only_after_a_429(project, emulator, write, pauses):
         assert (fault.hits, error.outcome_unknown) == (1, outcome not in (400, 409))
         emulator.faults.scripted.clear()
 
+    pauses.clear()
     emulator.faults.fail("POST", "", 429, times=2, retry_after=7)
     write(project, eval_id)
     assert pauses == [7, 7]
+
+
+def test_a_write_that_the_caller_may_repeat_waits_as_long_as_it_was_asked_to(pauses):
+    with scripted_project((503, {}, {"Retry-After": "30"})) as (project, seen):
+        assert failure(project.catalog.create, code(), {}).outcome_unknown
+    assert (pauses, len(seen)) == ([30], 1)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import _thread
 import threading
+import time
 from dataclasses import replace
 
 import pytest
@@ -210,6 +211,23 @@ def test_ctrl_c_keeps_the_pins_that_succeeded(repo, emulator):
     assert notes[1] == "Pinned: 1 evaluator. Not done: `slow`. A rerun finishes the job."
 
 
+def test_ctrl_c_ends_the_wait_that_a_429_asked_for(repo, emulator):
+    repo.evaluator("quick")
+    repo.evaluator("throttled")
+    throttle = emulator.faults.fail("POST", "throttled", 429, retry_after=20)
+
+    class Interrupting(Listener):
+        def progress(self, task, done, total):
+            while not throttle.hits:
+                time.sleep(0.01)
+            raise KeyboardInterrupt
+
+    with Workspace.open(listener=Interrupting()) as workspace, pytest.raises(KeyboardInterrupt):
+        workspace.publish()
+
+    assert (pins(repo), len(writes(emulator))) == ({"quick": "1"}, 2)
+
+
 def test_content_that_the_service_alters_is_neither_pinned_nor_sent_again(
     repo, portal, monkeypatch
 ):
@@ -228,7 +246,7 @@ def test_content_that_the_service_alters_is_neither_pinned_nor_sent_again(
     assert "the service has altered it" in repo.run("publish", status=1).stderr
     assert portal.numbers("tone") == ["1"]
     assert not lockfile(repo).exists()
-    assert "grade.py" in repo.run("plan").stdout
+    assert "grade.py" in repo.run("plan", status=1).stdout
 
 
 def before_create(monkeypatch, meddle):

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import count
-from time import sleep
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from evalreg.definition import Json
 from evalreg.endpoints import is_loopback
 from evalreg.errors import ServiceError
 from evalreg.foundry.clients import Clients
+from evalreg.foundry.pauses import sleep
 from evalreg.foundry.replies import Reply, unexpected
 from evalreg.foundry.timing import EMULATOR_HEADER, ServerClock, Timing
 from evalreg.foundry.wire import decode
@@ -63,7 +63,11 @@ class Connection:
                 break
             pause = self._pause(reply, tries, write=write)
             if pause is None:
-                raise reply.failure(action, write=write)
+                failure, asked = reply.failure(action, write=write), reply.retry_after or 0
+                if failure.outcome_unknown and 0 < asked <= LONGEST_PAUSE:
+                    # The caller looks for this write next, and sends it again if it is absent.
+                    sleep(asked)
+                raise failure
             _log.debug("trying again in %.1f s to %s", pause, action)
             sleep(pause)
         return reply

@@ -5,22 +5,22 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Self, TypeVar
 
+from evalreg.foundry.pauses import called_off, sleep
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 WORKERS = 64
 
 
-class CalledOffError(Exception):
-    """The crew was stopped while this task waited."""
-
-
 class Crew:
     """Leaving the `with` block drops the tasks that have not begun and wakes those that wait."""
 
     def __init__(self) -> None:
-        self._pool = ThreadPoolExecutor(WORKERS, "evalreg-release")
         self._stopped = threading.Event()
+        self._pool = ThreadPoolExecutor(
+            WORKERS, "evalreg-release", called_off.set, (self._stopped,)
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -34,8 +34,7 @@ class Crew:
 
     def pause(self, seconds: float = 0) -> None:
         """Wait. Raises `CalledOffError` as soon as the crew is stopped."""
-        if self._stopped.wait(max(seconds, 0)):
-            raise CalledOffError
+        sleep(seconds, self._stopped)
 
     def each(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Yield the results as they come, and raise the first failure."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from evalreg.errors import ServiceError
-from evalreg.release.crew import CalledOffError
+from evalreg.foundry.pauses import CalledOffError
 from evalreg.release.upload import Outcome, Upload
 from evalreg.text import count, quoted
 
