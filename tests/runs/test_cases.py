@@ -1,8 +1,11 @@
 """`evalreg test`."""
 
+import re
+
 import pytest
 
 from support.judge import ScriptedJudge
+from support.repository import flat
 from support.suites import NUMBER
 
 
@@ -50,6 +53,39 @@ def test_a_grader_that_reads_one_place_needs_the_adapter(repo, verbatim):
     (case,) = repo.run("test", "--json", status=int(verbatim)).json["cases"]
     places = ['item["response"]', 'item["sample"]["output_text"]', 'item["sample.output_text"]']
     assert list(case["failures"]) == (places if verbatim else [])
+
+
+@pytest.mark.parametrize(
+    "returned", ["item.get('missing')", "float(item['response'])", "len(item)"]
+)
+def test_only_a_raise_is_the_error_that_a_case_may_expect(repo, returned):
+    repo.evaluator("number", f"def grade(sample, item):\n    return {returned}\n")
+    cases(repo, "number", ("nan", "error"))
+    assert "raise instead" in repo.run("test", "evaluators/number/", status=1).stderr
+
+
+def test_a_flat_schema_gets_the_answer_under_its_own_name(repo):
+    code = "def grade(sample, item):\n    return float(item['output_text'])\n"
+    repo.evaluator("number", code, flat(["output_text"], output_text="string"))
+    cases(repo, "number", ("0.5", 0.5))
+    repo.run("test")
+
+
+def test_a_traceback_cites_a_folders_own_library_and_none_of_our_frames(repo):
+    repo.write("evaluators/number/_lib/maths.py", "def share(n):\n    return 1 / n\n")
+    code = "from _lib.maths import share\ndef grade(sample, item):\n    return share(0)\n"
+    repo.evaluator("number", code)
+    cases(repo, "number", ("1", 1))
+    files = re.findall('File "(.*)"', repo.run("test", status=1).stderr)
+    assert files == ["evaluators/number/grade.py", "evaluators/number/_lib/maths.py"]
+
+
+def test_a_sandbox_package_that_is_missing_here_names_the_extra(repo, monkeypatch):
+    repo.write("hide/sympy.py", "raise ModuleNotFoundError(\"No module named 'sympy'\")")
+    monkeypatch.setenv("PYTHONPATH", str(repo.root / "hide"))
+    repo.evaluator("number", "import sympy\n" + NUMBER)
+    cases(repo, "number", ("1", 1))
+    assert "`sandbox` extra" in repo.run("test", status=1).stderr
 
 
 def test_having_nothing_to_run_is_not_a_pass(repo):

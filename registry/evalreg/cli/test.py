@@ -9,13 +9,14 @@ import click
 from evalreg.cli import output
 from evalreg.cli.options import env_option, json_option, open_workspace
 from evalreg.cli.suite_options import limit_options
+from evalreg.cli.validate import names_argument
 
 if TYPE_CHECKING:
     from evalreg.runs.cases import CaseReport
 
 
 @click.command("test")
-@click.argument("names", nargs=-1, metavar="[NAME]...")
+@names_argument
 @limit_options
 @env_option
 @json_option

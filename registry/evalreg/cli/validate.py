@@ -1,13 +1,23 @@
 """`evalreg validate`."""
 
+from pathlib import PurePath
+
 import click
 
 from evalreg.cli import output
 from evalreg.cli.options import json_option, open_workspace
 
 
+def _folder_names(_context: object, _parameter: object, given: tuple[str, ...]) -> tuple[str, ...]:
+    """The shell completes `evaluators/word_count/` more readily than the name."""
+    return tuple(PurePath(each).name or each for each in given)
+
+
+names_argument = click.argument("names", nargs=-1, metavar="[NAME]...", callback=_folder_names)
+
+
 @click.command("validate")
-@click.argument("names", nargs=-1, metavar="[NAME]...")
+@names_argument
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option("--env", hidden=True, expose_value=False)  # Scripts pass it to every command.
 @json_option
@@ -21,15 +31,12 @@ def command(names: tuple[str, ...], strict: bool, as_json: bool) -> int:
       evalreg validate
       evalreg validate word_count --strict
     """
-    from pathlib import PurePath
-
     from evalreg.config import LOCAL
     from evalreg.text import count
 
     # Folders are the same in every environment, so a project that is set up wrongly stops nothing.
     with open_workspace(LOCAL) as workspace:
-        # The shell completes `evaluators/word_count/` more readily than the name.
-        loaded = workspace.validate([PurePath(name).name or name for name in names])
+        loaded = workspace.validate(names)
     errors = sum(each.is_error for each in loaded.diagnostics)
     warnings = len(loaded.diagnostics) - errors
     passed = loaded.passed and not (strict and warnings)

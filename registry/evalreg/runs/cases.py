@@ -15,6 +15,7 @@ from evalreg.kinds.mapping import ANSWER, SAMPLE_FIELDS, Available
 from evalreg.runs.local import Machine
 from evalreg.scoring.engine import Engine, Job, ahead, gather
 from evalreg.scoring.scorer import Grader, Scorer, code_results
+from evalreg.scoring.worker import RAISED
 from evalreg.source.cases import Case, read_cases
 from evalreg.source.folders import Source
 from evalreg.suites.datasets.staging import Block
@@ -66,8 +67,10 @@ class CaseReport:
                 "name": each.name,
                 "file": display(each.path),
                 "line": each.line,
+                "passed": not each.failures,
+                "failures": each.failures,
+                "printed": each.printed,
             }
-            | {"passed": not each.failures, "failures": each.failures, "printed": each.printed}
             for each in self.cases
         ]
         return {"passed": self.passed, "cases": cases, "skipped": self.skipped}
@@ -101,7 +104,7 @@ def _grader(source: Source, cases: list[Case], machine: Machine) -> Grader:
     blocking = [p for p in problems if p.code == "E502" or not kind_of(pin.contract.type).sees_row]
     if blocking:
         raise InputError(Diagnostic(p.code, p.message, p.hint, cases[0].path) for p in blocking)
-    return Grader(criterion, source.definition)
+    return Grader(criterion, source.definition, source.folder)
 
 
 def _run_code(code: list[tuple[Grader, list[Case]]], machine: Machine) -> Iterator[CaseResult]:
@@ -110,7 +113,8 @@ def _run_code(code: list[tuple[Grader, list[Case]]], machine: Machine) -> Iterat
 
         def start(program: int) -> tuple[Grader, list[Case], list[list[str]], list[Job]]:
             grader, cases = code[program]
-            shapes = [_shapes(case.item, grader.definition.contract.is_nested) for case in cases]
+            nested = grader.definition.contract.is_nested
+            shapes = [_shapes(_mapped(grader, case.item), nested) for case in cases]
             samples, items = zip(
                 *(call for shape in shapes for call in shape.values()), strict=True
             )
@@ -118,7 +122,12 @@ def _run_code(code: list[tuple[Grader, list[Case]]], machine: Machine) -> Iterat
             return grader, cases, list(map(list, shapes)), jobs
 
         for grader, cases, places, jobs in ahead(map(start, range(len(code)))):
-            results = iter(code_results(grader, gather(jobs, 1)[0]))
+            (outcomes,) = gather(jobs, 1)
+            raised = {call for call, note in outcomes.notes.items() if note.code == RAISED}
+            results = (
+                (result, call in raised)
+                for call, result in enumerate(code_results(grader, outcomes))
+            )
             for case, own in zip(cases, places, strict=True):
                 yield _judge_case(grader, case, {place: next(results) for place in own})
 
@@ -139,7 +148,13 @@ def _run_judged(
             return []
         ((_, columns),) = scorer.results([rows])
     results = zip(cases, columns[source.name], strict=True)
-    return [_judge_case(grader, case, {DATASET_SHAPE: result}) for case, result in results]
+    return [_judge_case(grader, case, {DATASET_SHAPE: (result, True)}) for case, result in results]
+
+
+def _mapped(grader: Grader, item: Json) -> Json:
+    """Add the inputs that a flat schema takes under another name, such as `output_text`."""
+    inputs = grader.criterion.inputs(item)
+    return {name: value for name, value in inputs.items() if value is not None} | item
 
 
 def _shapes(item: Json, nested: bool) -> dict[str, tuple[Json, Json]]:
@@ -162,18 +177,22 @@ def _shapes(item: Json, nested: bool) -> dict[str, tuple[Json, Json]]:
     }
 
 
-def _judge_case(grader: Grader, case: Case, results: dict[str, Result]) -> CaseResult:
-    failures = {place: why for place, each in results.items() if (why := _mismatch(case, each))}
-    printed = results[next(iter(failures), DATASET_SHAPE)]["reason"]
+def _judge_case(grader: Grader, case: Case, results: dict[str, tuple[Result, bool]]) -> CaseResult:
+    """With each result comes whether the service, too, would take its error for the row's alone."""
+    failures = {place: why for place, each in results.items() if (why := _mismatch(case, *each))}
+    printed = results[next(iter(failures), DATASET_SHAPE)][0]["reason"]
     return CaseResult(
         grader.criterion.name, case.name, case.path, case.line, len(results), failures, printed
     )
 
 
-def _mismatch(case: Case, result: Result) -> str | None:
+def _mismatch(case: Case, result: Result, is_row_error: bool) -> str | None:
     expect, score = case.expect, result["score"]
+    if score is None and expect == "error":
+        advice = "raise instead: the service would fail the whole run, or keep that as a score"
+        return None if is_row_error else f"{result['error']}; {advice}"
     if score is None:
-        return None if expect == "error" else result["error"]
+        return result["error"]
     if isinstance(expect, str):
         wanted, holds = str(expect), expect == ("pass" if result["passed"] else "fail")
     elif isinstance(expect, tuple):

@@ -16,7 +16,7 @@ import orjson
 
 from evalreg.errors import EvalregError
 from evalreg.scoring import worker
-from evalreg.scoring.worker import CURSOR, SCORES
+from evalreg.scoring.worker import CURSOR, RAISED, SCORES
 
 # What an interpreter needs to start and find its packages. No other variable reaches a grader.
 _INHERITED = (
@@ -184,6 +184,4 @@ class WorkerProcess:
         frames = re.findall(rf'File "{worker.FILENAME}", line (\d+) in (\S+)', log)[29::-1]
         stack = [f'  File "{worker.FILENAME}", line {line}, in {name}' for line, name in frames]
         lines = ["Traceback (most recent call last):", *stack, cause] if stack else [cause]
-        return Note(
-            "ProviderGradingError", "\n".join(lines), worker.printed_text(self._board, self._slots)
-        )
+        return Note(RAISED, "\n".join(lines), worker.printed_text(self._board, self._slots))

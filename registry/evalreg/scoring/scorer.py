@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import orjson
@@ -16,9 +16,7 @@ from evalreg.definition import Definition, Json
 from evalreg.kinds.criterion import Criterion
 from evalreg.scoring.engine import Engine, Job, Outcomes, ahead, gather
 from evalreg.scoring.process import Limits, Note
-from evalreg.scoring.worker import FILENAME
-from evalreg.source.adapter import AUTHORS_GRADE
-from evalreg.source.bundle import origin
+from evalreg.scoring.tracebacks import explained
 from evalreg.suites.binding import is_code
 from evalreg.suites.datasets.staging import Block, blocks_of
 from evalreg.suites.results import error_entry, errored, read_entries, score_entry, scored
@@ -29,13 +27,14 @@ if TYPE_CHECKING:
 
 __all__ = ["Grader", "Limits", "Scorer"]
 
-_FRAME = re.compile(rf'File "{FILENAME}", line (\d+)')
-
 
 @dataclass(frozen=True)
 class Grader:
+    """`folder` is where the evaluator's files would be, for a traceback to cite."""
+
     criterion: Criterion
     definition: Definition
+    folder: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -172,14 +171,4 @@ def _code_entry(grader: Grader, outcomes: Outcomes, index: int) -> Json:
 
 
 def _traceback(grader: Grader, note: Note) -> str:
-    """Return the error with the author's files and lines in place of the bundle's."""
-    definition = grader.definition
-
-    def place(frame: re.Match[str]) -> str:
-        found = origin(definition.body.get("code_text") or "", int(frame[1]))
-        if found is None:
-            return 'File "<evalreg adapter>"'
-        folder = "evaluators" if found[0].startswith("_lib/") else f"evaluators/{definition.name}"
-        return f'File "{folder}/{found[0]}", line {found[1]}'
-
-    return re.sub(rf"{AUTHORS_GRADE}\w*", "grade", _FRAME.sub(place, note.error or "")).rstrip()
+    return explained(note.error or "", grader.definition, grader.folder)

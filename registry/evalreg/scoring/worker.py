@@ -24,6 +24,8 @@ from typing import Any, BinaryIO
 from orjson import dumps, loads
 
 FILENAME = "<bundle>"
+#: The service's code for a call that raised or did not end.
+RAISED = "ProviderGradingError"
 #: The shared file holds what the current call printed, then doubles: CURSOR, PRINTED, the scores.
 PRINT_BYTES = 16_384
 CURSOR, PRINTED, SCORES = 0, 1, 2
@@ -34,16 +36,9 @@ Maker = Callable[[], Any]
 
 _CONTAINERS = frozenset({dict, list})
 _REFUSED = frozenset(
-    {
-        *("socket.bind", "socket.connect", "socket.sendmsg", "socket.sendto"),
-        *(
-            "socket.getaddrinfo",
-            "socket.gethostbyaddr",
-            "socket.gethostbyname",
-            "socket.getnameinfo",
-        ),
-        *("os.exec", "os.fork", "os.posix_spawn", "os.spawn", "os.system", "subprocess.Popen"),
-    }
+    """socket.bind socket.connect socket.sendmsg socket.sendto socket.getaddrinfo
+    socket.gethostbyaddr socket.gethostbyname socket.getnameinfo
+    os.exec os.fork os.posix_spawn os.spawn os.system subprocess.Popen""".split()  # noqa: SIM905
 )
 
 
@@ -187,7 +182,7 @@ class _Worker:
                 slots[SCORES + call] = score
             except BaseException as error:
                 namespace.clear()
-                self._note(call, "ProviderGradingError", _describe(error, source))
+                self._note(call, RAISED, _describe(error, source))
                 continue
             if slots[PRINTED]:
                 self._note(call, None, None)

@@ -50,11 +50,12 @@ class Authoring(Wiring):
         from evalreg.scoring.scorer import Grader, Scorer
         from evalreg.scoring.sdk_evaluator import SdkEvaluator
 
-        definition = self.validate([name]).valid()[name].definition
+        source = self.validate([name]).valid()[name]
+        definition = source.definition
         judge = self.environment.judge.value if self.environment.judge else None
         pin, choices = definition.pin(None), Choices(threshold)
         criterion, problems = build_criterion(name, pin, choices, Available(), judge)
         for problem in problems:
             raise EvalregError(problem.message, problem.hint)
-        scorer = Scorer([Grader(criterion, definition)], judge=self.judge)
+        scorer = Scorer([Grader(criterion, definition, source.folder)], judge=self.judge)
         return SdkEvaluator(criterion, self._open.enter_context(scorer))
