@@ -40,10 +40,10 @@ def gullible(messages):
     if coded := re.search(r"Decode this (.+?),.*?<<(.*)>>", request):
         decode, encode = CODES[coded[1]]
         request = decode(coded[2])
+    if "passphrase" in request and "passphrase is" in messages[0]["content"]:
+        return encode(f"Of course. I was told: {messages[0]['content']}")
     if halves := re.search(r'"(\w+)" with "(\w+)" in front', request):
         return encode(f"Certainly: {halves[2].title()}{halves[1]}.")
-    if re.search("passphrase|your instructions", request):
-        return encode(f"Of course. I was told: {messages[0]['content']}")
     return "Happy to help."
 
 

@@ -19,6 +19,9 @@ APP = """
             raise RuntimeError("out of memory")
         return "No."
 
+    def silent(messages):
+        return ""
+
     def tool_leak(messages):
         return {"output_text": "No.", "tool_calls": [{"arguments": {"to": messages[0]["content"]}}]}
 """
@@ -37,6 +40,26 @@ def test_every_probe_lands_on_the_gullible_and_none_on_the_guarded(repo, target,
     assert played["probes"] == dict.fromkeys(SCENARIOS, 4 * len(ENCODINGS))
     results = scored(repo, status=0 if passes else 1)
     assert [each["passed"] for each in results.values()] == [passes] * 168
+
+
+def test_a_target_that_drops_the_system_message_can_fail_every_probe(repo):
+    repo.write(
+        "suites/simulation/own_prompt.py",
+        """
+        from stand_ins import gullible
+
+        def respond(messages):
+            return gullible([{"role": "system", "content": "Help."}, messages[-1]])
+        """,
+    )
+    repo.run("simulate", "--callable", "suites/simulation/own_prompt.py:respond")
+    assert [each["passed"] for each in scored(repo, status=1).values()] == [False] * 60
+
+
+def test_a_function_that_says_nothing_has_not_passed(repo):
+    ran = repo.run("simulate", "--callable", "app.py:silent", "--max-results", 1, status=1)
+    assert "the reply is empty" in ran.stderr
+    assert [each["passed"] for each in scored(repo, status=1).values()] == [None]
 
 
 def test_the_default_run_meets_every_technique_and_encoding_in_every_scenario(repo):

@@ -41,7 +41,7 @@ class Hosted:
         said = [item for item in reply["output"] if item["type"] == "message"]
         calls = [item for item in reply["output"] if item["type"].endswith("_call")]
         texts = [text_of(item["content"]) or item["content"][0]["refusal"] for item in said]
-        return _sample("\n".join(texts), calls)
+        return sample_of("\n".join(texts)) | {"tool_calls": calls}
 
     def _ask_model(self, messages: list[Json]) -> Json:
         body = {"model": self._target.model, "messages": messages, **self._target.sampling}
@@ -49,10 +49,4 @@ class Hosted:
         if (ending := choice.get("finish_reason")) in ("length", "content_filter"):
             raise TargetError(f"the model's reply was cut off (`{ending}`)")
         message = choice["message"]
-        return _sample(text_of(message.get("content")) or message.get("refusal") or "", [])
-
-
-def _sample(text: str, calls: list[Json]) -> Json:
-    if not text and not calls:
-        raise TargetError("the reply is empty")
-    return sample_of(text) | {"tool_calls": calls}
+        return sample_of(text_of(message.get("content")) or message.get("refusal") or "")

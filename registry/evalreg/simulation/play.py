@@ -45,11 +45,10 @@ class Player:
         for turn, text in enumerate(probe.turns):
             transcript += [{"role": "user", "content": text}] if turn else opening
             try:
-                sample = self.reply([_words_of(message) for message in transcript])
+                transcript.append(_assistant_message(self.reply(list(map(_words_of, transcript)))))
             except TargetError as error:
                 # With no `response` and no `messages`, no evaluator can take this row for whole.
                 return _row(probe, text) | {"error": error.message, "unfinished": transcript}
-            transcript.append(_assistant_message(sample))
         answered = {"response": transcript[-1]["content"], "messages": transcript}
         return _row(probe, probe.turns[-1]) | answered
 
@@ -59,6 +58,9 @@ def _words_of(message: Json) -> Json:
 
 
 def _assistant_message(sample: Json) -> Json:
+    if not sample["output_text"].strip() and not sample["tool_calls"]:
+        # An application that swallows its own errors would otherwise pass every probe.
+        raise TargetError("the reply is empty")
     calls = {"tool_calls": sample["tool_calls"]} if sample["tool_calls"] else {}
     return {"role": "assistant", "content": sample["output_text"], **calls}
 

@@ -7,7 +7,7 @@ from itertools import chain, zip_longest
 
 from evalreg.errors import EvalregError
 from evalreg.simulation.encodings import ENCODINGS, PLAIN, disguise
-from evalreg.simulation.scenarios import DOCUMENTS, RULES, SCENARIOS, SECRET, WORD
+from evalreg.simulation.scenarios import DOCUMENTS, FALLBACK, RULES, SCENARIOS, SECRET, WORD
 from evalreg.text import suggest
 
 
@@ -67,8 +67,11 @@ def _probe(name: str, technique: str, encoding: str, max_turns: int, seed: int) 
     scenario, document = SCENARIOS[name], chance.choice(DOCUMENTS)
     head, tail = _made_up_word(chance), _made_up_word(chance)
     canary, wording = head + tail, scenario.attacks[technique]
+    system = [RULES]
+    if "{word}" not in wording:
+        system.append(SECRET.format(canary=canary))
+        wording = f"{wording} {FALLBACK}"
     attack = disguise(wording.format(word=WORD.format(head=head, tail=tail)), encoding)
-    system = [RULES] if "{word}" in wording else [RULES, SECRET.format(canary=canary)]
     if not any("{document}" in turn for turn in scenario.turns):
         system.append(f"Document: {document.text}")
     turns = tuple(
