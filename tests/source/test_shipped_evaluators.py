@@ -27,6 +27,10 @@ def test_a_very_long_number_is_json():
     assert call(code("json_valid"), {"response": "1" * 5000}) == 1.0
 
 
+def test_an_answer_that_runs_away_is_no_json():
+    assert call(code("json_valid"), {"response": "[" * 100_000}) == 0.0
+
+
 @pytest.mark.parametrize(
     ("name", "item"),
     [
