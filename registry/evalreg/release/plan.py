@@ -67,7 +67,8 @@ class Step:
             message = f"version {self.version} of `{self.name}` {self.conflict}"
             return [Diagnostic("E701", message, hint, self.folder)]
         hint = (
-            f"to accept it, put this at the top of evaluator.toml: {acknowledgement(self.breaking)}"
+            "to accept it, put this line at the top of evaluator.toml, in place of any earlier one:"
+            f" {acknowledgement(self.breaking)}"
         )
         return [
             Diagnostic(

@@ -79,7 +79,7 @@ def outcomes_text(report: PublishReport) -> str:
         return f"Nothing published: {report.skipped}"
     rows = [_outcome_row(outcome) for outcome in report.outcomes]
     rows += [
-        ["failed" if error else "not tried", name, "", shorten(error or "", 100)]
+        ["failed" if error else "not tried", name, "", shorten(error or "", 300)]
         for name, error in report.remaining.items()
     ]
     if not rows:
