@@ -16,6 +16,13 @@ def ok(*lines, top=""):
     return grader(*lines, "return 1", top=top)
 
 
+def as_class(parameters, value):
+    code = (
+        f"class K:\n    def __call__(self, {parameters}):\n        return {{'s': bool({value})}}\n"
+    )
+    return {"grade.py": code, "evaluator.toml": "[class]\nname = 'K'\nscore = 's'"}
+
+
 FAULTS = {
     "no grade": ("def score(sample, item):\n    return 1\n", "1 E301", "def grade(sample, item)"),
     "a method": ("class K:\n    def grade(self, item):\n        return 1\n", "1 E301", "[class]"),
@@ -231,6 +238,10 @@ def test_what_the_service_refuses(code, reasons):
         ({"m.py": ok("item['response']"), "grade.py": "from m import grade"}, True),
         (ok("item['query']", "{'response': 1}['response']", "len(item)"), False),
         (ok("item['sample']['tool_calls']"), False),
+        (ok("f(row=item)", top="def f(row):\n    row['response']\n"), True),
+        (as_class("response=None", "response"), True),
+        (as_class("**kwargs", "kwargs.get('response')"), True),
+        (as_class("query, **kwargs", "query"), False),
         ("grade = lambda sample, item: 1", False),
     ],
 )  # fmt: skip

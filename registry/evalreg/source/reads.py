@@ -1,7 +1,7 @@
 """Which parts of `sample` and `item` a grader reads by a key that is written out."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -45,7 +45,9 @@ def reads_answer(code_text: str) -> bool:
     except InputError:
         return False
     if (table := supplied_table(code_text)) and (call := call_of(program, table)):
-        return ANSWER in Parameters.of(call[1]).required
+        takes = Parameters.of(call[1])
+        from_kwargs = [read.key for read in _Tracer(program).trace(*call, _kwargs(call[1]))]
+        return ANSWER in takes.required + takes.optional or ("item", ANSWER) in from_kwargs
     module, grade = program.definition(program.entry, "grade") or (program.entry, None)
     found = reads(program, module, grade) if isinstance(grade, ast.FunctionDef) else ()
     return any(read.key in ANSWER_PLACES for read in found)
@@ -53,7 +55,8 @@ def reads_answer(code_text: str) -> bool:
 
 def reads(program: Program, module: Module, grade: ast.FunctionDef) -> Iterator[Read]:
     """Yield what `grade` reads, itself or through the functions that it hands its arguments to."""
-    return _Tracer(program).trace(module, grade)
+    names = (argument.arg for argument in _positional(grade))
+    return _Tracer(program).trace(module, grade, zip(names, ("sample", "item"), strict=False))
 
 
 class _Tracer:
@@ -64,9 +67,12 @@ class _Tracer:
         self._pending: list[tuple[Module, Any, Key]] = []
         self._seen: set[tuple[ast.AST, Key]] = set()
 
-    def trace(self, module: Module, grade: ast.FunctionDef) -> Iterator[Read]:
-        for argument, name in zip(_positional(grade), ("sample", "item"), strict=False):
-            self._variable(module, module.scopes.inside(grade), argument.arg, (name,))
+    def trace(
+        self, module: Module, function: ast.AST, given: Iterable[tuple[str, str]]
+    ) -> Iterator[Read]:
+        """`given` pairs a parameter of the function with what it holds: `sample` or `item`."""
+        for parameter, holds in given:
+            self._variable(module, module.scopes.inside(function), parameter, (holds,))
         for home, node, key in self._pending:
             if step := _keyed(home, node):
                 yield Read((*key, step[0]), home, step[1])
@@ -101,6 +107,16 @@ class _Tracer:
                 for value, argument in zip(args, _positional(function), strict=False):
                     if value is node:
                         self._variable(home, home.scopes.inside(function), argument.arg, key)
+            case ast.keyword(arg=str(name)):
+                call = module.scopes.parent[parent]
+                if isinstance(call, ast.Call) and (
+                    found := self._program.function(module, call.func)
+                ):
+                    self._variable(found[0], found[0].scopes.inside(found[1]), name, key)
+
+
+def _kwargs(method: ast.FunctionDef | ast.AsyncFunctionDef) -> list[tuple[str, str]]:
+    return [(method.args.kwarg.arg, "item")] if method.args.kwarg else []
 
 
 def _positional(function: ast.FunctionDef) -> list[ast.arg]:
