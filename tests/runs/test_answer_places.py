@@ -55,6 +55,15 @@ def test_a_place_that_the_run_cannot_fill_is_refused(repo, verbatim, target, nam
         assert f"E546 `{name}` reads the answer from" in refusal(repo, *command)
 
 
+def test_a_nested_output_text_is_filled_from_the_rows_and_refused_with_a_target(repo):
+    code = "def grade(sample, item):\n    return float(item.get('output_text', 0))\n"
+    repo.evaluator("bare", code, nested(output_text="string"))
+    write_suite(repo, [{"response": "1"}, {"output_text": "1"}], "[criteria.bare]")
+    score(repo, status=0)
+    write_suite(repo, [{"query": "1"}], CALLABLE + "[criteria.bare]")
+    assert "E546 `bare` declares the column `output_text`" in refusal(repo)
+
+
 @pytest.mark.parametrize("kind", ["code", "prompt"])
 def test_a_stored_conversation_is_not_graded_in_place_of_a_targets_reply(repo, kind):
     if kind == "code":
@@ -65,6 +74,12 @@ def test_a_stored_conversation_is_not_graded_in_place_of_a_targets_reply(repo, k
         repo.write("evaluators/chat/schema.json", flat(messages="array"))
     write_suite(repo, [{"messages": CHAT}], CALLABLE + "[criteria.chat]")
     assert "E542 the rows hold `messages`" in refusal(repo)
+
+
+def test_stored_tool_calls_are_not_graded_in_place_of_a_targets(repo):
+    repo.evaluator("tools", schema=nested(response="string", tool_calls="array"))
+    write_suite(repo, [{"query": "q", "tool_calls": []}], CALLABLE + "[criteria.tools]")
+    assert "E542 the rows hold `tool_calls`" in refusal(repo)
 
 
 def test_a_history_is_judged_with_the_answer_beside_it(repo, emulator, monkeypatch):

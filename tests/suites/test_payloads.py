@@ -89,6 +89,13 @@ def test_built_ins_get_the_part_of_the_reply_that_they_judge(payload):
     assert parameters["violence"] == {"threshold": 3}
 
 
+def test_a_stored_reply_is_judged_by_the_same_part_as_a_new_one(payload):
+    row = {"item": {"query": "q"}, "sample": {"output_text": "a", "output_items": TALK[1:]}}
+    mappings = by_name(payload([row], "", "task_adherence", "fluency"), "data_mapping")
+    assert mappings["task_adherence"]["response"] == "{{item.output_items}}"
+    assert mappings["fluency"]["response"] == "{{item.response}}"
+
+
 def test_an_optional_input_is_mapped_where_the_rows_carry_it(payload):
     built = payload([answers(1)[0] | {"tool_definitions": []}], "", "intent_resolution")
     assert (

@@ -78,14 +78,15 @@ def infer(pin: Pin, available: Available, given: Mapping[str, str]) -> dict[str,
 def _source(pin: Pin, name: str, available: Available) -> str | None:
     contract = pin.contract
     in_rows = available.columns is not None and name in available.columns
-    if name in (*_TEXT_INPUTS, "actions") and available.target:
-        field = kind_of(contract.type).answer_field(pin.name)
-        if name != "actions" or field == "output_items":
-            takes_text = "string" in types_of(contract.columns[name], default=("string",))
-            return f"{{{{sample.{field if takes_text else 'output_items'}}}}}"
+    field = kind_of(contract.type).answer_field(pin.name)
+    if available.target and (name in _TEXT_INPUTS or (name, field) == ("actions", "output_items")):
+        takes_text = "string" in types_of(contract.columns[name], default=("string",))
+        return f"{{{{sample.{field if takes_text else 'output_items'}}}}}"
     # A dataset's `tool_calls` are not what the target did, but its `tool_definitions` still hold.
     if name in SAMPLE_FIELDS and available.target and not (in_rows and name == "tool_definitions"):
         return f"{{{{sample.{name}}}}}"
+    if name == ANSWER and field == "output_items" and field in (available.columns or ()):
+        return "{{item.output_items}}"
     if name in _TEXT_INPUTS and not (in_rows and name == "output_text"):
         name, in_rows = ANSWER, available.columns is None or ANSWER in available.columns
     if available.columns is None:

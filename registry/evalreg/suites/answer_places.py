@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from evalreg.definition import Definition
 from evalreg.diagnostics import Problem
 from evalreg.kinds.criterion import Criterion
-from evalreg.kinds.mapping import ANSWER, ANSWER_INPUTS
+from evalreg.kinds.mapping import ANSWER
 from evalreg.source.adapter import HEADER
 from evalreg.source.reads import reads_answer
+from evalreg.suites.target import Target
 
 _ITEM_KEYS = (ANSWER, "sample", "sample.output_text")
 
@@ -32,7 +33,7 @@ def answer_places(definitions: Iterable[Definition]) -> dict[str, Places]:
 def _places(definition: Definition) -> Places:
     code = definition.body["code_text"]
     if code.startswith(HEADER):
-        declared = definition.contract.columns.keys() & set(ANSWER_INPUTS)
+        declared = definition.contract.columns.keys() & set(_ITEM_KEYS)
         return Places(bool(declared) or reads_answer(code))
     if not reads_answer(code):
         return Places(False)
@@ -40,16 +41,26 @@ def _places(definition: Definition) -> Places:
     return Places(True, frozenset(k for k in _ITEM_KEYS if f'"{k}"' in code or f"'{k}'" in code))
 
 
-def misplaced_answer(criterion: Criterion, places: Places, hosted: bool) -> Iterator[Problem]:
-    """Yield a problem where code with no adapter would find no answer, and score 0 in silence."""
+def misplaced_answer(
+    criterion: Criterion, places: Places, target: Target | None
+) -> Iterator[Problem]:
+    """Yield a problem where the code would find no answer, and score 0 in silence."""
+    name, contract = criterion.pin.name, criterion.pin.contract
+    if (
+        target
+        and contract.is_nested
+        and "output_text" in contract.columns
+        and not places.reads_answer
+    ):
+        message = f"`{name}` declares the column `output_text`, which a target does not fill"
+        yield Problem("E546", message, 'declare and read `item["response"]` instead')
     if places.keys is None or places.keys - {ANSWER}:
         return
     answers = ("{{item.response}}", "{{sample.")
     fed = {name for name, source in criterion.mapping.items() if source.startswith(answers)}
-    if fed - {ANSWER} or (places.keys and (fed or not hosted)):
+    if fed - {ANSWER} or (places.keys and (fed or not (target and target.is_hosted))):
         return
     place = 'item["response"]' if places.keys else 'sample["output_text"]'
-    name = criterion.pin.name
     message = f"`{name}` reads the answer from `{place}`, which this kind of run does not fill"
     hint = (
         "publish it without `verbatim = true`, so that it gets the answer in every place"

@@ -150,6 +150,10 @@ def _column_problems(binding: Binding, criterion: Criterion) -> Iterator[Problem
         return
     if binding.suite.target:
         stale = {"sample", "sample.output_text", ANSWER} & columns if is_code(criterion) else set()
+        if takes_row(criterion):
+            stale |= (
+                {"tool_calls", "output_items"} & columns & criterion.pin.contract.columns.keys()
+            )
         if criterion.mapping.get(ANSWER) == "{{item.response}}":
             stale |= {ANSWER} & columns
         if stale:
@@ -172,7 +176,7 @@ def _unseen_answer(
     """Yield each reason for which the criterion would give a score without seeing the answer."""
     target, name = binding.suite.target, criterion.pin.name
     if name in places:
-        yield from misplaced_answer(criterion, places[name], bool(target and target.is_hosted))
+        yield from misplaced_answer(criterion, places[name], target)
     if is_code(criterion) and (name not in places or places[name].reads_answer):
         return
     if takes_row(criterion):

@@ -146,6 +146,7 @@ def shape_of(suite: Suite, pins: Mapping[str, Pin], places: PlacesByName) -> Sha
         suite.turns,
         wants_turn=bool(suite.target) or maps_turn or not all(map(_takes_conversation, contracts)),
         has_target=bool(suite.target),
+        wants_bare_answer=any(c.is_nested and "output_text" in c.columns for c in contracts),
         never_blank={use.column for use in uses if use.never_blank},
         judges_conversation=any(
             "messages" in each.columns and not kind_of(each.type).sees_row for each in contracts

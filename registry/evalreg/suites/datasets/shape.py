@@ -12,7 +12,7 @@ from evalreg.suites.datasets import conversations
 from evalreg.suites.datasets.batch import Batch
 from evalreg.suites.datasets.table_rows import typed
 
-_FLAT_ANSWER = "sample.output_text"
+_FLAT_ANSWER, _BARE_ANSWER = "sample.output_text", "output_text"
 _LIST_COLUMNS = {
     name: ["array"] for name in ("messages", *(f"sample.{f}" for f in SAMPLE_FIELDS[1:]))
 }
@@ -38,6 +38,8 @@ class Shape:
     never_blank: Collection[str] = ()
     #: Whether an evaluator may be given `messages` alone, which must then hold the answer.
     judges_conversation: bool = False
+    #: Whether an evaluator that takes no mapping declares the answer as `output_text`.
+    wants_bare_answer: bool = False
 
 
 class Shaper:
@@ -79,7 +81,9 @@ class Shaper:
         if "messages" in columns:
             batch = self._split(batch)
             columns = _columns(batch)
-        if not shape.has_target and {"sample", _FLAT_ANSWER} & (columns | shape.types.keys()):
+        if not shape.has_target and {"sample", _FLAT_ANSWER, _BARE_ANSWER} & (
+            columns | shape.types.keys()
+        ):
             step(self._place_answer)
         if shape.defaults:
             step(self._fill)
@@ -165,7 +169,11 @@ class Shaper:
                 raise _AmbiguousError(message, hint)
             if values and row.get(column) is None:
                 row[column] = values[0]
+        if row.get(ANSWER) is None and _BARE_ANSWER in row:
+            row[ANSWER] = row[_BARE_ANSWER]
         if (answer := row.get(ANSWER)) is not None:
+            if self._shape.wants_bare_answer:
+                row.setdefault(_BARE_ANSWER, answer)
             if "object" in self._shape.types.get("sample", ()):
                 row["sample"] = sample | {"output_text": answer}
             if _FLAT_ANSWER in self._shape.types:
