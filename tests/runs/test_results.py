@@ -153,6 +153,20 @@ def test_code_that_fails_the_whole_run_is_explained_here(repo, emulator):
     assert "could not convert string to float: 'y'" in column(repo, "error")[1]
 
 
+def test_a_traceback_cites_an_evaluators_own_helpers(repo, emulator):
+    repo.evaluator("number", "from _lib.n import n\ndef grade(sample, item):\n    return n()\n")
+    repo.write("evaluators/number/_lib/n.py", "def n():\n    return 1 / 0\n")
+    write_suite(repo, answers(1))
+    run(repo, status=1)
+    assert 'evaluators/number/_lib/n.py", line 2' in column(repo, "error")[0]
+
+
+def test_an_error_that_repeats_is_shortened_to_its_cause_and_not_its_hint(repo, emulator):
+    write_suite(repo, answers(1, 1), '[criteria.v]\nevaluator = "builtin.violence"')
+    shown = repo.run("run", "suite.toml", "--publish", status=1).stdout
+    assert "cannot be computed here (as above)" in " ".join(shown.split())
+
+
 @pytest.mark.parametrize(
     ("name", "good", "bad"),
     [("task_adherence", 1, 0), ("sensitive_data_leakage", 0, 1), ("violence", 3, 4)],

@@ -102,9 +102,10 @@ def _texts(row: Row, width: int) -> Iterator[str]:
 
 
 def _unless_told(result: Result, told: set[str]) -> Result:
-    """Cut a traceback that an earlier row showed down to its last line."""
+    """Cut an error that was shown earlier down to the last line before its hint."""
     error = (result["error"] or "").strip()
     if error in told and "\n" in error:
-        return {**result, "error": f"{error.splitlines()[-1]} (as above)"}
+        cause = error.partition("\nhint: ")[0].splitlines()[-1]
+        return {**result, "error": f"{cause} (as above)"}
     told.add(error)
     return result

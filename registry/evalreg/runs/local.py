@@ -14,10 +14,12 @@ from typing import TYPE_CHECKING
 from evalreg.definition import Definition, Pin
 from evalreg.errors import EvalregError, InputError
 from evalreg.kinds import kind_of
+from evalreg.kinds.criterion import Criterion
 from evalreg.listener import Listener
 from evalreg.runs import DEFAULT_RETRIES
 from evalreg.runs.answers import answer_rows, failure_in
 from evalreg.scoring.scorer import Grader, Limits, Scorer
+from evalreg.source.tree import EVALUATORS
 from evalreg.suites.answer_places import answer_places
 from evalreg.suites.binding import Binding
 from evalreg.suites.columns import shape_of
@@ -45,6 +47,10 @@ class Machine:
     stand_ins: Mapping[str, str] = field(default_factory=dict)
     limits: Limits = field(default_factory=Limits)
     listener: Listener = field(default_factory=Listener)
+
+    def grader(self, criterion: Criterion, definitions: Mapping[str, Definition]) -> Grader:
+        name = criterion.pin.name
+        return Grader(criterion, definitions[name], self.root / EVALUATORS / name)
 
 
 def score(
@@ -141,7 +147,7 @@ def scorer_for(
             done += rows
             machine.listener.progress("Grading", done, max(dataset.count, dataset.estimate))
 
-    graders = [Grader(each, definitions[each.pin.name]) for each in binding.criteria]
+    graders = [machine.grader(each, definitions) for each in binding.criteria]
     return Scorer(graders, judge=machine.judge, limits=machine.limits, on_rows=advance)
 
 

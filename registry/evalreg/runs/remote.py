@@ -19,7 +19,6 @@ from evalreg.runs.polling import run_fault, wait_for
 from evalreg.runs.shipping import Shipment, ship
 from evalreg.runs.submission import Submitter
 from evalreg.runs.ticket import Ticket
-from evalreg.scoring.scorer import Grader
 from evalreg.suites.binding import Binding, is_code
 from evalreg.suites.datasets.staging import Dataset
 from evalreg.suites.payloads import eval_payload
@@ -69,7 +68,7 @@ class RemoteRun:
             for attempt in range(1, 1 if problems else self._ticket.retries + 1):
                 self._retry(ledger, attempt, deadline)
             for criterion in filter(is_code, self._binding.criteria):
-                grader = Grader(criterion, definitions[criterion.pin.name])
+                grader = self._machine.grader(criterion, definitions)
                 diagnose(grader, self._regradable(ledger, criterion.name), ledger, self._machine)
             summary = self._record(ledger)
         return replace(
