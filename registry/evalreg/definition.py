@@ -26,13 +26,21 @@ class Contract:
     @property
     def is_nested(self) -> bool:
         """Whether the columns stand under `properties.item` rather than at the top."""
-        item = self.data_schema.get("properties", {}).get("item")
+        item = (self.data_schema.get("properties") or {}).get("item")
         return isinstance(item, dict) and "object" in types_of(item, default=("object",))
 
     @property
     def row_schema(self) -> Json:
         """The part of `data_schema` that describes a row."""
-        row: Json = self.data_schema["properties"]["item"] if self.is_nested else self.data_schema
+        if not self.is_nested:
+            return self.data_schema
+        row: Json = self.data_schema["properties"]["item"]
+        # Pydantic writes a nested model as a reference into `$defs`.
+        match str(row.get("$ref")).split("/"):
+            case ["#", holder, name] if "properties" not in row:
+                definitions = self.data_schema.get(holder)
+                target = definitions.get(name) if isinstance(definitions, dict) else None
+                return target if isinstance(target, dict) else row
         return row
 
     @property

@@ -82,7 +82,7 @@ def _describe(error: "ValidationError", key: Key) -> Iterator[Problem]:
     expected: Any = error.validator_value
     where = f"`{dotted(key)}`" if key else "the file"
     about = schema.get("description", "") if isinstance(schema, dict) else ""
-    hint = f"change it. {about}".strip()
+    hint = f"give a value that fits. {about}" if about else "give a value that meets this rule"
     shown = shorten(json.dumps(value, ensure_ascii=False), 60)
     if error.validator == "additionalProperties":
         known = schema.get("properties", {})

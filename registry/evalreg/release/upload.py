@@ -46,7 +46,9 @@ class Upload:
                 if not error.outcome_unknown or (attempt := attempt + 1) > ATTEMPTS:
                     raise
                 timing, sent = survey.project.timing, sent or step
-                survey.crew.pause(timing.listing_lag + timing.backoff * 2 ** (attempt - 1))
+                # A write that lands late would be overwritten by ours, or follow it as a duplicate.
+                settled = max(timing.listing_lag, timing.overwrite_window)
+                survey.crew.pause(settled + timing.backoff * 2 ** (attempt - 1))
             else:
                 self._remember(published)
                 return Outcome(sent or step, published.pin())
