@@ -1,5 +1,9 @@
 """Finding a row's columns in each form of schema."""
 
+import pytest
+
+from evalreg.definition import types_of
+from evalreg.kinds import define
 from support.suites import NUMBER, score, write_suite
 
 
@@ -16,3 +20,17 @@ def test_an_item_that_is_a_reference_has_its_targets_columns(repo):
     repo.run("publish", "--env", "local")
     evaluation = repo.run("payload", "suite.toml", "--env", "local", "--eval").json
     assert evaluation["data_source_config"]["item_schema"] == row
+
+
+@pytest.mark.parametrize(
+    ("item", "nested"), [({"type": "object"}, True), ({}, True), ({"type": "string"}, False)]
+)
+def test_only_an_item_that_can_be_an_object_makes_a_schema_nested(item, nested):
+    body = {"type": "code", "data_schema": {"properties": {"item": item}}}
+    assert define("e", body).contract.is_nested is nested
+
+
+@pytest.mark.parametrize("choice", ["anyOf", "oneOf"])
+def test_a_choice_of_schemas_allows_each_ones_type(choice):
+    assert types_of({choice: [{"type": "integer"}, {"type": "null"}]}) == ("integer", "null")
+    assert types_of({choice: [{"type": "integer"}, {}]}) == ()

@@ -157,6 +157,21 @@ def test_results_that_promise_more_and_go_nowhere_are_an_error(data):
         assert "leads to no new page" in failure(list, project.evals.output_items("e", "r")).message
 
 
+@pytest.mark.parametrize(
+    "again", [{"data": [{"id": "1"}]}, {"data": [], "last_id": "1", "has_more": True}]
+)
+def test_a_page_that_comes_round_again_is_an_error(again):
+    first = {"data": [{"id": "1"}], "has_more": True}
+    with scripted_project((200, first), (200, again), (200, {"data": []})) as (project, _):
+        assert "leads to no new page" in failure(list, project.evals.output_items("e", "r")).message
+
+
+def test_evals_and_runs_are_asked_for_newest_first():
+    with scripted_project((200, {"data": []})) as (project, seen):
+        assert [*project.evals.list_evals(), *project.evals.list_runs("e")] == []
+    assert ["order=desc" in request.path for request in seen] == [True, True]
+
+
 def test_a_cancel_is_repeated_and_extra_body_joins_the_request(project, emulator):
     emulator.faults.hold_runs = True
     project.catalog.create(code(), {})

@@ -183,3 +183,29 @@ def test_a_built_ins_bad_result_fails_its_gate(repo, emulator, monkeypatch, name
     run(repo, status=1)
     assert column(repo, "passed") == [True, False]
     assert [record["composites"]["all"]["passed"] for record in saved(repo)] == [True, False]
+
+
+def test_a_retry_leaves_other_criteria_and_rows_as_they_were_graded(repo, emulator):
+    write_suite(
+        repo,
+        answers(1, 1),
+        '[criteria.a]\nevaluator = "number"\n[criteria.b]\nevaluator = "number"',
+    )
+    lost = {("a", "q0"), ("b", "q1")}
+    emulator.faults.grading_error = lambda name, row: (
+        posts(emulator, "/runs") == 1 and (name, row["query"]) in lost
+    )
+    assert run(repo, status=0)["retries"] == {"regraded": 2}
+
+
+@pytest.mark.parametrize(
+    ("code", "retries"), [("TARGET_INVOCATION_FAILED", "target_calls"), ("JudgeFailed", "regraded")]
+)
+def test_an_answered_row_is_asked_again_only_where_the_fault_is_the_targets(
+    repo, emulator, code, retries
+):
+    write_agent(repo, emulator)
+    write_suite(repo, ASK, AGENT + "[criteria.number]")
+    fault = {"sample": {"error": {"code": code}}}
+    emulator.faults.edit_item = lambda item: item | fault if posts(emulator, "/runs") == 1 else item
+    assert run(repo, status=0)["retries"] == {retries: 2}

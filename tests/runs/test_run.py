@@ -5,7 +5,9 @@ import json
 import pytest
 
 from evalreg import EvalregError, Workspace
+from evalreg.foundry.evals import Evals
 from evalreg.runs import polling, shipping
+from evalreg.suites.run_folder import RunFolder
 from support.suites import NUMBER, answers, column, posts, refusal, run, score, write_suite
 
 
@@ -224,3 +226,28 @@ def test_no_endpoint_never_falls_back_to_the_emulator(repo, monkeypatch):
     assert "no Foundry project is configured\nhint: set AZURE_AI_PROJECT_ENDPOINT" in refusal(
         repo, "run"
     )
+
+
+def test_one_process_at_a_time_follows_a_run(repo):
+    run(repo, "--no-wait")
+    with RunFolder(repo.root / "out").claimed():
+        assert "another process" in repo.run("run", "--attach", "out", status=2).stderr
+    assert repo.run("run", "--attach", "out", "--json").json["passed"]
+
+
+def test_evals_that_others_made_are_passed_over(repo, emulator, monkeypatch):
+    listed = Evals.list_evals
+    foreign = {"id": "theirs", "metadata": None, "testing_criteria": None}
+
+    def with_foreign(evals):
+        ours = list(listed(evals))
+        return [
+            foreign,
+            *(each | foreign | {"testing_criteria": each["testing_criteria"]} for each in ours),
+            *ours,
+        ]
+
+    monkeypatch.setattr(Evals, "list_evals", with_foreign)
+    assert run(repo)["passed"]
+    assert run(repo)["passed"]
+    assert posts(emulator, "/evals") == 1

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
-from evalreg import Workspace
+from evalreg import Summary, Workspace
+from evalreg.kinds.scale import Scale
+from evalreg.suites.gates import decide, rule_problems
 from support.suites import answers, refusal, saved, score, write_suite
 
 
@@ -166,3 +168,12 @@ def test_the_api_finds_a_suite_from_the_root_and_prints_nothing(repo, monkeypatc
     assert (summary.passed, summary.criteria["number"].mean) == (True, 1)
     assert (summary.folder / "results.jsonl").exists()
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_summary_with_nothing_measured_cannot_pass():
+    assert decide(Summary("empty", None, 3)).passed is False
+
+
+def test_a_ceiling_suits_a_metric_where_lower_is_better():
+    severity = Scale("violence", 0, 7, higher_is_better=False, threshold=3)
+    assert not list(rule_problems({"max_mean": 1, "max_score": 3}, severity))

@@ -4,10 +4,12 @@ import pytest
 
 from evalreg.kinds import define
 from evalreg.kinds.criterion import Choices, build_criterion
+from evalreg.kinds.scale import Scale
 from evalreg.suites.results import read_entries
 
 UNIT = {"type": "continuous", "min_value": 0, "max_value": 1}
 YES_NO = {"type": "boolean", "desirable_direction": "increase"}
+STARS = {"type": "ordinal", "min_value": 1, "max_value": 5}
 SEVERITY = {"type": "ordinal", "desirable_direction": "decrease", "min_value": 0, "max_value": 7}
 EVALUATORS = {
     "code": {"result": UNIT},
@@ -77,3 +79,28 @@ def test_a_composite_takes_severity_downwards_and_a_boolean_by_its_verdict():
     assert [criterion("builtin.violence").scale.unit(score, True) for score in (0, 7)] == [1, 0]
     leakage = criterion("builtin.sensitive_data_leakage").scale
     assert (leakage.unit(0, True), leakage.unit(1, False)) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("metric", "threshold"),
+    [
+        (STARS, 3),
+        (STARS | {"threshold": 4}, 4),
+        (STARS | {"max_value": 4}, 3),
+        (SEVERITY, 3),
+        (UNIT | {"type": "ordinal"}, 0.5),
+        (YES_NO, 1),
+    ],
+)
+def test_a_metric_passes_at_its_own_threshold_or_from_the_middle(metric, threshold):
+    assert Scale.of("m", metric).threshold == threshold
+
+
+def test_a_score_that_only_rounding_puts_out_of_range_counts():
+    scale = Scale.of("m", UNIT)
+    assert [scale.contains(each) for each in (-1e-12, 1 + 1e-12, -1e-8, 1 + 1e-8)] == [
+        True,
+        True,
+        False,
+        False,
+    ]

@@ -127,6 +127,19 @@ class RunFolder:
             if is_new and not any(self.path.iterdir()):
                 self.path.rmdir()
 
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep other processes from following this run, since each would start its own retries."""
+        from filelock import FileLock, Timeout
+
+        try:
+            claim = FileLock(self.path / ".lock").acquire(blocking=False)
+        except Timeout:
+            message = f"another process is waiting for the run in {display(self.path)}"
+            raise EvalregError(message, "let it finish, or stop it and attach again") from None
+        with claim:
+            yield
+
     @property
     def _files(self) -> tuple[Path, ...]:
         """The summary comes last, since it vouches for the others."""

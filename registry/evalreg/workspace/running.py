@@ -124,5 +124,8 @@ class Running(Releasing, Reporting, Scoring):
         from evalreg.runs.lifecycle import carry_out
 
         baseline = self._baseline(ticket.baseline, folder, ticket.suite)
-        figures = carry_out(self.project(), ticket, folder, definitions, self._machine(), timeout)
-        return figures if figures.pending else self._conclude(figures, folder, baseline)
+        with folder.claimed():
+            figures = carry_out(
+                self.project(), ticket, folder, definitions, self._machine(), timeout
+            )
+            return figures if figures.pending else self._conclude(figures, folder, baseline)
