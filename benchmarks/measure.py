@@ -34,23 +34,29 @@ class Cost:
 
 def measure(command: Sequence[str], cwd: Path, times: int = 3, env: Mapping[str, str] = {}) -> Cost:
     """Run `command`, which may exit with findings but must not fail."""
-    seconds, peaks = [], []
-    for _ in range(times):
-        with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
-            started = time.perf_counter()
-            process = subprocess.Popen(
-                command, cwd=cwd, env={**_ENVIRONMENT, **env}, stdout=stdout, stderr=stderr
-            )
-            _, status, usage = os.wait4(process.pid, 0)
-            seconds.append(time.perf_counter() - started)
-            process.returncode = os.waitstatus_to_exitcode(status)
-            stdout.seek(0)
-            stderr.seek(0)
-            printed = stdout.read(2**20)
-            if process.returncode and not (process.returncode == 1 and printed):
-                raise SystemExit(f"{' '.join(command)} failed:\n{stderr.read()[-2000:]}")
-        peaks.append(usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
-    return Cost(statistics.median(seconds), max(peaks), printed)
+    return median([_once(command, cwd, env) for _ in range(times)])
+
+
+def median(costs: Sequence[Cost]) -> Cost:
+    seconds = statistics.median(cost.seconds for cost in costs)
+    return Cost(seconds, max(cost.mib for cost in costs), costs[-1].stdout)
+
+
+def _once(command: Sequence[str], cwd: Path, env: Mapping[str, str]) -> Cost:
+    with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
+        started = time.perf_counter()
+        process = subprocess.Popen(
+            command, cwd=cwd, env={**_ENVIRONMENT, **env}, stdout=stdout, stderr=stderr
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        process.returncode = os.waitstatus_to_exitcode(status)
+        stdout.seek(0)
+        stderr.seek(0)
+        printed = stdout.read(2**20)
+        if process.returncode and not (process.returncode == 1 and printed):
+            raise SystemExit(f"{' '.join(command)} failed:\n{stderr.read()[-2000:]}")
+    return Cost(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), printed)
 
 
 def evalreg(arguments: str, cwd: Path, times: int = 3, env: Mapping[str, str] = {}) -> Cost:

@@ -5,8 +5,10 @@ import math
 from pathlib import Path
 
 from benchmarks import inputs
-from benchmarks.measure import Cost, Table, evalreg, peer
+from benchmarks.measure import Cost, Table, evalreg, median, peer
 
+_ROUNDS = 3
+_OURS = "`evalreg score`"
 _PEERS = {
     "azure-ai-evaluation, async callables": "azure_evaluate",
     "pydantic-evals": "pydantic_dataset",
@@ -20,12 +22,16 @@ def against_peers(root: Path) -> Table:
     yield "Rows", "Runner", "Cost", "Time over evalreg's"
     for count in (100, 100_000):
         inputs.dataset(root, count)
-        ours = evalreg("score suite.toml --out out --json", root, 7)
-        yield f"{count:,}", "`evalreg score`", str(ours), "1"
-        for title, script in _PEERS.items():
-            theirs = peer(script, root, 7 if script == "bare_loop" else 3 if count == 100 else 1)
-            _require_equal_scores(ours, theirs, title)
-            yield f"{count:,}", title, str(theirs), f"{theirs.seconds / ours.seconds:.2f}"
+        costs: dict[str, list[Cost]] = {title: [] for title in (_OURS, *_PEERS)}
+        # The runners take turns, so that a machine's slow minutes fall on all of them.
+        for _ in range(_ROUNDS):
+            for title, script in _PEERS.items():
+                costs[_OURS].append(evalreg("score suite.toml --out out --json", root))
+                costs[title].append(peer(script, root, 3 if script == "bare_loop" else 1))
+                _require_equal_scores(costs[_OURS][-1], costs[title][-1], title)
+        ours = median(costs[_OURS])
+        for title, cost in zip(costs, map(median, costs.values()), strict=True):
+            yield f"{count:,}", title, str(cost), f"{cost.seconds / ours.seconds:.2f}"
 
 
 def _require_equal_scores(ours: Cost, theirs: Cost, title: str) -> None:

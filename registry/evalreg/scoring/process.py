@@ -33,6 +33,8 @@ _FIXED = {
     "TZ": "UTC",
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
+    # Without this, glibc gives each job's memory back and faults it in again for the next.
+    "MALLOC_TOP_PAD_": str(4 * 2**20),
 }
 _IDLE = -1
 

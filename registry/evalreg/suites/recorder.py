@@ -95,7 +95,10 @@ class Recorder:
             for record, value in zip(records, values, strict=False):
                 record[key] = value
         self._file.write(b"\n".join([*map(orjson.dumps, records), b""]))
-        self._keep_worst(block, records, [*columns.values(), *composites.values()])
+        # Once ten rows have failed everything that can fail, only an error could be worse.
+        tallies = self._tallies.values()
+        if (sum(t.errored > 0 for t in tallies), sum(t.failed > 0 for t in tallies)) > self._floor:
+            self._keep_worst(block, records, [*columns.values(), *composites.values()])
         self._rows += len(records)
 
     def summary(self, dataset_name: str) -> Summary:
@@ -171,11 +174,16 @@ class Recorder:
     def _reply_columns(self) -> set[str]:
         return {"sample", "sample.output_text", "response"} if self._binding.suite.target else set()
 
+    @property
+    def _floor(self) -> tuple[int, int]:
+        """The errors and failures that a row must exceed to be among the worst."""
+        return self._worst[-1][0] if len(self._worst) == WORST_ROWS else (0, 0)
+
     def _keep_worst(
         self, block: Block, records: list[Json], columns: list[Sequence[Result]]
     ) -> None:
         """Keep the first rows with the most errors, and then the most failures."""
-        floor = self._worst[-1][0] if len(self._worst) == WORST_ROWS else (0, 0)
+        floor = self._floor
         verdicts = list(zip(*(map(_PASSED, column) for column in columns), strict=True))
         badness = {each: (each.count(None), each.count(False)) for each in set(verdicts)}
         if max(badness.values()) <= floor:
