@@ -17,6 +17,7 @@ import orjson
 from evalreg.errors import EvalregError
 from evalreg.scoring import worker
 from evalreg.scoring.worker import CURSOR, RAISED, SCORES
+from evalreg.suites.datasets.batch import BATCH_BYTES
 
 # What an interpreter needs to start and find its packages. No other variable reaches a grader.
 _INHERITED = (
@@ -154,7 +155,7 @@ class WorkerProcess:
     def _start(self) -> "subprocess.Popen[bytes]":
         inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         with (self._folder / "log").open("wb") as log:
-            return subprocess.Popen(
+            process = subprocess.Popen(
                 [sys.executable, "-P", worker.__file__],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -163,6 +164,13 @@ class WorkerProcess:
                 env=inherited | _FIXED,
                 start_new_session=True,
             )
+        if sys.platform == "linux" and process.stdin:
+            import fcntl
+
+            # A job that fits the pipe is handed over in one write. The kernel may refuse the size.
+            with contextlib.suppress(OSError):
+                fcntl.fcntl(process.stdin, fcntl.F_SETPIPE_SZ, 2 * BATCH_BYTES)
+        return process
 
     def _reap(self) -> tuple[int, str]:
         """End the process, and return its exit status and the end of its stderr."""

@@ -67,7 +67,7 @@ class Recorder:
         self._rows = 0
 
     def __enter__(self) -> Self:
-        self._file = self._folder.results_file.open("wb")
+        self._file = self._folder.results_file.open("wb", buffering=2**18)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -94,7 +94,10 @@ class Recorder:
         for key, values in (("composites", _by_row(composites)), ("answer", answers or ())):
             for record, value in zip(records, values, strict=False):
                 record[key] = value
-        self._file.write(b"\n".join([*map(orjson.dumps, records), b""]))
+        # One at a time, since orjson gives each result 4 KiB however short it is.
+        self._file.writelines(
+            orjson.dumps(each, option=orjson.OPT_APPEND_NEWLINE) for each in records
+        )
         # Once ten rows have failed everything that can fail, only an error could be worse.
         tallies = self._tallies.values()
         if (sum(t.errored > 0 for t in tallies), sum(t.failed > 0 for t in tallies)) > self._floor:
