@@ -12,7 +12,6 @@ from evalreg.suites.answer_places import answer_places
 from evalreg.suites.binding import bind
 from evalreg.suites.comparison import compare
 from evalreg.suites.preparation import prepare
-from evalreg.suites.row_checks import check_rows
 from evalreg.suites.run_folder import RunFolder
 from evalreg.suites.suite import Suite
 from evalreg.suites.summary import Comparison
@@ -48,7 +47,6 @@ def flipped_verdicts(
             judge=machine.judge_name,
             places=answer_places(new.values()),
         )
-        check_rows(binding, dataset)
         if suite.target:
             call_target(binding, dataset, machine, DEFAULT_RETRIES)
         earlier = bind(

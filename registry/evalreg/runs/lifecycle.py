@@ -25,7 +25,6 @@ from evalreg.runs.ticket import Ticket
 from evalreg.suites.answer_places import answer_places
 from evalreg.suites.binding import bind
 from evalreg.suites.preparation import prepare
-from evalreg.suites.row_checks import check_rows
 from evalreg.suites.run_folder import RunFolder
 from evalreg.suites.suite import Suite
 from evalreg.suites.summary import Summary
@@ -84,7 +83,6 @@ def stage_run(
         limit=limit,
         places=answer_places(definitions.values()),
     )
-    check_rows(binding, dataset)
     if suite.target and not suite.target.is_hosted:
         ticket.repeated_calls = call_target(binding, dataset, machine, ticket.retries)
     ticket.dataset, ticket.rows, ticket.columns = (
@@ -110,7 +108,8 @@ def carry_out(
 ) -> Summary:
     """Send what is not yet sent and, unless `timeout` is None, wait for the figures."""
     binding = ticket.binding(folder)
-    run = (RedTeamRun if binding.suite.red_team else RemoteRun)(project, ticket, folder, machine)
+    kind = RedTeamRun if binding.suite.red_team else RemoteRun
+    run = kind(project, ticket, binding, folder, machine)
     attach = f"evalreg run --attach {display(folder.path)}"
     way_on = f"resume it with `{attach}`, or cancel it with `{attach} --cancel`"
     try:
@@ -130,10 +129,10 @@ def carry_out(
     ticket.save(folder)
     try:
         check_pins(project.catalog, [criterion.pin for criterion in binding.criteria])
+    except ServiceError:
+        machine.listener.note(f"The run has ended; collect it with `{attach}`")
+        raise
     except EvalregError as error:
-        if isinstance(error, ServiceError):
-            machine.listener.note(f"The run has ended; collect it with `{attach}`")
-            raise
         drift = f"a pin changed while the run was going: {error.message}"
         return replace(summary, problems=[*summary.problems, drift])
     return summary

@@ -27,7 +27,7 @@ from evalreg.suites.datasets.staging import Block, Dataset
 from evalreg.suites.preparation import bind_to, prepare
 from evalreg.suites.recorder import Recorder
 from evalreg.suites.results import errored
-from evalreg.suites.row_checks import check_rows, checked_blocks
+from evalreg.suites.row_checks import checked_blocks
 from evalreg.suites.run_folder import RunFolder
 from evalreg.suites.suite import Suite
 from evalreg.suites.summary import Summary
@@ -77,7 +77,6 @@ def score(
         limit=limit,
         places=answer_places(definitions.values()),
     )
-    check_rows(binding, dataset)
     with scorer_for(binding, definitions, dataset, machine) as scorer:
         repeated = call_target(binding, dataset, machine, DEFAULT_RETRIES) if suite.target else 0
         summary = record(binding, scorer, dataset.blocks(), folder, source.name)

@@ -12,6 +12,7 @@ from evalreg.runs.local import Machine
 from evalreg.runs.polling import run_fault, wait_for
 from evalreg.runs.submission import Submitter
 from evalreg.runs.ticket import Ticket
+from evalreg.suites.binding import Binding
 from evalreg.suites.payloads import eval_payload, file_source
 from evalreg.suites.results import total_of
 from evalreg.suites.run_folder import RunFolder
@@ -25,11 +26,16 @@ DEFAULT_TURNS = 5
 
 class RedTeamRun:
     def __init__(
-        self, project: Project, ticket: Ticket, folder: RunFolder, machine: Machine
+        self,
+        project: Project,
+        ticket: Ticket,
+        binding: Binding,
+        folder: RunFolder,
+        machine: Machine,
     ) -> None:
         self._project, self._folder, self._listener = project, folder, machine.listener
         self._submitter = Submitter(project, ticket, folder, machine.listener)
-        self._binding = ticket.binding(folder)
+        self._binding = binding
 
     def submit(self) -> None:
         self._part = self._submitter.run(

@@ -36,11 +36,16 @@ class RemoteRun:
     """A later process can repeat each step: a run that the ticket holds is not made again."""
 
     def __init__(
-        self, project: Project, ticket: Ticket, folder: RunFolder, machine: Machine
+        self,
+        project: Project,
+        ticket: Ticket,
+        binding: Binding,
+        folder: RunFolder,
+        machine: Machine,
     ) -> None:
         self._project, self._ticket, self._folder, self._machine = project, ticket, folder, machine
         self._submitter = Submitter(project, ticket, folder, machine.listener)
-        self._binding = ticket.binding(folder)
+        self._binding = binding
         self._dataset = Dataset(folder.rows_file, folder.rows_file, ticket.rows)
         target = self._binding.suite.target
         self._hosted = bool(target and target.is_hosted)
@@ -67,7 +72,8 @@ class RemoteRun:
             # A run that failed or was cancelled cannot pass, so nothing more is spent on it.
             for attempt in range(1, 1 if problems else self._ticket.retries + 1):
                 self._retry(ledger, attempt, deadline)
-            for criterion in filter(is_code, self._binding.criteria):
+            erring = ledger.errored_criteria()
+            for criterion in (c for c in self._binding.criteria if c.name in erring and is_code(c)):
                 grader = self._machine.grader(criterion, definitions)
                 diagnose(grader, self._regradable(ledger, criterion.name), ledger, self._machine)
             summary = self._record(ledger)
@@ -144,8 +150,6 @@ class RemoteRun:
 
     def _regradable(self, ledger: Ledger, name: str) -> Iterator[tuple[int, Json]]:
         """Yield the rows on which a criterion errored and whose answer we hold."""
-        if name not in ledger.errored_criteria():
-            return
         for index, line, entry in ledger.errored(self._dataset.blocks()):
             if name in entry.errors() and not entry.target_failed:
                 if entry.sample:

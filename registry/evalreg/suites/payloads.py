@@ -17,7 +17,6 @@ from evalreg.suites.binding import Binding, bind, evaluation_level, pins_of, tak
 from evalreg.suites.columns import common_types, template_reads, type_of
 from evalreg.suites.datasets.staging import Dataset
 from evalreg.suites.preparation import Registered, locate, prepare
-from evalreg.suites.row_checks import check_rows
 from evalreg.suites.suite import Suite
 
 #: The service caps a request at 2,096,232 bytes. The rest is room for a name and metadata.
@@ -72,7 +71,6 @@ def build_payloads(
         binding, staged = prepare(
             suite, lock.pins, source, file, judge=judge, limit=limit, places=places
         )
-        check_rows(binding, staged)
         rows = inline_source(binding, (line for block in staged.blocks() for line in block.lines))
         return _payloads(
             binding, staged, rows, "its rows exceed the 2 MB of a request and must be uploaded"

@@ -1,4 +1,4 @@
-"""The first step of `payload`, `score` and `run` alike: stage the rows and bind the suite."""
+"""The first step of `payload`, `score` and `run` alike: stage, bind and check."""
 
 import os
 import re
@@ -12,6 +12,7 @@ from evalreg.suites.answer_places import PlacesByName
 from evalreg.suites.binding import Binding, bind
 from evalreg.suites.columns import shape_of
 from evalreg.suites.datasets.staging import Dataset
+from evalreg.suites.row_checks import check_rows
 from evalreg.suites.suite import Suite
 from evalreg.text import suggest
 
@@ -52,14 +53,16 @@ def prepare(
     limit: int | None = None,
     places: PlacesByName | None = None,
 ) -> tuple[Binding, Dataset]:
-    """Stage `source` in `file` and bind the suite to its columns. The rows are not yet checked.
+    """Stage `source` in `file`, bind the suite to its columns, and check every row.
 
     `pins` also holds, where they are known, those of the criteria that `--only` left out.
     """
     dataset = Dataset(source, file)
     for _ in dataset.stage(shape_of(suite, pins, places or {}), limit):
         pass
-    return bind_to(dataset, suite, pins, judge, places), dataset
+    binding = bind_to(dataset, suite, pins, judge, places)
+    check_rows(binding, dataset)
+    return binding, dataset
 
 
 def bind_to(

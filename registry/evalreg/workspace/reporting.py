@@ -6,7 +6,6 @@ import os
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from evalreg.config import STATE_FOLDER
 from evalreg.workspace.wiring import Wiring
 
 if TYPE_CHECKING:
@@ -27,7 +26,7 @@ class Reporting(Wiring):
         from evalreg.suites.records import records_of
         from evalreg.suites.run_folder import RunFolder
 
-        runs = self.root / STATE_FOLDER / "runs"
+        runs = self._runs
         folder = RunFolder.find(run, runs)
         summary = folder.summary()
         if baseline is None:

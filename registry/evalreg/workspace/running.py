@@ -7,7 +7,6 @@ from contextlib import nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from evalreg.config import STATE_FOLDER
 from evalreg.errors import EvalregError, InvalidEvaluatorError
 from evalreg.runs import DEFAULT_RETRIES, DEFAULT_TIMEOUT
 from evalreg.workspace.releasing import Releasing
@@ -104,7 +103,7 @@ class Running(Releasing, Reporting, Scoring):
         from evalreg.runs.ticket import Ticket
         from evalreg.suites.run_folder import RunFolder
 
-        folder = RunFolder.find(run, self.root / STATE_FOLDER / "runs")
+        folder = RunFolder.find(run, self._runs)
         ticket = Ticket.load(folder)
         elsewhere = ticket.environment and not self.environment.name
         workspace = self.sibling(str(ticket.environment)) if elsewhere else self

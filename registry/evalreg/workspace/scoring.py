@@ -10,7 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evalreg.config import STATE_FOLDER
 from evalreg.errors import EvalregError
 from evalreg.workspace.wiring import Wiring
 
@@ -173,8 +172,10 @@ class Scoring(Wiring):
         """Return the new run's folder and the baseline's, before anything is spent."""
         from evalreg.suites.run_folder import RunFolder
 
-        runs = (self.root / STATE_FOLDER if out else self.config.state_folder()) / "runs"
-        folder = RunFolder.choose(Path(out) if out else None, runs, suite.name)
+        if not out:
+            # Made now, with its .gitignore, since rows and answers will land in it.
+            self.config.state_folder()
+        folder = RunFolder.choose(Path(out) if out else None, self._runs, suite.name)
         return folder, self._baseline(baseline, folder, suite.name)
 
     def _baseline(self, name: PathLike | None, folder: RunFolder, suite: str) -> RunFolder | None:
@@ -182,7 +183,7 @@ class Scoring(Wiring):
 
         if name is None:
             return None
-        earlier = find_baseline(name, self.root / STATE_FOLDER / "runs", suite, folder)
+        earlier = find_baseline(name, self._runs, suite, folder)
         if earlier.path.resolve() == folder.path.resolve():
             raise EvalregError("the run would replace its own baseline", "choose another `--out`")
         baseline_summary(earlier)

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from evalreg.config import ENDPOINT_VARIABLES, Config, Environment
+from evalreg.config import ENDPOINT_VARIABLES, STATE_FOLDER, Config, Environment
 from evalreg.endpoints import PROJECT_FORM
 from evalreg.errors import EvalregError
 from evalreg.listener import Listener
@@ -59,6 +59,11 @@ class Wiring:
     @property
     def root(self) -> Path:
         return self.config.root
+
+    @property
+    def _runs(self) -> Path:
+        """Where run folders go by default. Naming it makes no folder."""
+        return self.root / STATE_FOLDER / "runs"
 
     @property
     def lockfile(self) -> Lockfile:
