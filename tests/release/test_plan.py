@@ -177,3 +177,18 @@ def test_a_suite_shows_the_verdicts_that_flip(tracked):
 
     assert "tone: 1 of 3 verdicts flip (1 now fail, 0 now pass)" in tracked.run(*plan).stdout
     assert "| `a` | `tone` |" in tracked.run(*plan, "--format", "markdown").stdout
+
+
+def test_old_code_gets_the_answer_where_it_reads_it(tracked):
+    reads = "def grade(sample, item):\n    return float(item.get('sample.output_text') == 'a')\n"
+    tracked.evaluator("tone", reads, OPTIONAL, "verbatim = true")
+    tracked.git("add", ".")
+    tracked.git("commit", "-m", "Adopt the code as it is")
+    tracked.evaluator("tone", reads, OPTIONAL, "verbatim = false")
+    tracked.write("rows.jsonl", [{"id": word, "response": word} for word in "ab"])
+    tracked.write("suite.toml", 'dataset = "rows.jsonl"\n[criteria.tone]\n')
+
+    ran = tracked.run("plan", "--against", "main", "--suite", "suite.toml", "--json")
+
+    change = ran.json["verdicts"]["changes"]["tone"]
+    assert (change["before"], change["after"], change["flips"]) == (0.5, 0.5, [])

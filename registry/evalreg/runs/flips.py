@@ -36,6 +36,8 @@ def flipped_verdicts(
         return Comparison("the old content", 0, 0, 0, {}, [])
     suite = suite.only(changed)
     old, new = ({name: side[name] for name in suite.evaluators} for side in (old, new))
+    # Both sides grade the same rows, so these must hold the answer where either one reads it.
+    old_places = {f"old {name}": each for name, each in answer_places(old.values()).items()}
     with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
         now, then = RunFolder(Path(first)), RunFolder(Path(second))
         pins = {name: each.pin(None) for name, each in new.items()}
@@ -45,7 +47,7 @@ def flipped_verdicts(
             source,
             now.rows_file,
             judge=machine.judge_name,
-            places=answer_places(new.values()),
+            places=answer_places(new.values()) | old_places,
         )
         if suite.target:
             call_target(binding, dataset, machine, DEFAULT_RETRIES)
