@@ -1,0 +1,3 @@
+from support.stored import judge
+
+__all__ = ["judge"]
