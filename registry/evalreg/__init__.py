@@ -10,31 +10,31 @@ _HOMES = {
     "Accepted": "run.baselines",
     "CalibrationReport": "calibration.findings",
     "CaseReport": "run.cases",
-    "CatalogEntry": "release.catalog",
+    "CatalogEntry": "catalog.search",
     "DeadlineError": "run.remote.polling",
     "Deployment": "deploy.plan",
     "Diagnostic": "diagnostics",
     "DoctorReport": "doctor",
-    "DriftError": "release.verify",
+    "DriftError": "catalog.verify",
     "DryRun": "run.dry_run",
     "Emulator": "emulator.server",
     "EvalregError": "errors",
-    "EvaluatorReport": "release.show",
+    "EvaluatorReport": "catalog.show",
     "Faults": "emulator.faults",
     "InputError": "errors",
     "InvalidEvaluatorError": "errors",
-    "InventoryEntry": "release.inventory",
+    "InventoryEntry": "catalog.inventory",
     "LabelSheet": "calibration.sample",
     "Limits": "grading.code.process",
     "Listener": "listener",
     "Lock": "lock",
     "Payloads": "suite.payloads",
     "Pin": "definition",
-    "PinReport": "release.pinning",
+    "PinReport": "catalog.pinning",
     "Plan": "release.plan",
     "PruneReport": "release.prune",
-    "PublishReport": "release.publish",
-    "PullReport": "release.pull",
+    "PublishReport": "release.upload_batch",
+    "PullReport": "catalog.pull",
     "Requirements": "run.requirements",
     "Scaffolded": "scaffold.writing",
     "SdkEvaluator": "run.sdk_evaluator",
@@ -43,15 +43,22 @@ _HOMES = {
     "Suite": "run.payload",
     "SuiteEntry": "suite.listing",
     "Summary": "reports.summary",
-    "UnfinishedError": "release.publish",
+    "UnfinishedError": "release.upload_batch",
     "ValidationReport": "source.folders",
-    "Verification": "release.verify",
+    "Verification": "catalog.verify",
     "Workspace": "workspace",
 }
 
 if TYPE_CHECKING:
     from evalreg.calibration.findings import CalibrationReport as CalibrationReport
     from evalreg.calibration.sample import LabelSheet as LabelSheet
+    from evalreg.catalog.inventory import InventoryEntry as InventoryEntry
+    from evalreg.catalog.pinning import PinReport as PinReport
+    from evalreg.catalog.pull import PullReport as PullReport
+    from evalreg.catalog.search import CatalogEntry as CatalogEntry
+    from evalreg.catalog.show import EvaluatorReport as EvaluatorReport
+    from evalreg.catalog.verify import DriftError as DriftError
+    from evalreg.catalog.verify import Verification as Verification
     from evalreg.definition import Pin as Pin
     from evalreg.deploy.plan import Deployment as Deployment
     from evalreg.diagnostics import Diagnostic as Diagnostic
@@ -65,17 +72,10 @@ if TYPE_CHECKING:
     from evalreg.grading.code.process import Limits as Limits
     from evalreg.listener import Listener as Listener
     from evalreg.lock import Lock as Lock
-    from evalreg.release.catalog import CatalogEntry as CatalogEntry
-    from evalreg.release.inventory import InventoryEntry as InventoryEntry
-    from evalreg.release.pinning import PinReport as PinReport
     from evalreg.release.plan import Plan as Plan
     from evalreg.release.prune import PruneReport as PruneReport
-    from evalreg.release.publish import PublishReport as PublishReport
-    from evalreg.release.publish import UnfinishedError as UnfinishedError
-    from evalreg.release.pull import PullReport as PullReport
-    from evalreg.release.show import EvaluatorReport as EvaluatorReport
-    from evalreg.release.verify import DriftError as DriftError
-    from evalreg.release.verify import Verification as Verification
+    from evalreg.release.upload_batch import PublishReport as PublishReport
+    from evalreg.release.upload_batch import UnfinishedError as UnfinishedError
     from evalreg.reports.summary import Summary as Summary
     from evalreg.run.baselines import Accepted as Accepted
     from evalreg.run.cases import CaseReport as CaseReport

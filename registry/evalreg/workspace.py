@@ -232,7 +232,7 @@ class Workspace:
 
     def catalog(self, text: str = "", *, builtin: bool = False) -> tuple[evalreg.CatalogEntry, ...]:
         """Return the project's evaluators that have every word of `text`."""
-        from evalreg.release.catalog import search
+        from evalreg.catalog.search import search
 
         return search(self._context, text, builtin=builtin)
 
@@ -245,7 +245,7 @@ class Workspace:
         usage: bool = False,
     ) -> evalreg.EvaluatorReport:
         """Describe `NAME` or `NAME@VERSION`, and on request its files, a diff or its users."""
-        from evalreg.release.show import show
+        from evalreg.catalog.show import show
 
         return show(self._context, reference, source=source, against=against, usage=usage)
 
@@ -259,19 +259,19 @@ class Workspace:
         With `source`, copy the pins from that lockfile, offline. With `upgrade`, move each
         outdated pin to the newest version.
         """
-        from evalreg.release.pinning import pin
+        from evalreg.catalog.pinning import pin
 
         return pin(self._context, _listed(references), source, upgrade=upgrade)
 
     def unpin(self, names: Names) -> evalreg.PinReport:
         """Remove pins from the lockfile. The project is not touched."""
-        from evalreg.release.pinning import drop
+        from evalreg.catalog.pinning import drop
 
         return drop(self._context.lockfile, _listed(names))
 
     def list(self) -> tuple[evalreg.InventoryEntry, ...]:
         """Return the pins and the folders, with how each folder stands to its pin. Offline."""
-        from evalreg.release.inventory import inventory
+        from evalreg.catalog.inventory import inventory
 
         return inventory(self.root, self.lock)
 
@@ -286,13 +286,13 @@ class Workspace:
 
     def outdated(self) -> evalreg.Verification:
         """Return the checks of the pins that are outdated, deprecated or do not hold."""
-        from evalreg.release.verify import outdated
+        from evalreg.catalog.verify import outdated
 
         return outdated(self._context)
 
     def pull(self, references: Names = ()) -> evalreg.PullReport:
         """Write published evaluators as folders, by default all. Local edits are left alone."""
-        from evalreg.release.pull import pull
+        from evalreg.catalog.pull import pull
 
         return pull(self._context, _listed(references))
 

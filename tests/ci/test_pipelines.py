@@ -13,7 +13,7 @@ import pytest
 
 from evalreg import EvalregError
 from evalreg.config import Config
-from evalreg.release.projects import Projects
+from evalreg.release.environment_roles import EnvironmentRoles
 from evalreg.scaffold.ci import pipelines
 from evalreg.scaffold.install_source import install_source
 from support.ci import executable, read_yaml
@@ -97,11 +97,19 @@ def test_each_job_has_a_time_limit_and_a_gate_s_is_above_both_waits(both):
 @pytest.mark.parametrize(
     ("configured", "pinned", "expected"),
     [
-        ([], [], Projects(False, "staging", "prod", ["staging", "prod"])),
-        (["production", "dev"], [], Projects(False, "dev", "production", ["dev", "production"])),
-        ([], [""], Projects(True, "", "", [""])),
-        (["dev", "prod"], [".prod"], Projects(True, "prod", "prod", ["prod"])),
-        (["prod", "dev"], [".prod", ".dev"], Projects(True, "dev", "prod", ["prod", "dev"])),
+        ([], [], EnvironmentRoles(False, "staging", "prod", ["staging", "prod"])),
+        (
+            ["production", "dev"],
+            [],
+            EnvironmentRoles(False, "dev", "production", ["dev", "production"]),
+        ),
+        ([], [""], EnvironmentRoles(True, "", "", [""])),
+        (["dev", "prod"], [".prod"], EnvironmentRoles(True, "prod", "prod", ["prod"])),
+        (
+            ["prod", "dev"],
+            [".prod", ".dev"],
+            EnvironmentRoles(True, "dev", "prod", ["prod", "dev"]),
+        ),
     ],
 )
 def test_the_projects_are_the_repository_s_own(repo, configured, pinned, expected):
@@ -109,7 +117,7 @@ def test_the_projects_are_the_repository_s_own(repo, configured, pinned, expecte
     repo.write("evalreg.toml", "".join(tables))
     for name in pinned:
         repo.write(f"evaluators{name}.lock.json", "{}")
-    assert Projects.of(Config.load(repo.root)) == expected
+    assert EnvironmentRoles.of(Config.load(repo.root)) == expected
 
 
 def test_init_says_what_is_left_to_set_up(repo):

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from evalreg import EvalregError, ServiceError, Workspace
+from evalreg.catalog.stamp import DIGEST
 from evalreg.definition import Details
 from evalreg.kinds import define
-from evalreg.release.stamp import DIGEST
 from live.points import LONGEST_WAIT, Point, seconds_until
 from live.rule_probes import RuleProbes
 from support.repository import Repository, nested

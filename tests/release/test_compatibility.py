@@ -5,8 +5,8 @@ import tomllib
 
 import pytest
 
+from evalreg.catalog.compatibility import acknowledgement, breaking_changes
 from evalreg.definition import Contract
-from evalreg.release.compatibility import acknowledgement, breaking_changes
 from support.release import actions, code, lockfile, pins
 from support.repository import flat, nested
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from evalreg.release.stamp import REPOSITORY
+from evalreg.catalog.stamp import REPOSITORY
 from support.release import actions, code, entries, lockfile, pins, writes
 from support.repository import nested
 

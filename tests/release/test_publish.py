@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from evalreg import Workspace
+from evalreg.catalog import stamp
 from evalreg.pool import Pool
-from evalreg.release import stamp
 from support.release import actions, code, entries, lockfile, pins, writes
 from support.repository import nested
 

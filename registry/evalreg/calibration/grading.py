@@ -136,7 +136,7 @@ def _grade_remotely(
     context: Context, run: PreparedRun, problems: dict[str, str]
 ) -> Generator[GradedBlock, None, None]:
     """Yield the rows with the results of the pinned version. No run folder is kept."""
-    from evalreg.release.verify import check_pins
+    from evalreg.catalog.verify import check_pins
     from evalreg.run.remote.executor import RemoteExecutor
     from evalreg.run.remote.state import RunState
 

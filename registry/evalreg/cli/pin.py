@@ -9,7 +9,7 @@ import click
 from evalreg.cli import options, output
 
 if TYPE_CHECKING:
-    from evalreg.release.pinning import PinReport
+    from evalreg.catalog.pinning import PinReport
 
 
 @click.command("pin")

@@ -11,7 +11,7 @@ from evalreg.cli import options, output
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from evalreg.release.publish import PublishReport
+    from evalreg.release.upload_batch import PublishReport
 
 take_over_option = click.option(
     "--take-over", is_flag=True, help="Publish on top of a version that someone else made."
@@ -56,7 +56,7 @@ def command(
 
 def present(job: Callable[[], PublishReport], *, as_json: bool) -> int:
     """Run a publish or a promotion, print what became of it, and return the exit status."""
-    from evalreg.release.publish import UnfinishedError
+    from evalreg.release.upload_batch import UnfinishedError
 
     try:
         report, failure = job(), None

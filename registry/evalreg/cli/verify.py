@@ -9,7 +9,7 @@ import click
 from evalreg.cli import options, output
 
 if TYPE_CHECKING:
-    from evalreg.release.verify import Verification
+    from evalreg.catalog.verify import Verification
 
 
 @click.command("verify")

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from evalreg.backoff import sleep
+from evalreg.catalog.stamp import SUITE, Provenance
 from evalreg.context import Context
 from evalreg.deploy.desired import Desired, GivenSuite, file_of
 from evalreg.deploy.differences import setting_differences, stoppage
@@ -17,7 +18,6 @@ from evalreg.deploy.plan import Action, Deployment, Planner, RuleStep
 from evalreg.deploy.rule_evals import made_for, set_removed
 from evalreg.errors import EvalregError, ServiceError
 from evalreg.foundry.rule import Rule
-from evalreg.release.stamp import SUITE, Provenance
 from evalreg.run.remote.creating import find_or_create_eval
 
 #: How often to look again at a rule that reads back with other settings than were put.

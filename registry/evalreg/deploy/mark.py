@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Self
 
+from evalreg.catalog.stamp import Provenance
 from evalreg.definition import digest_of
 from evalreg.foundry.rule import Rule
-from evalreg.release.stamp import Provenance
 
 _OPENING = "Managed by `evalreg deploy`; an edit is undone. evalreg:1 "
 

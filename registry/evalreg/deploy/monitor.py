@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from evalreg.catalog.rule_checks import RuleState
+from evalreg.catalog.stamp import Provenance
 from evalreg.context import Context
 from evalreg.deploy.desired import GivenSuite, monitoring_suite
 from evalreg.deploy.reading import Reading
@@ -11,8 +13,6 @@ from evalreg.deploy.rule_runs import RuleRun, evals_of, runs_since
 from evalreg.deploy.verify import check_rule, judge_for
 from evalreg.errors import EvalregError
 from evalreg.foundry.rule import Rule
-from evalreg.release.rule_checks import RuleState
-from evalreg.release.stamp import Provenance
 from evalreg.results.correction import with_calibrations
 from evalreg.results.summary import Summary
 from evalreg.run.baselines import choose_baseline

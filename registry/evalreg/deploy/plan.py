@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
+from evalreg.catalog.stamp import Provenance
 from evalreg.context import Context
 from evalreg.definition import Json
 from evalreg.deploy.desired import (
@@ -23,7 +24,6 @@ from evalreg.deploy.rule_evals import was_deployed
 from evalreg.diagnostics import Problem
 from evalreg.errors import EvalregError
 from evalreg.foundry.rule import RESPONSES, Rule
-from evalreg.release.stamp import Provenance
 from evalreg.run.evaluators import published_evaluators
 from evalreg.run.prepare import load_suite
 from evalreg.run.remote.creating import is_same_eval

@@ -3,6 +3,9 @@
 import os
 from dataclasses import replace
 
+from evalreg.catalog.rule_checks import RuleCheck, RuleState
+from evalreg.catalog.stamp import Provenance
+from evalreg.catalog.verify import Verification, verify_lockfile
 from evalreg.context import Context
 from evalreg.definition import Json
 from evalreg.deploy.desired import desired, every_suite
@@ -13,10 +16,7 @@ from evalreg.deploy.rule_evals import made_for, was_deployed
 from evalreg.errors import InputError, ServiceError
 from evalreg.foundry.rule import Rule
 from evalreg.kinds.base import JUDGE_PARAMETERS
-from evalreg.release.projects import is_prod
-from evalreg.release.rule_checks import RuleCheck, RuleState
-from evalreg.release.stamp import Provenance
-from evalreg.release.verify import Verification, verify_lockfile
+from evalreg.release.environment_roles import is_prod
 from evalreg.results.entries import as_object, as_objects
 from evalreg.run.evaluators import offline_evaluators
 from evalreg.run.remote.creating import versions_of

@@ -1,1 +1,1 @@
-"""Plan, publish, verify, promote, pin and pull."""
+"""Changing what a project holds: plan, publish, promote, deprecate and prune."""

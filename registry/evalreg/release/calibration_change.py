@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from evalreg.catalog.git import Git
 from evalreg.config import STATE_FOLDER
 from evalreg.errors import EvalregError
 from evalreg.release.calibration_record import RECORD_FILE, Record
-from evalreg.release.git import Git
 from evalreg.results.statistics import mcnemar
 from evalreg.source.tree import EVALUATORS
 from evalreg.text import count

@@ -5,23 +5,23 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING
 
+from evalreg.catalog.references import parse_one
+from evalreg.catalog.stamp import DEPRECATED_BY
+from evalreg.catalog.versions import history
 from evalreg.definition import BUILTIN_PREFIX, DEPRECATED
 from evalreg.diagnostics import Diagnostic
 from evalreg.pool import Pool
 from evalreg.release.amend import amend, one_line
-from evalreg.release.references import parse_one
-from evalreg.release.stamp import DEPRECATED_BY
-from evalreg.release.versions import history
 from evalreg.text import nearest
 
 if TYPE_CHECKING:
     from collections.abc import Collection, Iterable, Mapping, Sequence
     from pathlib import Path
 
+    from evalreg.catalog.references import Reference
     from evalreg.config import Config
     from evalreg.definition import Definition, Json, Pin, Published
     from evalreg.release.project_state import ProjectState
-    from evalreg.release.references import Reference
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from evalreg.definition import Details
+from evalreg.catalog.details import DETAILS, overlaid, stated_in
+from evalreg.catalog.stamp import OWNER
 from evalreg.release.calibration_bar import Standing, standing_of
-from evalreg.release.stamp import OWNER
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -15,8 +15,6 @@ if TYPE_CHECKING:
 
     from evalreg.definition import Definition
     from evalreg.source.folders import Source
-
-_DETAILS = tuple(each.name for each in fields(Details))
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class DesiredVersion:
     #: What to stamp beside the digest, the commit and the CI run.
     stamp: Mapping[str, str] = field(default_factory=dict)
     #: The details that the author set. The rest stay as the project has them.
-    stated_details: tuple[str, ...] = _DETAILS
+    stated_details: tuple[str, ...] = DETAILS
     #: A built-in or another team's evaluator: its content is found and pinned, never uploaded.
     #: This is the version that has it at the source.
     borrowed: str | None = None
@@ -47,7 +45,7 @@ class DesiredVersion:
             source.folder,
             (given,) if isinstance(given, str) else tuple(given),
             {OWNER: owner} if owner else {},
-            tuple(name for name in _DETAILS if name in source.settings),
+            stated_in(source),
             standing=standing,
         )
 
@@ -63,7 +61,5 @@ class DesiredVersion:
         """Return the definition with the details of `existing` that the author did not set."""
         if existing is None:
             return self.definition
-        stated = {name: getattr(self.definition.details, name) for name in self.stated_details}
-        if set(stated.get("categories", ())) == set(existing.details.categories):
-            stated.pop("categories", None)  # Their order is no change.
-        return replace(self.definition, details=replace(existing.details, **stated))
+        details = overlaid(existing.details, self.definition.details, self.stated_details)
+        return replace(self.definition, details=details)

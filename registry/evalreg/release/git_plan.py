@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from evalreg.catalog.git import Git
 from evalreg.config import Config
 from evalreg.diagnostics import Diagnostic
 from evalreg.errors import InputError
 from evalreg.release.calibration_bar import bar_of
 from evalreg.release.deprecation import DeprecationTable
-from evalreg.release.git import Git
 from evalreg.release.plan import Action, Plan, Step, compare
 from evalreg.scratch import scratch_folder
 from evalreg.source.folder import SCHEMA_FILE, SETTINGS_FILE

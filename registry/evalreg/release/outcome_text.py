@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from evalreg.catalog.compatibility import BreakingChange
 from evalreg.diagnostics import display
-from evalreg.release.compatibility import BreakingChange
 from evalreg.release.deprecation import DeprecationChange
 from evalreg.release.plan import Action
-from evalreg.release.publish import PublishReport
 from evalreg.release.upload import Outcome
+from evalreg.release.upload_batch import PublishReport
 from evalreg.text import columns, short_digest, shorten
 
 _DONE = {

@@ -8,15 +8,15 @@ from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
+from evalreg.catalog.compatibility import BreakingChange, acknowledgement, excused, review
+from evalreg.catalog.diff import diff
+from evalreg.catalog.stamp import DIGEST, Provenance, publisher
+from evalreg.catalog.usage import Use
 from evalreg.definition import Definition, Json, Pin, Published
 from evalreg.diagnostics import Diagnostic
 from evalreg.release.calibration_change import LabelChange
-from evalreg.release.compatibility import BreakingChange, acknowledgement, excused, review
 from evalreg.release.deprecation import DeprecationChange
 from evalreg.release.desired import DesiredVersion
-from evalreg.release.diff import diff
-from evalreg.release.stamp import DIGEST, Provenance, publisher
-from evalreg.release.usage import Use
 from evalreg.results.evidence import Evidence
 from evalreg.results.summary import Comparison
 from evalreg.text import quoted

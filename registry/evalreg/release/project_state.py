@@ -8,20 +8,20 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from evalreg.backoff import sleep
+from evalreg.catalog.versions import find_content, find_newest, history
 from evalreg.pool import Pool
 from evalreg.release.journal import JournalEntry
 from evalreg.release.plan import Action, Plan, Step, decide
-from evalreg.release.versions import find_content, find_newest, history
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from evalreg.catalog.stamp import Provenance
     from evalreg.definition import Published
     from evalreg.foundry.project import Project
     from evalreg.lock import Lock
     from evalreg.release.desired import DesiredVersion
     from evalreg.release.journal import Journal
-    from evalreg.release.stamp import Provenance
 
 
 @dataclass(frozen=True)

@@ -5,23 +5,23 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from evalreg.catalog import stamp
+from evalreg.catalog.references import resolve
+from evalreg.catalog.verify import fetch_pinned
+from evalreg.catalog.versions import history, number
 from evalreg.definition import BUILTIN_PREFIX
 from evalreg.diagnostics import display
 from evalreg.errors import EvalregError
 from evalreg.pool import Pool
-from evalreg.release import stamp
 from evalreg.release.desired import DesiredVersion
-from evalreg.release.references import resolve
-from evalreg.release.verify import fetch_pinned
-from evalreg.release.versions import history, number
 from evalreg.text import quoted
 
 if TYPE_CHECKING:
     from collections.abc import Collection, Sequence
 
+    from evalreg.catalog.references import Reference
     from evalreg.definition import Published
     from evalreg.release.project_state import ProjectState
-    from evalreg.release.references import Reference
 
 Which = Literal["pinned", "newest"]
 

@@ -9,6 +9,11 @@ from datetime import datetime
 from pathlib import Path
 from urllib.parse import quote
 
+from evalreg.catalog.git import Git
+from evalreg.catalog.references import parse, resolve_one
+from evalreg.catalog.stamp import Provenance
+from evalreg.catalog.usage import Use, read_usage
+from evalreg.catalog.versions import history, number
 from evalreg.config import LOCAL
 from evalreg.context import Context
 from evalreg.definition import Json, Published
@@ -17,12 +22,7 @@ from evalreg.errors import EvalregError, ServiceError
 from evalreg.files import write_atomically
 from evalreg.lock import Lock
 from evalreg.pool import Pool
-from evalreg.release.git import Git
 from evalreg.release.publishing import turn_to_write
-from evalreg.release.references import parse, resolve_one
-from evalreg.release.stamp import Provenance
-from evalreg.release.usage import Use, read_usage
-from evalreg.release.versions import history, number
 from evalreg.source.unbundle import folder_files
 from evalreg.text import count, quoted
 

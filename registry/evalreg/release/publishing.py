@@ -6,6 +6,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+from evalreg.catalog.git import Git
+from evalreg.catalog.references import parse
+from evalreg.catalog.stamp import Provenance
+from evalreg.catalog.usage import read_usage
+from evalreg.catalog.versions import find_content
 from evalreg.config import STATE_FOLDER
 from evalreg.context import Context
 from evalreg.diagnostics import Diagnostic
@@ -14,18 +19,12 @@ from evalreg.release.calibration_bar import Standing, promotion_refusal
 from evalreg.release.calibration_change import LabelChange, earlier_record, published_copy
 from evalreg.release.deprecation import Deprecations, DeprecationTable
 from evalreg.release.desired import DesiredVersion
-from evalreg.release.git import Git
 from evalreg.release.git_plan import plan_against
 from evalreg.release.journal import Journal
 from evalreg.release.plan import Plan, Step
 from evalreg.release.project_state import ProjectState
 from evalreg.release.promote import Promotion, Which
-from evalreg.release.publish import PublishReport, deprecate
-from evalreg.release.publish import publish as upload_and_pin
-from evalreg.release.references import parse
-from evalreg.release.stamp import Provenance
-from evalreg.release.usage import read_usage
-from evalreg.release.versions import find_content
+from evalreg.release.upload_batch import PublishReport, deprecate, upload_and_pin
 from evalreg.source.folders import folder_names, load
 from evalreg.source.tree import EVALUATORS
 

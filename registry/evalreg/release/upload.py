@@ -3,6 +3,8 @@
 import time
 from dataclasses import dataclass, replace
 
+from evalreg.catalog.stamp import DEPRECATED_BY
+from evalreg.catalog.versions import number
 from evalreg.definition import Definition, Pin, Published
 from evalreg.errors import ServiceError
 from evalreg.listener import Listener
@@ -12,8 +14,6 @@ from evalreg.release.desired import DesiredVersion
 from evalreg.release.journal import JournalEntry
 from evalreg.release.plan import Action, Step
 from evalreg.release.project_state import ProjectState
-from evalreg.release.stamp import DEPRECATED_BY
-from evalreg.release.versions import number
 from evalreg.results.evidence import NOTICE, STAMP_KEY
 
 #: How often to send, and how often to give way to another publisher, before giving up.

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from evalreg.release.compatibility import acknowledgement
+from evalreg.catalog.compatibility import acknowledgement
+from evalreg.catalog.usage import UNSEEN
 from evalreg.release.outcome_text import left_behind_lines
 from evalreg.release.plan import Action, Plan, Step
-from evalreg.release.usage import UNSEEN
 from evalreg.reports import tables
 from evalreg.reports.markdown import code, fenced, table
 from evalreg.reports.plan_text import (

@@ -10,11 +10,11 @@ from evalreg.text import columns, short_digest
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from evalreg.release.inventory import InventoryEntry
-    from evalreg.release.pinning import PinChange
-    from evalreg.release.pull import Pulled
-    from evalreg.release.upgrades import Upgrade
-    from evalreg.release.verify import Check
+    from evalreg.catalog.inventory import InventoryEntry
+    from evalreg.catalog.pinning import PinChange
+    from evalreg.catalog.pull import Pulled
+    from evalreg.catalog.upgrades import Upgrade
+    from evalreg.catalog.verify import Check
 
 
 def inventory_text(entries: Sequence[InventoryEntry]) -> str:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from typing import TYPE_CHECKING
 
+from evalreg.catalog.usage import UNSEEN
 from evalreg.release.outcome_text import breaking_lines, left_behind_lines
 from evalreg.release.plan import Action
-from evalreg.release.usage import UNSEEN
 from evalreg.reports import tables
 from evalreg.reports.registry_text import user_text
 from evalreg.reports.terminal import table_lines

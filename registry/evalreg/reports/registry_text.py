@@ -6,22 +6,22 @@ import json
 import textwrap
 from typing import TYPE_CHECKING
 
+from evalreg.catalog import stamp
+from evalreg.catalog.usage import UNSEEN
 from evalreg.definition import types_of
 from evalreg.diagnostics import display
 from evalreg.kinds.mapping import input_sets
-from evalreg.release import stamp
-from evalreg.release.usage import UNSEEN
 from evalreg.text import columns, count, quoted, short_digest, shorten
 
 if TYPE_CHECKING:
     from collections.abc import Collection, Sequence
 
+    from evalreg.catalog.search import CatalogEntry
+    from evalreg.catalog.show import EvaluatorReport, HistoryEntry
+    from evalreg.catalog.usage import Use
     from evalreg.definition import Contract, Json
     from evalreg.kinds.scale import Scale
-    from evalreg.release.catalog import CatalogEntry
     from evalreg.release.prune import PrunedVersion, PruneReport
-    from evalreg.release.show import EvaluatorReport, HistoryEntry
-    from evalreg.release.usage import Use
 
 
 def catalog_text(entries: Sequence[CatalogEntry]) -> str:

@@ -9,8 +9,8 @@ from evalreg.text import columns, count
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from evalreg.catalog.rule_checks import RuleCheck
     from evalreg.deploy.plan import Deployment
-    from evalreg.release.rule_checks import RuleCheck
 
 _DONE = {"create": "created", "update": "updated", "remove": "removed"}
 

@@ -142,7 +142,7 @@ def _known_offline(root: Path, lock: Lock, names: Iterable[str]) -> dict[str, Ev
 def _fetch(context: Context, pins: Iterable[Pin]) -> dict[str, Evaluator]:
     if not (wanted := list(pins)):
         return {}
-    from evalreg.release.verify import check_pins
+    from evalreg.catalog.verify import check_pins
 
     definitions = check_pins(context.project().catalog, wanted, context.listener)
     for pin in wanted:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from evalreg.catalog.git import Git
 from evalreg.context import Context
-from evalreg.release.git import Git
 from evalreg.results.run_folder import RunFolder
 from evalreg.results.summary import Partial, Summary
 from evalreg.run.options import RunOptions

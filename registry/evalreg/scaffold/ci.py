@@ -8,11 +8,11 @@ from pathlib import Path
 
 import jinja2
 
+from evalreg.catalog.git import Git
 from evalreg.config import Config, lockfile_name
 from evalreg.errors import EvalregError
 from evalreg.files import read_text
-from evalreg.release.git import Git
-from evalreg.release.projects import Projects
+from evalreg.release.environment_roles import EnvironmentRoles
 from evalreg.scaffold.install_source import install_source
 from evalreg.scaffold.writing import files_in
 from evalreg.text import suggest
@@ -46,7 +46,7 @@ def pipelines(system: str, root: Path) -> Pipelines:
     if not _PLAIN_PATH.fullmatch(folder):
         hint = "use letters, digits, spaces and `._-` in the names of its folders"
         raise EvalregError(f"a pipeline cannot work in `{folder}`", hint)
-    projects, top = Projects.of(config), Path(os.path.relpath(root, root / folder))
+    projects, top = EnvironmentRoles.of(config), Path(os.path.relpath(root, root / folder))
     files = {
         (top / _HOMES[system] / name).as_posix(): text
         for name, text in _rendered(system, projects, folder, _default_branch(git)).items()
@@ -60,7 +60,7 @@ def pipelines(system: str, root: Path) -> Pipelines:
     return Pipelines(files, _next_steps(config, projects, source))
 
 
-def _rendered(system: str, projects: Projects, folder: str, branch: str) -> dict[str, str]:
+def _rendered(system: str, projects: EnvironmentRoles, folder: str, branch: str) -> dict[str, str]:
     # Both systems have their own use for braces.
     templates = jinja2.Environment(
         *("[%", "%]", "[=", "=]", "[#", "#]"),
@@ -92,7 +92,7 @@ def _default_branch(git: Git) -> str:
     return "master" if git.ask("branch", "--show-current") == "master" else "main"
 
 
-def _next_steps(config: Config, projects: Projects, source: str) -> tuple[str, ...]:
+def _next_steps(config: Config, projects: EnvironmentRoles, source: str) -> tuple[str, ...]:
     steps = []
     if not source:
         steps.append(f"set `default` in {_SCRIPTS}/install.sh to where CI can get evalreg")

@@ -7,10 +7,10 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from evalreg import backoff
+from evalreg.catalog.stamp import KEY, REPOSITORY
 from evalreg.definition import Json, digest_of
 from evalreg.errors import ServiceError
 from evalreg.listener import Listener
-from evalreg.release.stamp import KEY, REPOSITORY
 from evalreg.results.entries import as_object, as_objects
 from evalreg.suite.binding import Binding
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
+from evalreg.catalog.verify import check_pins
 from evalreg.context import Context
 from evalreg.diagnostics import display
 from evalreg.errors import EvalregError, ServiceError
-from evalreg.release.verify import check_pins
 from evalreg.results.run_folder import RunFolder
 from evalreg.results.summary import Summary
 from evalreg.run.baselines import choose_baseline, find_baseline

@@ -1,8 +1,9 @@
 """`run --publish`: publishing a suite's own evaluators, and pinning the others."""
 
+from evalreg.catalog import pinning
 from evalreg.context import Context
 from evalreg.errors import InvalidEvaluatorError
-from evalreg.release import pinning, publishing
+from evalreg.release import publishing
 from evalreg.release.outcome_text import outcomes_text
 from evalreg.source.folders import folder_names
 from evalreg.suite.spec import SuiteSpec

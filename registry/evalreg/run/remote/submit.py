@@ -12,10 +12,10 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from evalreg.catalog.stamp import KEY, SUITE, Provenance
 from evalreg.context import Context
 from evalreg.datasets.block import Line
 from evalreg.definition import Json, digest_of
-from evalreg.release.stamp import KEY, SUITE, Provenance
 from evalreg.results.run_folder import RunFolder
 from evalreg.run.remote.creating import create_once, find_keyed, find_or_create_eval, keyed_eval
 from evalreg.run.remote.state import RunState, SubmittedRun

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from evalreg.catalog.compatibility import BreakingChange, breaking_changes
 from evalreg.definition import BUILTIN_PREFIX, Definition, Json, Pin, digest_of
 from evalreg.kinds import kind_of
 from evalreg.kinds.base import primary_metric
-from evalreg.release.compatibility import BreakingChange, breaking_changes
 from evalreg.text import quoted
 
 

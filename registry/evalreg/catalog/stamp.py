@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from evalreg.catalog.git import Git
 from evalreg.definition import Published, digest_of
 from evalreg.errors import InputError
 from evalreg.files import read_toml
-from evalreg.release.git import Git
 from evalreg.source.folder import SETTINGS_FILE
 from evalreg.source.tree import EVALUATORS
 

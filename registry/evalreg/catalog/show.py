@@ -6,17 +6,17 @@ from itertools import zip_longest
 
 import tomli_w
 
+from evalreg.catalog import stamp
+from evalreg.catalog.diff import diff, uploaded_parts
+from evalreg.catalog.pinning import require_lockable
+from evalreg.catalog.references import parse_one, resolve_one
+from evalreg.catalog.upgrades import Upgrade
+from evalreg.catalog.usage import UNSEEN, Use, read_usage
+from evalreg.catalog.versions import history
 from evalreg.context import Context
 from evalreg.definition import BUILTIN_PREFIX, Definition, Json, Pin, Published
 from evalreg.errors import EvalregError
 from evalreg.kinds.criterion import Criterion, CriterionOptions, build_criterion
-from evalreg.release import stamp
-from evalreg.release.diff import diff, uploaded_parts
-from evalreg.release.pinning import require_lockable
-from evalreg.release.references import parse_one, resolve_one
-from evalreg.release.upgrades import Upgrade
-from evalreg.release.usage import UNSEEN, Use, read_usage
-from evalreg.release.versions import history
 from evalreg.source.unbundle import folder_files
 
 

@@ -7,21 +7,21 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from evalreg.catalog.compatibility import BreakingChange
+from evalreg.catalog.references import parse, resolve
+from evalreg.catalog.upgrades import Upgrade
+from evalreg.catalog.verify import verify_lockfile
 from evalreg.context import Context
 from evalreg.errors import EvalregError, InputError
 from evalreg.lock import Lock
-from evalreg.release.compatibility import BreakingChange
-from evalreg.release.references import parse, resolve
-from evalreg.release.upgrades import Upgrade
-from evalreg.release.verify import verify_lockfile
 from evalreg.text import suggest
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from evalreg.catalog.references import Reference
     from evalreg.definition import Json, Pin, Published
     from evalreg.lock import Lockfile
-    from evalreg.release.references import Reference
 
 
 @dataclass(frozen=True)

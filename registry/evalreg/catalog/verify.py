@@ -6,16 +6,16 @@ from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
+from evalreg.catalog.compatibility import BreakingChange
+from evalreg.catalog.rule_checks import RuleCheck
+from evalreg.catalog.upgrades import Upgrade
+from evalreg.catalog.versions import find_content, number
 from evalreg.context import Context
 from evalreg.definition import BUILTIN_PREFIX
 from evalreg.diagnostics import display
 from evalreg.errors import EvalregError
 from evalreg.kinds import kind_of
 from evalreg.pool import Pool
-from evalreg.release.compatibility import BreakingChange
-from evalreg.release.rule_checks import RuleCheck
-from evalreg.release.upgrades import Upgrade
-from evalreg.release.versions import find_content, number
 
 if TYPE_CHECKING:
     from collections.abc import Iterable

@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
+from evalreg.catalog.details import overlaid, stated_in
+from evalreg.catalog.pulled_folder import adopt
+from evalreg.catalog.references import parse, resolve
+from evalreg.catalog.stamp import Provenance
+from evalreg.catalog.versions import find_newest, history, newest_of
 from evalreg.context import Context
 from evalreg.diagnostics import Diagnostic
 from evalreg.errors import EvalregError
 from evalreg.pool import Pool
-from evalreg.release.desired import DesiredVersion
-from evalreg.release.pulled_folder import adopt
-from evalreg.release.references import parse, resolve
-from evalreg.release.stamp import Provenance
-from evalreg.release.versions import find_newest, history, newest_of
 from evalreg.source import names
 from evalreg.source.folders import folder_names, load
 from evalreg.source.tree import EVALUATORS
@@ -24,10 +24,10 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from pathlib import Path
 
+    from evalreg.catalog.references import Reference
     from evalreg.definition import Json, Published
     from evalreg.foundry.catalog import Catalog
     from evalreg.lock import Lockfile
-    from evalreg.release.references import Reference
     from evalreg.source.folders import Source
 
 
@@ -131,8 +131,9 @@ class Pull:
 
 
 def _holds(source: Source, version: Published) -> bool:
-    shown = DesiredVersion.of(source).over(version.definition).details
-    return source.definition.digest == version.digest and shown == version.definition.details
+    published = version.definition.details
+    shown = overlaid(published, source.definition.details, stated_in(source))
+    return source.definition.digest == version.digest and shown == published
 
 
 def _skipped(version: Published, finding: Diagnostic) -> Pulled:

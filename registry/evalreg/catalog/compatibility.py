@@ -4,11 +4,11 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from evalreg.catalog.narrowing import Constraints, narrowed_properties
 from evalreg.definition import Contract, Definition, digest_of
 from evalreg.kinds import define, kind_of
 from evalreg.kinds.mapping import input_sets
 from evalreg.kinds.scale import Scale
-from evalreg.release.narrowing import Constraints, narrowed_properties
 from evalreg.source.folder import SCHEMA_FILE, SETTINGS_FILE
 
 

@@ -8,7 +8,7 @@ from evalreg.source.folders import folder_names
 
 
 @dataclass(frozen=True)
-class Projects:
+class EnvironmentRoles:
     """The environments that the pipelines work in. The name of the unnamed one is empty."""
 
     #: Whether the repository has pins and no evaluators.
@@ -39,4 +39,4 @@ def is_prod(config: Config, environment: Environment) -> bool:
     """Whether the rules belong in this environment. With no named one, the unnamed is prod."""
     if environment.name is None and not config.tables.get("environments", {}).keys() - {LOCAL}:
         return True
-    return Projects.of(config).live == (environment.name or "")
+    return EnvironmentRoles.of(config).live == (environment.name or "")

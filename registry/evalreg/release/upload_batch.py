@@ -82,7 +82,7 @@ class UnfinishedError(ServiceError):
         self.report = report
 
 
-def publish(
+def upload_and_pin(
     state: ProjectState, desired: Sequence[DesiredVersion], lockfile: Lockfile, listener: Listener
 ) -> PublishReport:
     """Make each name's newest version what is desired, and pin it.

@@ -1,0 +1,1 @@
+"""Using what a project holds: search, show, usage, pin, pull and verify."""
