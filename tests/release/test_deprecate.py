@@ -135,7 +135,7 @@ def test_only_the_owner_can_deprecate(repo, portal, tmp_path):
     [
         ({"pi": REASON}, 0, "did you mean `pii`?"),
         ({"pii@sha256:00000000": REASON}, 0, "W701"),
-        ({"pii@1": REASON}, 2, "number differs between projects"),
+        ({"pii@9": REASON}, 1, "for the project that has version 9, prints the line"),
         ({"pii": " "}, 2, "The reason that consumers see"),
     ],
 )
@@ -194,3 +194,17 @@ def test_an_upgrade_passes_over_a_deprecated_version(repo, portal, pii):
     ]
     assert repo.run("pin", "--upgrade").stdout == "No pin moved\n"
     repo.run("verify", "--strict")
+
+
+def test_a_number_is_answered_with_the_line_to_write(repo, portal, pii):
+    deprecate(repo, **{"pii@1": 'Misses "IBANs".'})
+    repo.git("init")
+    repo.git("commit", "--allow-empty", "-m", "Start")
+    assert "E707" in repo.run("plan", "--against", "main", status=1).stderr
+
+    line = repo.run("publish", status=1).stderr.partition("write: ")[2].splitlines()[0]
+
+    assert not any(each.deprecation for each in portal.versions("pii"))
+    repo.write("evalreg.toml", f"[deprecated]\n{line}\n")
+    repo.run("publish")
+    assert [each.deprecation for each in portal.versions("pii")] == ['Misses "IBANs".', None]

@@ -1,6 +1,7 @@
 """`prune` deletes only what nothing needs, and only when told to."""
 
 import json
+import os
 import shutil
 from dataclasses import replace
 
@@ -234,4 +235,45 @@ def test_a_version_stays_if_its_date_changed_or_is_unknown(
 
     monkeypatch.setattr(Catalog, method, altered)
     assert kept(repo.run("prune", "--yes", "--json"))["1"] == why
+    assert portal.numbers("tone") == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize("kind", ["no git", "ignored", "linked"])
+def test_a_lockfile_that_git_does_not_list_keeps_its_pin(repo, portal, tone, tmp_path, kind):
+    repo.run("pin", "tone@1")
+    if kind == "linked":
+        (tmp_path / "apps").mkdir()
+        (tmp_path / "apps/back").symlink_to(repo.root)
+        (repo.root / "apps").symlink_to(tmp_path / "apps")
+    repo.write("apps/shop/evaluators.lock.json", lockfile(repo).read_bytes())
+    repo.write(".gitignore", "apps")
+    repo.run("pin", "tone")
+    if kind == "no git":
+        shutil.rmtree(repo.root / ".git")
+
+    ran = repo.run("prune", "--older-than", "0", "--yes", "--json")
+
+    assert "1" in portal.numbers("tone"), kept(ran)
+
+
+@pytest.mark.parametrize("kind", ["unreadable", "submodule", "sparse"])
+def test_nothing_is_deleted_if_a_folder_cannot_be_searched(repo, portal, tone, monkeypatch, kind):
+    (repo.root / "shop").mkdir()
+    if kind == "submodule":
+        repo.write(".gitmodules", '[submodule "shop"]\n\tpath = shop\n')
+    elif kind == "sparse":
+        repo.write("shop/evaluators.lock.json", lockfile(repo).read_bytes())
+        repo.git("add", ".")
+        repo.git("commit", "-m", "Shop")
+        repo.git("sparse-checkout", "set", "evaluators")
+    else:
+        # Permissions do not stop root, as whom CI may run.
+        def scandir(path, real=os.scandir):
+            if str(path).endswith("shop"):
+                raise PermissionError(13, "Permission denied", path)
+            return real(path)
+
+        monkeypatch.setattr(os, "scandir", scandir)
+
+    assert "nothing was deleted" in repo.run("prune", "--older-than=0", "--yes", status=2).stderr
     assert portal.numbers("tone") == ["1", "2", "3"]

@@ -8,6 +8,7 @@ import pytest
 from evalreg import EvalregError
 from evalreg.definition import Details
 from evalreg.kinds import define
+from evalreg.source.folders import load
 from evalreg.source.unbundle import folder_files
 from support.repository import GRADE, flat
 from support.source import definition
@@ -25,7 +26,7 @@ def adopt(repo, published, name="pulled"):
     files = folder_files(published)
     for file, text in files.items():
         repo.write(f"evaluators/{name}/{file}", text.encode())
-    loaded = definition(repo, name=name)
+    loaded = load(repo.root, [name], tolerated=["E302"]).valid()[name].definition
     assert (loaded.digest, loaded.details) == (published.digest, published.details)
     return tomllib.loads(files.get("evaluator.toml", ""))
 
@@ -35,7 +36,7 @@ def adopt(repo, published, name="pulled"):
     [
         (code(GRADE.rstrip()), None, {"verbatim": True}),
         (code(GRADE.replace("\n", "\r\n")), None, {"line_ends": "crlf"}),
-        (code("import sys"), None, {"ignore": ["E301", "E305"]}),
+        (code("def grade(item, sample):\n    return item['a']"), None, {"ignore": ["E308"]}),
         (SHARED | {"type": "prompt", "prompt_text": "{{response}}"}, ["conversation"], {"levels": ["conversation"]}),
         (SHARED | {"type": "rubric", "dimensions": DIMENSIONS, "pass_threshold": 0.6}, None, {"threshold": 0.6}),
         (SHARED | {"type": "endpoint", "connection_name": "c"}, None, {"description": "é\n"}),

@@ -47,6 +47,16 @@ class Git:
         except EvalregError:
             return None
 
+    def remote_url(self) -> str | None:
+        """Return the URL of `origin`, else of the only remote, else of the one that HEAD tracks."""
+        if url := self.ask("config", "--get", "remote.origin.url"):
+            return url
+        names = (self.ask("remote") or "").split()
+        if len(names) > 1:
+            branch = self.ask("symbolic-ref", "--short", "HEAD")
+            names = (self.ask("config", "--get", f"branch.{branch}.remote") or "").split()
+        return self.ask("config", "--get", f"remote.{names[0]}.url") if names else None
+
     def commit(self, ref: str) -> str:
         """Return the commit that `ref` names."""
         if found := self.ask("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}"):

@@ -15,10 +15,12 @@ from evalreg.catalog.versions import find_newest, history, newest_of
 from evalreg.context import Context
 from evalreg.diagnostics import Diagnostic
 from evalreg.errors import EvalregError
+from evalreg.lock import Lock
 from evalreg.pool import Pool
 from evalreg.source import names
 from evalreg.source.folders import folder_names, load
 from evalreg.source.tree import EVALUATORS
+from evalreg.source.unbundle import CANNOT_RUN, folder_errors
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -37,10 +39,14 @@ class Pulled:
 
     name: str
     version: str
-    state: Literal["written", "unchanged", "skipped"]
+    state: Literal["written", "unchanged", "pinned", "skipped"]
     findings: tuple[Diagnostic, ...] = ()
     #: The version that was pinned before, and still is.
     pinned: str | None = None
+    #: The errors of the published version that the folder's `ignore` hides.
+    silenced: tuple[Diagnostic, ...] = ()
+    #: The other lockfile whose pin the folder holds, if the folder stays for that reason.
+    folder_follows: str | None = None
 
 
 @dataclass(frozen=True)
@@ -55,7 +61,9 @@ class PullReport:
 
     def to_dict(self) -> Json:
         entries = [
-            vars(each) | {"findings": [finding.to_dict() for finding in each.findings]}
+            vars(each)
+            | {"findings": [finding.to_dict() for finding in each.findings]}
+            | {"silenced": [finding.to_dict() for finding in each.silenced]}
             for each in self.pulled
         ]
         return {"ok": self.ok, "evaluators": entries}
@@ -81,9 +89,10 @@ class Pull:
                     hint = "`evalreg pin` can still use it without a folder"
                     pulled.append(_skipped(version, Diagnostic("E704", fault.message, hint)))
                     continue
-                outcome = self._pull(version)
+                outcome = self._pull(version, is_chosen=version.name in older)
                 if pin := self._lock.pins.get(version.name):
-                    outcome = replace(outcome, pinned=pin.version)
+                    state = "unchanged" if outcome.state == "pinned" else outcome.state
+                    outcome = replace(outcome, state=state, pinned=pin.version)
                 elif outcome.state != "skipped":
                     pins.append(self._to_pin(version) if version.name in older else version)
                 pulled.append(outcome)
@@ -104,22 +113,46 @@ class Pull:
 
     @cached_property
     def _sources(self) -> dict[str, Source]:
-        return load(self._root).sources
+        return load(self._root, tolerated=tuple(CANNOT_RUN)).sources
 
-    def _pull(self, version: Published) -> Pulled:
+    @cached_property
+    def _other_locks(self) -> dict[str, Lock]:
+        """The lockfiles of the repository's other environments, by file name."""
+        paths = sorted(self._root.glob("evaluators*.lock.json"))
+        return {path.name: Lock.load(path) for path in paths if path != self._lockfile.path}
+
+    def _pull(self, version: Published, *, is_chosen: bool) -> Pulled:
+        """Make the folder hold `version`. If it `is_chosen`, the user gave its number or digest."""
         name, folder = version.name, self._root / EVALUATORS / version.name
         source = self._sources.get(name) if name in self._folders else None
         if source and _holds(source, version):
-            return Pulled(name, version.version, "unchanged")
+            return Pulled(name, version.version, "unchanged", self._errors(name))
         if name in self._folders and not (source and self._is_published(source)):
-            message = f"`{name}` has edits that no published version holds"
-            hint = "undo them, or move the folder aside and carry them over after the pull"
-            return _skipped(version, Diagnostic("E705", message, hint, folder))
+            if not (lockfile := source and self._pinned_elsewhere(source)):
+                message = f"`{name}` has edits that no published version holds"
+                hint = "undo them, or move the folder aside and carry them over after the pull"
+                return _skipped(version, Diagnostic("E705", message, hint, folder))
+            if not is_chosen:
+                # This project lags the other one, and a promotion is to bring it up to date.
+                return Pulled(name, version.version, "pinned", folder_follows=lockfile)
         try:
-            findings = adopt(self._root, version.definition, source, self._lockfile.state_folder)
+            adopt(self._root, version.definition, source, self._lockfile.state_folder)
         except EvalregError as error:
             return _skipped(version, Diagnostic("E706", error.message, error.hint or "", folder))
-        return Pulled(name, version.version, "written", findings)
+        errors = self._errors(name)
+        shown = {error.code for error in errors}
+        silenced = (e for e in folder_errors(version.definition, folder) if e.code not in shown)
+        return Pulled(name, version.version, "written", errors, silenced=tuple(silenced))
+
+    def _errors(self, name: str) -> tuple[Diagnostic, ...]:
+        return tuple(each for each in load(self._root, [name]).diagnostics if each.is_error)
+
+    def _pinned_elsewhere(self, source: Source) -> str | None:
+        """Return the other lockfile that pins the folder's content, if one does."""
+        for file, lock in self._other_locks.items():
+            if (pin := lock.pins.get(source.name)) and pin.digest == source.definition.digest:
+                return file
+        return None
 
     def _is_published(self, source: Source) -> bool:
         return any(_holds(source, version) for version in history(self._catalog, source.name))

@@ -10,13 +10,13 @@ from pathlib import Path
 import tomli_w
 
 from evalreg.definition import Definition
-from evalreg.diagnostics import Diagnostic, display
+from evalreg.diagnostics import display
 from evalreg.errors import EvalregError
 from evalreg.files import write_atomically
 from evalreg.kinds import FOLDER_KINDS
 from evalreg.scratch import scratch_folder
 from evalreg.source.folder import SCHEMA_FILE, SETTINGS_FILE, Folder
-from evalreg.source.folders import Source, load
+from evalreg.source.folders import Source
 from evalreg.source.tree import EVALUATORS, Tree
 from evalreg.source.unbundle import folder_files
 
@@ -27,8 +27,8 @@ _LOCAL_SETTINGS = ("owner", "acknowledge", "ignore", "calibration")
 
 def adopt(
     root: Path, definition: Definition, existing: Source | None, state_folder: Callable[[], Path]
-) -> tuple[Diagnostic, ...]:
-    """Write the folder, and return the errors that it has now, such as a case that no longer fits.
+) -> None:
+    """Write the folder.
 
     Raises `EvalregError`, with nothing written, if no folder can hold the definition.
     """
@@ -43,7 +43,7 @@ def adopt(
             raise EvalregError(f"{display(folder / in_the_way[0])} is in the way", "move it aside")
         with _replacing(folder, files) as draft:
             _write(draft, files)
-        return ()
+        return
     # Comments and layout are in no version, so the files as they were stay within reach.
     replaced = state_folder() / "replaced"
     replaced.mkdir(exist_ok=True)
@@ -54,7 +54,6 @@ def adopt(
         written = Folder(Tree(root), f"{draft.parent.name}/{name}").definition
         if written is None or written.digest != definition.digest:
             _write(draft, _with_local_settings(files, existing))
-    return tuple(finding for finding in load(root, [name]).diagnostics if finding.is_error)
 
 
 def _require_inside(folder: Path, files: Collection[str]) -> None:

@@ -81,7 +81,20 @@ def resolve_one(catalog: Catalog, reference: Reference) -> Published:
     message = f"the project has no `{reference}`"
     if versions := [each.version for each in islice(catalog.versions(name), 10)]:
         raise EvalregError(message, f"its newest versions are {quoted(versions)}")
-    names = [*catalog.newest(), *catalog.newest(builtin=True)]
-    match = BUILTIN_PREFIX + name if BUILTIN_PREFIX + name in names else nearest(name, names)
+    similar = similar_names(name, [*catalog.newest(), *catalog.newest(builtin=True)])
     hint = "check the name and `--env`; its owner may not have published it to this project yet"
-    raise EvalregError(message, f"did you mean `{match}`?" if match else hint)
+    raise EvalregError(message, did_you_mean(similar) if similar else hint)
+
+
+def similar_names(name: str, known: Iterable[str]) -> list[str]:
+    """Return the names that `name` may stand for. `builtin.` is no likeness, since many have it."""
+    bare = {each: each.removeprefix(BUILTIN_PREFIX).casefold() for each in sorted(known)}
+    wanted = name.removeprefix(BUILTIN_PREFIX).casefold()
+    same = [each for each in bare if bare[each] == wanted]
+    longer = [each for each in bare if len(wanted) > 2 and wanted in bare[each]]
+    closest = nearest(wanted, bare.values())
+    return same or longer or [each for each in bare if bare[each] == closest]
+
+
+def did_you_mean(names: list[str]) -> str:
+    return f"did you mean {'one of ' if names[1:] else ''}{quoted(names)}?"

@@ -51,8 +51,7 @@ class Provenance:
         commit = git.ask("rev-parse", "--verify", "HEAD")
         if commit and git.ask("--no-optional-locks", "status", "--porcelain", "--", EVALUATORS):
             commit += "-dirty"
-        remote = git.ask("config", "--get", "remote.origin.url")
-        repository = repository_name(remote or "")
+        repository = repository_name(git.remote_url() or "")
         return cls(root, repository and repository[:_MAX_VALUE], commit, _ci_run(environ))
 
     @cached_property

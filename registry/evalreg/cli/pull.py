@@ -14,7 +14,8 @@ def command(references: tuple[str, ...], env: str | None, as_json: bool) -> int:
     """Write published evaluators as folders.
 
     With no name it adopts every custom evaluator. It never overwrites local edits or moves a
-    pin. Pull an old version and publish it to roll back without git.
+    pin. A folder that holds what another environment pins stays, so a prod that lags staging is
+    just pinned. Pull an old version and publish it to roll back without git.
 
     \b
     Examples:

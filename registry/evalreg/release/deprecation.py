@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING
 
+from tomli_w import dumps
+
 from evalreg.catalog.references import parse_one
 from evalreg.catalog.stamp import DEPRECATED_BY
 from evalreg.catalog.versions import history
@@ -12,7 +14,7 @@ from evalreg.definition import BUILTIN_PREFIX, DEPRECATED
 from evalreg.diagnostics import Diagnostic
 from evalreg.pool import Pool
 from evalreg.release.amend import amend, one_line
-from evalreg.text import nearest
+from evalreg.text import nearest, short_digest
 
 if TYPE_CHECKING:
     from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -59,11 +61,23 @@ class DeprecationTable:
         about = (line for line in self.reasons if line.name == name)
         return sorted(about, key=lambda line: -len(line.digest or ""))
 
+    def numbered(self, line: Reference, versions: Iterable[Published] | None) -> Diagnostic:
+        """Return the finding for a line like `"pii@3"`. `versions` is None with no project."""
+        message = f"`{line}` cannot be deprecated so, since a number differs between projects"
+        meant = next((each for each in versions or () if each.version == line.version), None)
+        if meant:
+            exact = {f"{line.name}@{short_digest(meant.digest)}": self.reasons[line]}
+            hint = f"for this project's version {meant.version}, write: {dumps(exact).strip()}"
+        else:
+            project = f"the project that has version {line.version}"
+            hint = f"`evalreg plan --env NAME`, for {project}, prints the line to write"
+        return Diagnostic("E707", message, hint, self.path)
+
     def changes_since(self, old: DeprecationTable) -> list[DeprecationChange]:
         return [
             DeprecationChange(line.name, line.digest, self.reasons.get(line))
             for line in sorted({*old.reasons, *self.reasons}, key=str)
-            if old.reasons.get(line) != self.reasons.get(line)
+            if old.reasons.get(line) != self.reasons.get(line) and not line.version
         ]
 
 
@@ -138,6 +152,8 @@ class Deprecations:
             hint = "remove the line, or run again with `--take-over` if the name is now yours"
             message = f"cannot deprecate `{name}`: it {why}"
             return Review(name, findings=(Diagnostic("E701", message, hint, self.table.path),))
+        if numbered := [self.table.numbered(line, versions) for line in lines if line.version]:
+            return Review(name, findings=tuple(numbered))
         reasons = {}
         for version in versions:
             if line := next((each for each in lines if each.matches(version.pin())), None):

@@ -10,10 +10,11 @@ from evalreg.catalog.stamp import OWNER
 from evalreg.release.calibration_bar import Standing, standing_of
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Callable, Mapping
     from pathlib import Path
 
     from evalreg.definition import Definition
+    from evalreg.diagnostics import Diagnostic
     from evalreg.source.folders import Source
 
 
@@ -33,6 +34,10 @@ class DesiredVersion:
     #: This is the version that has it at the source.
     borrowed: str | None = None
     standing: Standing = field(default_factory=Standing)
+    #: Why promoted code would fail in Foundry. It is pinned where it is, but never uploaded.
+    faults: tuple[Diagnostic, ...] = ()
+    #: For a name that a promotion adopts, whether its source has had the content with a digest.
+    source_had: Callable[[str], bool] = field(default=lambda _digest: False, compare=False)
 
     @classmethod
     def of(cls, source: Source) -> DesiredVersion:

@@ -41,11 +41,13 @@ def plan_against(
         compare(each, before.pop(each.name, None), past.earlier(each.name)) for each in desired
     ]
     steps += [Step(name, Action.ORPHANED, old=old) for name, old in before.items()]
-    changes = DeprecationTable.of(config).changes_since(past.deprecations(config.source))
+    table = DeprecationTable.of(config)
+    changes = table.changes_since(past.deprecations(config.source))
+    numbered = (table.numbered(line, None) for line in table.reasons if line.version)
     return Plan(
         tuple(sorted(steps, key=lambda step: step.name)),
         against=ref,
-        diagnostics=tuple(filter(None, lowered)),
+        diagnostics=(*filter(None, lowered), *numbered),
         deprecations=tuple(each for each in changes if not names or each.name in names),
     )
 

@@ -55,6 +55,8 @@ class Step:
     #: Whether the version has this content, and is to get a new calibration in place.
     restamps: bool = False
     on_labels: LabelChange | None = None
+    #: Why the code to upload would fail in Foundry.
+    faults: tuple[Diagnostic, ...] = ()
 
     @property
     def evidence(self) -> Evidence | None:
@@ -74,7 +76,8 @@ class Step:
 
     @property
     def is_blocked(self) -> bool:
-        return self.action is Action.CONFLICT or self.is_unacknowledged or self.misses_bar
+        is_refused = self.is_unacknowledged or self.misses_bar or bool(self.faults)
+        return self.action is Action.CONFLICT or is_refused
 
     @cached_property
     def diff(self) -> str:
@@ -84,7 +87,7 @@ class Step:
 
     def findings(self) -> list[Diagnostic]:
         """Return what keeps this step from being carried out, and any warning about it."""
-        return [*self._objections(), *self.calibration_findings]
+        return [*self._objections(), *self.faults, *self.calibration_findings]
 
     def _objections(self) -> list[Diagnostic]:
         if self.conflict and self.old is None:
@@ -100,6 +103,8 @@ class Step:
             elif self.folder:
                 adopt = f"`evalreg pull {self.name}` and `evalreg pin {self.name}`"
                 hint = f"adopt it with {adopt}, or {hint}"
+            elif not self.team:
+                hint = f"adopt it with `evalreg pin {self.name}` in that environment, or {hint}"
             message = f"version {self.version} of `{self.name}` {self.conflict}"
             return [Diagnostic("E701", message, hint, self.folder)]
         hint = (
@@ -182,6 +187,8 @@ def compare(desired: DesiredVersion, old: Definition | None, earlier: Iterable[D
     new = desired.over(old)
     step = Step(desired.name, Action.CREATE, new, old, folder=desired.folder)
     step = replace(step, calibration_findings=desired.standing.findings)
+    if old is None or old.digest != new.digest:
+        step = replace(step, faults=desired.faults)
     if old is None:
         return step
     if old.digest == new.digest:
@@ -223,8 +230,10 @@ def decide(
         how = "was published" if is_stamped else "is an edit of an evaluator published"
         why = f"{how} by {quoted([team])}"
         return replace(step, action=Action.CONFLICT, conflict=why, team=team, breaking=())
-    adopted = pin is not None and pin.digest == newest.digest
-    if step.action is not Action.CREATE or adopted or provenance.made(newest, desired.owner):
+    if step.action is not Action.CREATE or provenance.made(newest, desired.owner):
+        return step
+    is_adopted = pin.digest == newest.digest if pin else desired.source_had(newest.digest)
+    if is_adopted:
         return step
     return replace(step, action=Action.CONFLICT, conflict=_why(desired, newest), breaking=())
 

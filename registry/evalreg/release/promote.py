@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from evalreg.catalog import stamp
@@ -10,10 +11,13 @@ from evalreg.catalog.references import resolve
 from evalreg.catalog.verify import fetch_pinned
 from evalreg.catalog.versions import history, number
 from evalreg.definition import BUILTIN_PREFIX
-from evalreg.diagnostics import display
+from evalreg.diagnostics import Diagnostic, display
 from evalreg.errors import EvalregError
 from evalreg.pool import Pool
 from evalreg.release.desired import DesiredVersion
+from evalreg.source.folder import Folder
+from evalreg.source.tree import Tree
+from evalreg.source.unbundle import CANNOT_RUN, folder_errors
 from evalreg.text import quoted
 
 if TYPE_CHECKING:
@@ -114,4 +118,31 @@ class Promotion:
         taken_over = self.take_over and version.name in self.folders
         theirs = self.source.provenance.other_team(version) and not taken_over
         borrowed = version.version if theirs or version.name.startswith(BUILTIN_PREFIX) else None
-        return DesiredVersion(version.definition, stamp=kept | origin, borrowed=borrowed)
+        return DesiredVersion(
+            version.definition,
+            stamp=kept | origin,
+            borrowed=borrowed,
+            faults=() if borrowed else self._faults(version),
+            source_had=partial(self._had, version.name),
+        )
+
+    def _had(self, name: str, digest: str) -> bool:
+        versions = history(self.source.project.catalog, name)
+        return name in self.folders and any(each.digest == digest for each in versions)
+
+    def _faults(self, version: Published) -> tuple[Diagnostic, ...]:
+        """Return why code that no `publish` has checked would fail. Its folder may ignore that."""
+        name, tree = version.name, Tree(self.source.provenance.root)
+        if version.metadata.get(stamp.DIGEST) == version.digest:
+            return ()
+        try:
+            errors = folder_errors(version.definition, tree.path / name)
+        except EvalregError:
+            return ()
+        ignored = Folder(tree, name).settings.get("ignore", ())
+        hint = f"mend it and publish it to `{self.env}`, or name the evaluators to promote"
+        return tuple(
+            Diagnostic(each.code, f"`{name}@{version.version}` cannot run: {each.message}", hint)
+            for each in errors
+            if each.code in CANNOT_RUN and each.code not in ignored
+        )

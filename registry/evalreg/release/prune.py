@@ -9,12 +9,10 @@ from datetime import datetime
 from pathlib import Path
 from urllib.parse import quote
 
-from evalreg.catalog.git import Git
 from evalreg.catalog.references import parse, resolve_one
 from evalreg.catalog.stamp import Provenance
 from evalreg.catalog.usage import Use, read_usage
 from evalreg.catalog.versions import history, number
-from evalreg.config import LOCAL
 from evalreg.context import Context
 from evalreg.definition import Json, Published
 from evalreg.diagnostics import display
@@ -22,11 +20,11 @@ from evalreg.errors import EvalregError, ServiceError
 from evalreg.files import write_atomically
 from evalreg.lock import Lock
 from evalreg.pool import Pool
+from evalreg.release.lockfiles import find_lockfiles
 from evalreg.release.publishing import turn_to_write
 from evalreg.source.unbundle import folder_files
 from evalreg.text import count, quoted
 
-_LOCKFILES = "evaluators*.lock.json"
 _DAY = 24 * 60 * 60
 
 
@@ -108,7 +106,7 @@ class _Keeper:
 
     def __init__(self, context: Context, days: float) -> None:
         self.provenance = Provenance.of(context.root, os.environ)
-        self._locks = _locks(context)
+        self._locks = [Lock.load(path) for path in find_lockfiles(context.root)]
         self._endpoint, self._project = context.require_endpoint(), context.project()
         self._days, self._now = days, self._project.catalog.now()
         self._replaced_at: dict[tuple[str, str], datetime | None] = {}
@@ -175,19 +173,6 @@ class _Keeper:
         if moment is None:
             return True
         return self._days > 0 and (self._now - moment).total_seconds() < self._days * _DAY
-
-
-def _locks(context: Context) -> list[Lock]:
-    """Return every lockfile of the repository. Raises `InputError` if one cannot be read."""
-    root = context.root
-    not_ignored = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    listed = Git(root).ask(*not_ignored, "--", f":(top,glob)**/{_LOCKFILES}") or ""
-    paths = {
-        *root.glob(_LOCKFILES),
-        *(root / name for name in listed.split("\0")),
-        context.config.environment(LOCAL).lockfile,
-    }
-    return [Lock.load(path) for path in sorted(paths) if path.is_file()]
 
 
 def _delete(context: Context, found: Sequence[PrunedVersion]) -> list[PrunedVersion]:

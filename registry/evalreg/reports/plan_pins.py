@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from evalreg.release.outcome_text import breaking_lines
-from evalreg.text import columns, short_digest
+from evalreg.text import columns, inert, short_digest
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -68,5 +68,12 @@ def pulled_text(pulled: Sequence[Pulled]) -> str:
     for each in pulled:
         is_elsewhere = each.pinned not in (None, each.version)
         remark = f"the pin stays at version {each.pinned}" if is_elsewhere else ""
-        rows.append([each.state, each.name, f"version {each.version}", remark])
-    return columns(rows)
+        stays = each.folder_follows and f"the folder stays as {each.folder_follows} pins it"
+        remarks = "; ".join(filter(None, [remark, stays]))
+        rows.append([each.state, each.name, f"version {each.version}", remarks])
+    silenced = [
+        inert(f"{each.name}: silenced with `ignore`: {finding.code} {finding.message}")
+        for each in pulled
+        for finding in each.silenced
+    ]
+    return "\n".join([columns(rows), *silenced])

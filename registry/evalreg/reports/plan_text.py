@@ -49,6 +49,8 @@ def _word(step: Step) -> str:
 def _remark(step: Step) -> str:
     held = f"version {step.version}" if step.version else "the published version"
     if step.action is Action.CREATE:
+        if step.faults:
+            return "refused, since its code cannot run in Foundry"
         label = " (BREAKING)" if step.breaking else ""
         return f"a new version after {held}{label}" if step.old else "a new evaluator"
     what = "a new calibration, " if step.restamps else ""
@@ -105,8 +107,13 @@ def flip_counts(verdicts: Comparison, quote: Callable[[str], str] = str) -> list
 
 
 def plan_text(plan: Plan) -> str:
-    blocks = [f"=== {step.name}\n{step.diff}" for step in plan.steps if step.diff]
+    changed = [step for step in plan.steps if step.old and step.new and step.is_pending]
+    # What is promoted was reviewed at its source, so its diffs would only bury the list.
+    is_brief = plan.source is not None and len(changed) > 1
+    blocks = [f"=== {step.name}\n{step.diff}" for step in changed if not is_brief and step.diff]
     blocks.append(columns(action_rows(plan)))
+    if is_brief:
+        blocks.append("Name one evaluator for its diff, or add `--format markdown` for all.")
     blocks.append("\n".join(line for step in plan.steps for line in breaking_and_users(step)))
     if plan.against is None and any(step.breaking for step in plan.steps):
         blocks.append(UNSEEN)

@@ -1,10 +1,13 @@
 """From a published definition back to the files of a folder that has the same digest."""
 
 import json
+from dataclasses import replace
+from pathlib import Path
 
 import tomli_w
 
 from evalreg.definition import DEFAULT_LEVELS, Definition, Json
+from evalreg.diagnostics import Diagnostic
 from evalreg.errors import EvalregError
 from evalreg.kinds import FOLDER_KINDS, Kind, kind_of
 from evalreg.scratch import scratch_folder
@@ -13,6 +16,8 @@ from evalreg.source.class_style import supplied_table
 from evalreg.source.folder import SCHEMA_FILE, SETTINGS_FILE, Folder
 from evalreg.source.tree import Tree
 
+#: The findings by which code fails in Foundry. `ignore` is never written for them.
+CANNOT_RUN = frozenset({"E301", "E302", "E303", "E304", "E305", "E306", "E307", "E309"})
 _IGNORE_NOTE = "# The published version has these faults. Remove a code to see its findings.\n"
 
 
@@ -23,13 +28,24 @@ def folder_files(definition: Definition) -> dict[str, str]:
     the folder. Other code is kept whole, with `verbatim`. Raises `EvalregError` if no folder
     could have this content.
     """
+    files, settings, errors = _as_folder(definition, Path())
+    codes = sorted({error.code for error in errors} - CANNOT_RUN)
+    ignore = _IGNORE_NOTE + tomli_w.dumps({"ignore": codes}) if codes else ""
+    toml = ignore + tomli_w.dumps(settings)
+    return files | ({SETTINGS_FILE: toml} if toml else {})
+
+
+def folder_errors(definition: Definition, folder: Path) -> list[Diagnostic]:
+    """Return the errors of those files, placed in `folder`, with none silenced."""
+    return _as_folder(definition, folder)[2]
+
+
+def _as_folder(definition: Definition, home: Path) -> tuple[dict[str, str], Json, list[Diagnostic]]:
     kind = kind_of(definition.contract.type)
     if kind in FOLDER_KINDS:
         for files, settings in _candidates(kind, definition):
-            if (codes := _errors_once_written(files, settings, definition)) is not None:
-                ignore = _IGNORE_NOTE + tomli_w.dumps({"ignore": codes}) if codes else ""
-                toml = ignore + tomli_w.dumps(settings)
-                return files | ({SETTINGS_FILE: toml} if toml else {})
+            if (errors := _errors_once_written(files, settings, definition, home)) is not None:
+                return files, settings, errors
     message = f"no folder could hold `{definition.name}` exactly as it is published"
     hint = "`evalreg pin` it to use it as it is, or write its folder and publish with `--take-over`"
     raise EvalregError(message, hint)
@@ -66,9 +82,9 @@ def _details(kind: Kind, definition: Definition) -> Json:
 
 
 def _errors_once_written(
-    files: dict[str, str], settings: Json, definition: Definition
-) -> list[str] | None:
-    """Return the codes of the folder's errors, or None if its digest would differ."""
+    files: dict[str, str], settings: Json, definition: Definition, home: Path
+) -> list[Diagnostic] | None:
+    """Return the folder's errors as if it were at `home`, or None if its digest would differ."""
     with scratch_folder() as root:
         tree = Tree(root)
         try:
@@ -82,4 +98,8 @@ def _errors_once_written(
         folder = Folder(tree, "trial")
     if folder.definition is None or folder.definition.digest != definition.digest:
         return None
-    return sorted({finding.code for finding in folder.findings() if finding.is_error})
+    return [
+        replace(each, path=home / (each.path or folder.path).relative_to(folder.path))
+        for each in folder.findings()
+        if each.is_error
+    ]
