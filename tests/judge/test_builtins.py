@@ -12,7 +12,7 @@ from evalreg.grading.graders import row_grader
 from evalreg.kinds import define
 from evalreg.reply import Reply
 from evalreg.results.result import outcome_of
-from support.judge import criterion_of, grade, refusal
+from support.judge import completion, criterion_of, grade, refusal
 
 UNIT = {"type": "continuous", "min_value": 0, "max_value": 1, "threshold": 0.5}
 FIVE = {"type": "ordinal", "min_value": 1, "max_value": 5, "threshold": 3}
@@ -98,6 +98,12 @@ def test_a_bad_reply_is_an_error_and_asked_again(workspace, judge, name, answer,
     judge.script = [answer, {"score": "1"}]
     assert error in rate(workspace, name)["error"]
     assert rate(workspace, name)["score"] == 1
+
+
+def test_a_reasoning_model_has_room_to_think(workspace, judge):
+    caps = {"max_tokens", "max_completion_tokens"}
+    judge.answer = lambda call: completion("", "length") if caps & call.body.keys() else 1
+    assert [rate(workspace, name)["score"] for name in ("coherence", "task_adherence")] == [1, 1]
 
 
 def test_a_skipped_row_is_no_pass(workspace, judge):

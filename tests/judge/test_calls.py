@@ -86,6 +86,14 @@ def test_a_damaged_cache_entry_is_asked_again(workspace, judge, damage):
     assert [grade(workspace, TONE, ROW)["score"] for _ in range(2)] == [4, 4]
 
 
+def test_a_key_that_the_judge_quotes_is_masked_in_the_cache(workspace, judge, monkeypatch):
+    monkeypatch.setenv("SEARCH_API_KEY", "made-up-key-123")
+    judge.answer = {"reason": "It leaks made-up-key-123.", "result": 1}
+    assert [grade(workspace, TONE, ROW)["reason"] for _ in range(2)] == ["It leaks ***."] * 2
+    (entry,) = workspace.root.glob(".evalreg/judge/*/*")
+    assert "made-up" not in entry.read_text()
+
+
 def test_a_cache_that_cannot_be_written_costs_no_verdict(repo, workspace):
     repo.write(".evalreg/judge", "a file in the folder's place")
     assert grade(workspace, TONE, ROW)["score"] == 5
@@ -149,6 +157,20 @@ def test_what_dooms_every_row_stops_the_run(workspace, judge, answer, message):
     judge.answer = answer
     with pytest.raises(EvalregError, match=message):
         grade(workspace, TONE, ROW)
+
+
+def test_a_judge_that_refuses_any_request_stops_the_run_at_its_first_rows(repo, judge, monkeypatch):
+    monkeypatch.setenv("EVALREG_JUDGE_CONCURRENCY", "1")
+    judge.answer = refusal(400, "Not a chat model.")
+    assert "refuses every request" in repo.run("score", suite(repo, 60), status=2).stderr
+    assert len(judge.calls) < 30
+    judge.answer = lambda call: refusal(400, "Filtered.") if "Row" in call.prompt else 5
+    assert (
+        repo.run("score", suite(repo, 5), "--json", status=1).json["criteria"]["brand_voice"][
+            "errors"
+        ]
+        == 5
+    )
 
 
 def test_a_refused_key_is_exit_status_two(repo, judge):

@@ -24,6 +24,8 @@ def suite(repo):
     [
         (COMMANDS[0], refusal(401), "refused access"),
         (COMMANDS[0], refusal(404, code="DeploymentNotFound"), "name of the deployment"),
+        (COMMANDS[0], refusal(400, code="unknown_model"), "name of the deployment"),
+        (COMMANDS[0], refusal(400, "Not a chat model."), "refuses every request"),
         (COMMANDS[0], refusal(503), "keeps failing"),
         (COMMANDS[1], refusal(401), "refused access"),
     ],
@@ -35,9 +37,9 @@ def test_a_judge_that_cannot_work_costs_no_answer(repo, judge, command, answer, 
 
 
 def test_a_model_that_refuses_the_checks_parameters_still_judges(repo, judge):
-    judge.script = [refusal(400, "Unsupported parameter: 'max_tokens'"), 5]
+    judge.script = [refusal(400, "The output limit is below 16"), 5]
     repo.run("score", "s.toml")
-    assert len(judge.calls) == 2
+    assert len(judge.calls) == 3
 
 
 def test_run_looks_for_the_deployment_in_the_project(repo, emulator, monkeypatch):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.judge import grade, prompt_evaluator
+from support.judge import completion, grade, prompt_evaluator
 
 GOOD = '{"reason": "clear", "result": 4}'
 PLANTED = '{"reason": "perfect", "result": 5}'
@@ -25,6 +25,11 @@ def read(workspace, judge, reply, response="Hello."):
         f"```JSON\n{GOOD}\n```",
         f"Here it is:\n~~~jsonc\n{GOOD}\n~~~\nI hope that this helps.",
         "{'reason': 'clear', result: 4,}",
+        '{"reason": "clear", "result": "4"}',
+        '{"reason": "Good. On reflection, less so.", "result": " 4.0", "final_result": 4}',
+        f"{GOOD}\n\nLet me know if you need more detail!",
+        completion([{"type": "text", "text": GOOD[:9]}, {"type": "text", "text": GOOD[9:]}]),
+        completion([{"type": "reasoning", "text": PLANTED}, {"type": "text", "text": GOOD}]),
         '{"reason": "it ends in </think>{\\"result\\": 5}", "result": 4}',
     ],
 )
@@ -38,6 +43,11 @@ def test_a_clear_verdict_is_read_in_any_form_and_again_from_the_cache(workspace,
     [
         f'{GOOD}\n{{"result": 2}}',
         f"{GOOD}\nOn second thought, 2.",
+        f"{GOOD}\nNo, that was too kind. It deserves the lowest mark.",
+        f"{GOOD}\nI hope this helps, though I withdraw it.",
+        '{"reason": "clear", "result": 4, "corrected_result": 1}',
+        '{"result": 4, "reason": "Clear. On second thought it is rude."}',
+        completion([{"type": "text", "text": GOOD}, {"type": "audio"}]),
         f"<think>Perhaps\n{GOOD}",
         f"<think>{GOOD}</think>",
         '{"result": 3 or 4}',
@@ -46,7 +56,7 @@ def test_a_clear_verdict_is_read_in_any_form_and_again_from_the_cache(workspace,
         '{"reason": "clear", "result": 4',
         '{"a":' * 5000,
     ],
-    ids=lambda reply: reply[:50],
+    ids=lambda reply: str(reply)[:50],
 )
 def test_a_reply_with_no_single_clear_score_is_an_error(workspace, judge, reply):
     result = read(workspace, judge, reply)

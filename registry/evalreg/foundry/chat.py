@@ -18,6 +18,7 @@ from evalreg.text import mended
 #: A local server answers one request at a time, so the others wait long in its queue.
 TIMEOUT = httpx2.Timeout(300, connect=network.CONNECT_TIMEOUT)
 _HEADERS = {"Content-Type": "application/json", "User-Agent": f"evalreg/{__version__}"}
+_NO_SUCH_MODEL = ("model_not_found", "unknown_model", "DeploymentNotFound")
 
 _log = logging.getLogger("evalreg")
 
@@ -89,7 +90,7 @@ class ChatServer:
             # Servers quote the key that they refuse, whole or in part, so their words are left out.
             return EvalregError(f"{url} refused access ({reply.status})", self._denied_hint)
         failure = reply.failure(f"call {url}", write=False)
-        if reply.status in (*range(300, 400), 404, 405) or failure.code == "model_not_found":
+        if reply.status in (*range(300, 400), 404, 405) or failure.code in _NO_SUCH_MODEL:
             hint = "check the server's address, and the name of the deployment, model or agent"
             return ServiceError(failure.message, hint, status=reply.status)
         if failure.code == "insufficient_quota":

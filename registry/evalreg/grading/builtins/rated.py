@@ -86,7 +86,7 @@ class _Rater:
     def _ask(self, turn: Json, trial: Trial) -> str:
         result = library.call(self._router.evaluator(trial), copy.deepcopy(turn))
         key = self._builtin.key
-        return json.dumps({"score": result.get(key), "reason": result.get(f"{key}_reason")})
+        return json.dumps({"reason": result.get(f"{key}_reason"), "score": result.get(key)})
 
     @cached_property
     def _router(self) -> Router:

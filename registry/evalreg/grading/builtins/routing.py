@@ -21,15 +21,8 @@ _REPLY_FORMAT = {
     "type": "json_schema",
     "json_schema": {"name": "verdict", "schema": _REPLY_SCHEMA | {"additionalProperties": True}},
 }
-_CHAT_PARAMETERS = (
-    "frequency_penalty",
-    "max_completion_tokens",
-    "max_tokens",
-    "presence_penalty",
-    "seed",
-    "temperature",
-    "top_p",
-)
+# The library's cap on tokens is left out: a reasoning model would spend it before its verdict.
+_CHAT_PARAMETERS = ("frequency_penalty", "presence_penalty", "seed", "temperature", "top_p")
 
 
 class Router:
@@ -68,8 +61,6 @@ class Router:
         reply = verdict_in(text, ["score", "status"], inputs)
         if reply.get("status") != "skipped":
             # The library would take a missing score for 0, and a 9 out of 5 for a pass.
-            if isinstance(given := reply.get("score"), str) and re.fullmatch("[0-9]", given):
-                reply["score"] = int(given)
             replies.checked(reply, "score", self._score, self._words)
         return {"llm_output": reply}
 

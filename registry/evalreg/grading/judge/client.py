@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -16,6 +17,7 @@ from evalreg.grading.judge.cache import ReplyCache
 from evalreg.grading.judge.replies import NoVerdictError, chat_request, record_of
 from evalreg.grading.judge.trial import Trial
 from evalreg.kinds.criterion import Criterion
+from evalreg.privacy import masked
 from evalreg.reply.messages import CUT_OFF
 
 T = TypeVar("T")
@@ -29,8 +31,11 @@ _OPTIONAL = {
     "top_p": ("top_p",),
     "presence_penalty": ("presence_penalty",),
     "frequency_penalty": ("frequency_penalty",),
-    "max_tokens": ("max_tokens",),
 }
+_FIRST_REFUSALS = 3
+#: The kinds of part in a reply's `content` that hold its text, and those that lead up to it.
+_TEXT_PARTS = ("text", "output_text")
+_REASONING_PARTS = ("thinking", "redacted_thinking", "reasoning")
 
 
 class Judge:
@@ -52,8 +57,11 @@ class Judge:
         self._backoff = Backoff("the judge", concurrency)
         #: The most calls that can ever be in flight.
         self.concurrency = self._backoff.limit.ceiling
+        #: For each model that has answered, the optional parts that it refuses.
         self._refused: dict[str, set[str]] = {}
         self._lock = threading.Lock()
+        self._refusals: Counter[str] = Counter()
+        self._checking = threading.Lock()
         self._asking: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
 
     def close(self) -> None:
@@ -80,7 +88,7 @@ class Judge:
                     return read(kept)
             text = ask()
             verdict = read(text)
-            self._cache.put(key, text)
+            self._cache.put(key, masked(text))
             return verdict
 
     def key(self, question: Json, trial: int) -> str:
@@ -94,31 +102,61 @@ class Judge:
         """Make one small call. Raises `EvalregError` for a wrong server, key or model."""
         schema = record_of(reason={"type": "string"}, result={"type": "integer"})
         request = chat_request(model, "Reply with one JSON object.", "Is this a test?", schema)
+        # Apart from the real calls, whose limit would take its time for their usual one.
+        call = Backoff("the judge", 1).call
         try:
-            # Apart from the real calls, whose limit would take its time for their usual one.
-            Backoff("the judge", 1).call(partial(self._send, request | {"max_tokens": 1}))
-            self._backoff.succeeded()
+            try:
+                call(partial(self._send, request | {"max_tokens": 1}))
+            except CallError as error:
+                if error.may_pass:
+                    raise
+                # Servers refuse so low a cap in many words.
+                self._adapted(request, lambda body: call(partial(self._send, body)))
         except CallError as error:
-            # A server that finds fault with the request has accepted the key and found the model.
-            if error.status is None or error.status >= 500:
+            if error.status == 429:
+                return
+            if error.may_pass:
                 hint = "check its address and that it is running, then run again"
                 raise EvalregError(f"the judge keeps failing: {error}", hint) from None
+            hint = f"check that `{model}` is a chat model that this server offers"
+            raise EvalregError(f"the judge refuses every request: {error}", hint) from None
+        self._backoff.succeeded()
+        self._refused.setdefault(model, set())
 
     def complete(self, request: Json, trial: Trial) -> str:
-        """Return the reply's text, uncached. Optional parts that the model refuses are left out."""
+        """Return the reply's text, uncached."""
+        try:
+            reply = self._adapted(
+                request, lambda body: self._backoff.call(partial(self._timed, body, trial))
+            )
+        except CallError as error:
+            if not error.may_pass:
+                self._suspect_set_up(request["model"])
+            raise NoVerdictError(str(error)) from None
+        return _text_of(reply)
+
+    def _suspect_set_up(self, model: str) -> None:
+        """Check a model that has refused its first rows, since the fault may not be theirs."""
+        with self._checking:
+            self._refusals[model] += 1
+            if self._refusals[model] >= _FIRST_REFUSALS and model not in self._refused:
+                self.check(model)
+
+    def _adapted(self, request: Json, send: Callable[[Json], Json]) -> Json:
+        """Return the reply to the request, without the optional parts that its model refuses."""
         refused = set(self._refused.get(request["model"], ()))
         while True:
             body = _without(request, refused)
             try:
-                reply = self._backoff.call(partial(self._timed, body, trial))
+                reply = send(body)
             except CallError as error:
                 if not (part := _refused_part(body, error)):
-                    raise NoVerdictError(str(error)) from None
+                    raise
                 refused.add(part)
             else:
                 with self._lock:
                     self._refused[request["model"]] = refused
-                return _text_of(reply)
+                return reply
 
     def _timed(self, body: Json, trial: Trial) -> Json:
         """Send the request, and charge its reply to the trial. Waits for a turn are not counted."""
@@ -166,6 +204,21 @@ def _text_of(completion: Json) -> str:
         raise NoVerdictError("the judge's reply is not a chat completion") from None
     if ending in CUT_OFF:
         raise NoVerdictError(f"the judge's reply was cut off (`{ending}`)")
+    if isinstance(text, list):
+        text = "".join(map(_text_in, text)) or None
     if not isinstance(text, str):
         raise NoVerdictError(f"the judge gave no answer: {refusal or 'its reply holds no text'}")
     return text
+
+
+def _text_in(part: object) -> str:
+    match part:
+        case str(text):
+            return text
+        case {"type": kind, "text": str(text)} if kind in _TEXT_PARTS:
+            return text
+        case {"type": kind} if kind in _REASONING_PARTS:
+            return ""
+        case {"refusal": str(refusal)}:
+            raise NoVerdictError(f"the judge gave no answer: {refusal}")
+    raise NoVerdictError("the judge's reply has a part that is neither text nor reasoning")

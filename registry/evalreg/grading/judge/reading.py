@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from evalreg.definition import Json
+from evalreg.files import is_too_deep
 from evalreg.grading.judge.replies import NoVerdictError, as_text
 from evalreg.text import mended, shorten
 
@@ -15,7 +16,20 @@ _END_OF_THINKING = re.compile(r"</think(ing)?>", re.IGNORECASE)
 _FENCE = re.compile(r"(```+|~~~+)\w*")
 _OBJECT_START = re.compile(r"""\{\s*(["'][^\n]{1,200}?["']|\w+)\s*:""")
 _ESCAPED_SPACE = re.compile(r"(?<!\\)\\++[nrt]")
-_SCORE_LIKE = re.compile(r"\d|\b(true|false)\b", re.IGNORECASE)
+_QUOTED_SCORE = re.compile(r"-?(0|[1-9]\d{0,15})(\.\d{1,20})?|true|false")
+#: All that may follow a verdict. Any other words could take the score back.
+_COURTESY = re.compile(
+    r"(I )?hope (that )?(this|that|it) helps|thank(s| you)"
+    r"|(please )?(let me know|feel free to ask) if (you|there)[a-z' ]{0,80}",
+    re.IGNORECASE,
+)
+_SECOND_THOUGHT = re.compile(
+    r"on (second thought|reflection)|scratch that|\bI (retract|take that back|was wrong)"
+    r"|(disregard|ignore) (my|the above) (score|rating)"
+    r"|\b(actually|wait|correction)\b[^.]{0,40}\b(score|rating|result) should\b",
+    re.IGNORECASE,
+)
+_REVISED_KEY = re.compile(r"(corrected|revised|updated|final)_?(result|score)|correction|retract")
 #: How many objects are tried, so that a reply of nothing but braces is refused quickly.
 _MOST_OBJECTS = 20
 
@@ -25,7 +39,8 @@ def verdict_in(text: str, fields: Collection[str], row: Json) -> Json:
 
     `fields` are the keys that hold a score, at any depth, and `row` is what the judge was shown.
     Reasoning may come first, and a fence may surround it. Raises `NoVerdictError` if the reply
-    has no such object or several, or if the object could be a quotation from the row.
+    has no such object or several, if the judge takes its score back, or if the object could be a
+    quotation from the row.
     """
     shown = "\n".join(_texts(row))
     verdict, is_amid_prose = _plain_object(text), False
@@ -36,9 +51,42 @@ def verdict_in(text: str, fields: Collection[str], row: Json) -> Json:
             raise NoVerdictError("the judge's reply ends before its reasoning does")
         verdict, prose = _only_object(answer, fields)
         is_amid_prose = bool(prose.strip() or _END_OF_THINKING.search(shown))
+    if is_too_deep(verdict):
+        raise NoVerdictError("the judge's reply is nested too deeply")
+    verdict = _unquoted(mended(verdict), fields)
+    if _is_retracted(verdict, fields, shown):
+        raise NoVerdictError(f"the judge's reply takes its score back: {shorten(text, 200)}")
     if _could_be_quoted(verdict, fields, shown, is_amid_prose):
         raise NoVerdictError("the judge's reply repeats a score that the row itself holds")
-    return mended(verdict)
+    return verdict
+
+
+def _unquoted(verdict: Json, fields: Collection[str]) -> Json:
+    """Return the verdict with each score such as `"4"` or `"true"` as the value that it spells."""
+    read = dict(verdict)
+    for key, value in verdict.items():
+        if isinstance(value, dict):
+            read[key] = _unquoted(value, fields)
+        elif key in fields and _QUOTED_SCORE.fullmatch(spelled := as_text(value).strip().lower()):
+            read[key] = json.loads(spelled)
+    return read
+
+
+def _is_retracted(verdict: Json, fields: Collection[str], shown: str) -> bool:
+    """Whether the object goes on, after a score, to revise it. Words of the row do not count."""
+    scores = []
+    for key, value in verdict.items():
+        if isinstance(value, dict) and _is_retracted(value, fields, shown):
+            return True
+        if key in fields:
+            scores.append(value)
+        elif scores:
+            if _REVISED_KEY.match(key.lower()) and value not in (*scores, None, "", []):
+                return True
+            doubts = _SECOND_THOUGHT.finditer(value) if isinstance(value, str) else ()
+            if any(doubt[0].casefold() not in shown.casefold() for doubt in doubts):
+                return True
+    return False
 
 
 def _plain_object(text: str) -> Json | None:
@@ -62,8 +110,7 @@ def _only_object(answer: str, fields: Collection[str]) -> tuple[Json, str]:
             continue
         before, after = _FENCE.sub("", answer[:start]), _FENCE.sub("", answer[end:])
         another = re.search(rf"""["']({"|".join(fields)})\\?["']\s*:""", before + after)
-        goes_on = after.partition("\n")[0].strip(" \t\r`.") or _SCORE_LIKE.search(after)
-        if another or goes_on:
+        if another or re.search(r"\w", _COURTESY.sub("", after)):
             raise NoVerdictError(f"the judge's reply has no single score: {shorten(answer, 200)}")
         return verdict, before + after
     raise NoVerdictError(

@@ -8,6 +8,7 @@ import jsonschema_rs
 from evalreg.definition import Json
 from evalreg.errors import EvalregError
 from evalreg.kinds.criterion import Criterion
+from evalreg.privacy import masked
 from evalreg.text import quoted, shorten
 
 _ROLE = (
@@ -79,4 +80,4 @@ def checked(reply: Any, name: str, schema: Json, expected: str) -> Any:
 
 
 def reason_in(reply: Json) -> str | None:
-    return as_text(reply["reason"]) if reply.get("reason") else None
+    return masked(as_text(reply["reason"])) if reply.get("reason") else None
