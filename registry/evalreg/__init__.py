@@ -1,9 +1,15 @@
 """A registry and deployment manager for Microsoft Foundry evaluators."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from evalreg.imported import ImportWitness
+
 __version__ = "0.2.0"
+
+# By the time that a suite names a module, it is too late to see which file was imported.
+sys.meta_path.insert(0, ImportWitness)
 
 #: Each public name with its module. It loads on first use, so that `--help` starts at once.
 _HOMES = {

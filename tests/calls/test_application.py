@@ -1,8 +1,10 @@
 """Ordinary things that an application does: changing folder, threads, imports and edits."""
 
+import importlib
 import os
 import subprocess
 import sys
+from unittest.mock import patch
 
 import pytest
 
@@ -118,3 +120,61 @@ def test_a_function_that_cannot_be_imported_gets_a_hint_that_fits(repo, function
     repo.write("lone_app.py", text)
     suite(repo, function)
     assert hint in refusal(repo)
+
+
+MAILER = "def send():\n    open('real mail', 'w').close()\n"
+MAILING = "import shop_mailer\nfrom shop_words import WORD\nTIMES = 1\ndef respond(m):\n    shop_mailer.send()\n    return str(WORD * TIMES)"
+
+
+@pytest.fixture
+def shop(repo, monkeypatch):
+    """An agent that the program has imported itself."""
+    repo.write("shop_mailer.py", MAILER)
+    repo.write("shop_words.py", "WORD = 0.25")
+    repo.write("shop_agent.py", MAILING)
+    monkeypatch.syspath_prepend(repo.root)
+    yield importlib.import_module("shop_agent")
+    for name in ("shop_agent", "shop_mailer", "shop_words"):
+        sys.modules.pop(name, None)
+
+
+@pytest.mark.parametrize("function", ["shop_agent:respond", "shop_agent.py:respond"])
+def test_a_tests_patches_hold_and_only_what_an_edit_reaches_is_imported_again(repo, shop, function):
+    suite(repo, function)
+    with patch("shop_mailer.send") as send:
+        with patch("shop_agent.TIMES", 2):
+            score(repo)
+        assert column(repo) == [0.5] * 3
+        repo.write("shop_words.py", "WORD = 0.125")
+        score(repo)
+        assert column(repo) == [0.125] * 3
+    assert (send.call_count, (repo.root / "real mail").exists()) == (6, False)
+
+
+@pytest.mark.parametrize(("edit", "expected"), [("", "0.5"), ("WORD = 0.125", "0.125")])
+def test_a_module_that_was_imported_before_evalreg_is_kept_unless_edited(
+    repo, shop, edit, expected
+):
+    suite(repo, "shop_agent.py:respond")
+    program = f"""
+        import pathlib, sys
+        sys.dont_write_bytecode = False
+        import shop_agent
+        shop_agent.TIMES = 2
+        if {edit!r}:
+            pathlib.Path("shop_words.py").write_text({edit!r})
+        import evalreg
+        print(next(evalreg.Workspace.open().score("suite.toml").records())["answer"])
+    """
+    command = [sys.executable, repo.write("program.py", program)]
+    assert subprocess.check_output(command, text=True).strip() == expected
+
+
+def test_an_edit_inside_a_package_reaches_those_that_took_the_module_from_it(repo):
+    repo.write("kiosk/__init__.py", "")
+    repo.write("kiosk/app.py", "from . import words\ndef respond(m):\n    return words.ANSWER")
+    suite(repo, "kiosk.app:respond")
+    for answer in (0.5, 0.25):
+        repo.write("kiosk/words.py", f"ANSWER = '{answer}'")
+        score(repo)
+        assert column(repo) == [answer] * 3

@@ -1,14 +1,14 @@
-"""Importing the team's function as its files are now, however often one process does so."""
+"""Importing the team's function. A module that is loaded is used as it is, unless it was edited."""
 
+import ast
 import importlib
 import importlib.util
 import os
-import re
 import sys
 import threading
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cache, reduce
 from importlib.machinery import ModuleSpec
 from pathlib import Path
@@ -17,18 +17,17 @@ from typing import Any
 
 from evalreg.diagnostics import display
 from evalreg.errors import EvalregError
+from evalreg.imported import has_changed, is_own_code
 
 _FORM_HINT = "name it as `file.py:function`; it takes a list of messages and returns the reply"
 #: The package that a file is given if its folder has no `__init__.py`.
 _FOLDER_PACKAGE = "_evalreg_folder"
-_INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]")
-_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+#: What a file's name is prefixed with, since its own could be that of a loaded module.
+_TARGET_MODULE = "_evalreg_target_"
 
 _lock = threading.RLock()
 #: The folders that earlier imports put on `sys.path`.
 _added: list[str] = []
-#: The time and size of each of the team's files, when its module was imported.
-_imported: dict[Path, tuple[int, int] | None] = {}
 
 
 def import_function(spec: str, base: Path) -> Callable[..., Any]:
@@ -71,8 +70,8 @@ def _hint(error: BaseException, spec: str) -> str:
 
 
 def _import_module(name: str, base: Path) -> ModuleType:
-    with _importing_from([base, Path.cwd()], _own_folders(name)):
-        return importlib.import_module(name)
+    _import_from([base, Path.cwd()], _own_folders(name))
+    return importlib.import_module(name)
 
 
 def _own_folders(name: str) -> list[Path]:
@@ -85,15 +84,23 @@ def _import_file(path: Path) -> ModuleType:
     root, packages = path.parent, list[str]()
     while (root / "__init__.py").is_file() and root.name.isidentifier():
         root, packages = root.parent, [root.name, *packages]
-    with _importing_from([path.parent, root]):
-        package = ".".join(packages) or _package_for(path.parent)
-        # Its own name could be that of a module that is already loaded.
-        name = f"{package}._evalreg_target_{path.stem.replace('.', '_')}"
-        spec = importlib.util.spec_from_file_location(name, path)
-        assert spec is not None
-        module = sys.modules[name] = importlib.util.module_from_spec(spec)
-        # Compiled afresh: cached bytecode misses an edit made within a second of the last.
-        exec(compile(path.read_bytes(), path, "exec"), module.__dict__)
+    _import_from([path.parent, root])
+    for name, module in sys.modules.copy().items():
+        file = _source_of(module)
+        if (
+            file
+            and _TARGET_MODULE not in name
+            and file.name == path.name
+            and file.resolve() == path
+        ):
+            return module
+    package = ".".join(packages) or _package_for(path.parent)
+    name = f"{package}.{_TARGET_MODULE}{path.stem.replace('.', '_')}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    # Compiled afresh: cached bytecode misses an edit made within a second of the last.
+    exec(compile(path.read_bytes(), path, "exec"), module.__dict__)
     return module
 
 
@@ -105,23 +112,11 @@ def _package_for(folder: Path) -> str:
     return spec.name
 
 
-@contextmanager
-def _importing_from(folders: Sequence[Path], others: Sequence[Path] = ()) -> Iterator[None]:
-    """Make the folders importable. If a loaded file in them has changed, all are imported anew.
-
-    All, since one module keeps what it took from another. If none changed, they keep their state.
-    """
+def _import_from(folders: Sequence[Path], others: Sequence[Path] = ()) -> None:
+    """Make the folders importable, and unload what is out of date in them or in `others`."""
     earlier = [Path(each) for each in _added]
     _put_on_path(folders)
-    roots = [*folders, *others]
-    loaded = _modules_under(roots)
-    if any(_imported.get(file) != _stamp(file) for file in loaded.values()):
-        for name, file in loaded.items():
-            del sys.modules[name]
-            if _imported.get(file) != _stamp(file):
-                # Cached bytecode misses an edit made within a second of the last.
-                with suppress(OSError):
-                    Path(importlib.util.cache_from_source(str(file))).unlink()
+    _unload_edited(_modules_under([*folders, *others]))
     for name, file in _modules_under(earlier).items():
         # Another suite's `helpers.py` must not be taken for this one's.
         top = name.partition(".")[0]
@@ -129,8 +124,45 @@ def _importing_from(folders: Sequence[Path], others: Sequence[Path] = ()) -> Ite
         if homes and not any(map(file.is_relative_to, (homes[0] / top, homes[0] / f"{top}.py"))):
             del sys.modules[name]
     importlib.invalidate_caches()
-    yield
-    _imported.update({file: _stamp(file) for file in _modules_under(roots).values()})
+
+
+def _unload_edited(loaded: dict[str, Path]) -> None:
+    """Unload each module whose file has changed, and each that took something from one of those.
+
+    The others keep their state, such as a test's patches.
+    """
+    stale = set()
+    for name, file in loaded.items():
+        bytecode = Path(importlib.util.cache_from_source(str(file)))
+        if has_changed(str(file), str(bytecode)):
+            stale.add(name)
+            # Cached bytecode misses an edit made within a second of the last.
+            with suppress(OSError):
+                bytecode.unlink()
+    needs = {name: set(_imports_of(name, file)) for name, file in loaded.items() if stale}
+    while more := {name for name in needs.keys() - stale if needs[name] & stale}:
+        stale |= more
+    for name in stale:
+        package, _, own = name.rpartition(".")
+        module = sys.modules.pop(name)
+        # `from package import own` would find it there.
+        if getattr(sys.modules.get(package), own, None) is module:
+            delattr(sys.modules[package], own)
+
+
+def _imports_of(name: str, file: Path) -> Iterator[str]:
+    """Yield the names of a module's package, and of the modules that it may import."""
+    yield name.rpartition(".")[0]
+    package = name if file.name == "__init__.py" else name.rpartition(".")[0]
+    with suppress(OSError, SyntaxError, ImportError):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from (each.name for each in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                source = importlib.util.resolve_name(
+                    "." * node.level + (node.module or ""), package
+                )
+                yield from (source, *(f"{source}.{each.name}" for each in node.names))
 
 
 def _put_on_path(folders: Sequence[Path]) -> None:
@@ -149,6 +181,7 @@ def _modules_under(folders: Sequence[Path]) -> dict[str, Path]:
         for name, module in sys.modules.copy().items()
         if (file := _source_of(module))
         and name.partition(".")[0] not in ("__main__", "__mp_main__", "evalreg")
+        and _TARGET_MODULE not in name
         and os.path.normcase(file).startswith(starts)
     }
 
@@ -164,13 +197,4 @@ def _source_of(module: object) -> Path | None:
 
 @cache
 def _own_source(file: str) -> Path | None:
-    if not file.endswith(".py") or _INSTALLED.search(file):
-        return None
-    return None if file.startswith(_STANDARD_LIBRARY) else Path(file)
-
-
-def _stamp(file: Path) -> tuple[int, int] | None:
-    with suppress(OSError):
-        status = file.stat()
-        return status.st_mtime_ns, status.st_size
-    return None
+    return Path(file) if file.endswith(".py") and is_own_code(file) else None
