@@ -115,7 +115,7 @@ def test_a_terminal_gets_a_progress_bar_and_colour_unless_it_is_refused(
     monkeypatch.setenv("NO_COLOR", no_color)
     write_suite(repo, answers(1, 1))
     ran = repo.run("score", "suite.toml")
-    assert f"Grading [{'#' * 24}] 2/2" in ran.stderr
+    assert "Grading 2/2 " in ran.stderr
     assert ("\x1b[" in ran.stdout) == (not no_color)
 
 

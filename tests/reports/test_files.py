@@ -1,5 +1,9 @@
 """A report never replaces an input, is never half written, and never outlives a failure."""
 
+import os
+import subprocess
+import sys
+
 import pytest
 
 from evalreg.reports import junit
@@ -44,8 +48,11 @@ def test_a_file_that_the_run_saves_is_not_overwritten(repo):
     repo.run("report", "out")
 
 
-def test_a_path_that_cannot_be_written_is_refused_before_the_target_is_called(repo):
-    ran = repo.run("score", "s.toml", "--junit", "rows.jsonl/deep/r.xml", status=2)
+@pytest.mark.parametrize(
+    "file", ["rows.jsonl/deep/r.xml", "r" * 250 + ".xml", "r" * 300, "/dev/no/r"]
+)
+def test_a_path_that_cannot_be_written_is_refused_before_the_target_is_called(repo, file):
+    ran = repo.run("score", "s.toml", "--junit", file, status=2)
     assert "cannot be written" in ran.stderr
     assert not (repo.root / "called").exists()
 
@@ -86,3 +93,12 @@ def test_a_verdict_that_its_own_gates_contradict_is_refused(repo):
     summary = repo.run("score", "s.toml", "--out", "out", "--json", status=1).json
     repo.write("out/summary.json", summary | {"passed": True})
     assert "E013" in repo.run("report", "out", status=2).stderr
+
+
+def test_a_reader_that_leaves_costs_no_report_and_not_the_verdict(repo):
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-m", "evalreg", "score", "s.toml", *REPORTS]
+    status = subprocess.call(command, stdout=writing, stderr=writing)
+    os.close(writing)
+    assert (status, len(list(repo.root.glob("r.*")))) == (0, 3)

@@ -157,9 +157,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         hint = "check the path, its permissions and the free disk space"
         failure = EvalregError(f"{place}{error.strerror or error}", hint)
         return output.fail(failure, as_json="--json" in arguments)
-    except Exception:
+    except Exception as error:
+        import sqlite3
         import traceback
 
+        if getattr(error, "sqlite_errorcode", 0) % 256 in (
+            sqlite3.SQLITE_FULL,
+            sqlite3.SQLITE_IOERR,
+            sqlite3.SQLITE_CANTOPEN,
+        ):
+            hint = "check the free disk space, also in the temporary folder"
+            failure = EvalregError(f"a working file cannot be written: {error}", hint)
+            return output.fail(failure, as_json="--json" in arguments)
         # Python would exit with 1, which a pipeline takes for findings.
         output.say(traceback.format_exc().rstrip())
         output.say(f"error: this is a bug in evalreg {__version__}; please report the lines above")

@@ -49,7 +49,12 @@ def _print(text: str, colour: str | None, *, err: bool) -> None:
         _stream().write(_ERASE_LINE)
         _stream().flush()
     plain = not colour or os.environ.get("NO_COLOR")
-    click.echo(inert(text) if plain else click.style(inert(text), fg=colour), _stream(err=err))
+    try:
+        click.echo(inert(text) if plain else click.style(inert(text), fg=colour), _stream(err=err))
+    except BrokenPipeError:
+        # The reader has left, as `head` does. The job goes on, and its exit status stands.
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), _stream(err=err).fileno())
 
 
 def emit(text: str, colour: str | None = None) -> None:

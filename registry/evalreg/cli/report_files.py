@@ -11,6 +11,7 @@ import click
 
 from evalreg.errors import EvalregError
 from evalreg.files import write_atomically
+from evalreg.scratch import scratch_folder
 
 _SUFFIXES = (".html", ".htm", ".xml", ".md", ".markdown")
 #: How each of our reports starts.
@@ -30,8 +31,12 @@ def check(files: Mapping[str, str], inputs: Iterable[str]) -> None:
             raise click.UsageError(f"`--{name}` needs a file; to print, use `--format {name}`")
         if os.path.realpath(file) in taken:
             raise _would_overwrite(file)
-        _refuse_other_content(file)
-        _refuse_unwritable(file)
+        try:
+            _refuse_other_content(file)
+            _try_writing(file)
+        except OSError as error:
+            message = f"{file} cannot be written: {error.strerror}"
+            raise EvalregError(message, "choose another file for the report") from None
     if len(set(map(os.path.realpath, files.values()))) < len(files):
         raise click.UsageError("two reports would be written to one file")
 
@@ -88,10 +93,13 @@ def _would_overwrite(file: str) -> EvalregError:
     return EvalregError(message, "choose another file for the report")
 
 
-def _refuse_unwritable(file: str) -> None:
+def _try_writing(file: str) -> None:
+    """Write a file of this name where it does no harm. Permissions tell only some of the faults."""
     if _is_shared(file):
+        # A pipe must not be opened twice, and the job summary is made on first use.
+        os.stat(file if file.startswith("/dev/") else Path(file).parent)
         return
-    folder = next(each for each in Path(file).resolve().parents if each.exists())
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        message = f"{file} cannot be written: {folder} is not a folder that you may write to"
-        raise EvalregError(message, "choose another file for the report")
+    path = Path(file).resolve()
+    folder = next(each for each in path.parents if each.exists())
+    with scratch_folder(folder) as scratch:
+        write_atomically(scratch / path.relative_to(folder), "\n")

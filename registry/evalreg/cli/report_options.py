@@ -78,7 +78,7 @@ def _paths_in(arguments: dict[str, Any]) -> Iterator[str]:
 
 
 def present(summary: Summary, outputs: Outputs) -> int:
-    """Print the run, write the files that were asked for, and return the exit status."""
+    """Write the files that were asked for, print the run, and return the exit status."""
 
     def as_text(width: int) -> Iterable[Toned]:
         from evalreg.reports import terminal
@@ -126,18 +126,20 @@ def _deliver(
     as_json: Callable[[], object],
     as_document: Callable[[str], Iterable[str]],
 ) -> None:
+    # The files come first, since whoever reads the output may stop at any line.
+    for name, file in outputs.files.items():
+        report_files.write(file, as_document(name))
+    job_summary = os.environ.get("GITHUB_STEP_SUMMARY")
+    if job_summary and job_summary not in outputs.files.values():
+        add_to_job_summary("".join(as_document("markdown")), job_summary)
     if outputs.format == "json":
         output.emit_json(as_json())
     elif outputs.format == "text":
         print_toned(as_text(terminal_width()))
     else:
         output.emit("".join(as_document(outputs.format)).rstrip())
-    for name, file in outputs.files.items():
-        report_files.write(file, as_document(name))
+    for file in outputs.files.values():
         output.say(f"wrote {file}")
-    job_summary = os.environ.get("GITHUB_STEP_SUMMARY")
-    if job_summary and job_summary not in outputs.files.values():
-        add_to_job_summary("".join(as_document("markdown")), job_summary)
 
 
 def add_to_job_summary(markdown: str, path: str) -> None:

@@ -40,6 +40,8 @@ def command(suite: str | None, last: int, as_json: bool, html: str | None) -> No
         report_files.check({"html": html}, [suite] if suite else [])
     with open_workspace() as workspace:
         suites = history.histories(workspace.runs(suite), last)
+    if html:
+        report_files.write(html, history.as_html(suites))
     if as_json:
         output.emit_json(history.as_json(suites))
     else:
@@ -47,5 +49,4 @@ def command(suite: str | None, last: int, as_json: bool, html: str | None) -> No
     if not suites:
         output.say("no saved runs: `score`, `run` and `monitor` each save one")
     if html:
-        report_files.write(html, history.as_html(suites))
         output.say(f"wrote {html}")
