@@ -204,6 +204,7 @@ def test_an_update_drops_criteria_and_a_delete_takes_the_runs_along(project, htt
 
 def test_output_items_can_be_filtered_reversed_shuffled_and_bent(project, emulator, http):
     values = [index / 30 for index in range(30)]
+    project.catalog.create(code(schema=flat(["x"], x="number")), {})
     run, items = finish(
         project, start(project, inline({"x": x} for x in values), criterion(mapping=from_item("x")))
     )

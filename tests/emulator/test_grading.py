@@ -121,7 +121,7 @@ def test_a_mapping_on_nested_code_leaves_the_input_unrendered(project, emulator,
     repo.write("agent.py", AGENT)
     emulator.agents["helper"] = "agent.py:reply"
     project.catalog.create(code(returns="1"), {})
-    run = start(project, inline([{"query": "hi"}], "helper"), criterion(mapping=from_item("query")))
+    run = start(project, inline([{"query": "hi"}], "helper"), criterion(mapping=from_item("item")))
 
     (item,) = finish(project, run)[1]
     assert item["datasource_item"]["sample.output_text"] == "You said {{item.query}}"

@@ -13,7 +13,7 @@ import pytest
 from evalreg.grading.code.sharing import placement_of
 from evalreg.grading.code.shortcut import with_shortcut
 from evalreg.scratch import clear_abandoned, scratch_folder
-from evalreg.source.adapter import ADAPTER, AUTHORS_GRADE
+from evalreg.source.adapter import AUTHORS_GRADE, FORMATS
 from evalreg.source.folders import load
 from support.repository import CHECKOUT, nested
 from support.suites import answers, column, run, score, write_suite
@@ -220,15 +220,18 @@ def test_a_graders_own_globals_do_not_carry_over(repo, top, counted):
         "sample['output_text'] == 'a'",
         "'sample' in item",
         "len(item) > 2",
-        "(lambda row: row['sample'])(item) == {'output_text': 'a'}",
+        "(lambda row: row['sample'])(item)['output_text'] == 'a'",
         "{}.get('x', item.get)('sample') is not None",
     ],
 )
 @pytest.mark.parametrize("item", [{"response": "a"}, {"sample.output_text": "a", "response": None}])
-def test_the_adapters_shortcut_changes_no_score(check, item):
-    bundle = f"def {AUTHORS_GRADE}(sample, item):\n    return {check}\n{ADAPTER}"
+@pytest.mark.parametrize("form", FORMATS.values(), ids=FORMATS)
+def test_the_adapters_shortcut_changes_no_score(check, item, form):
+    bundle = f"{form.header}def {AUTHORS_GRADE}(sample, item):\n    return {check}\n{form.adapter}"
     shortened, namespace = with_shortcut(bundle), {}
     exec(shortened, namespace)
     assert namespace["grade"]({}, item) == 1.0
     assert (shortened != bundle) == ("'response'" in check)
-    assert shortened.count("\n") == bundle.count("\n")
+    assert shortened.startswith(bundle.removesuffix(form.adapter))
+    if form.number > 1:
+        assert namespace["grade"]({}, {"response": [{"role": "assistant", "content": "a"}]}) == 1.0

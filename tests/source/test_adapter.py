@@ -4,7 +4,10 @@ import copy
 import itertools
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from evalreg.reply import Reply
 from support.source import bundle, call, grader
 
 FIELDS = ("output_text", "output_items", "tool_calls", "tool_definitions")
@@ -56,3 +59,104 @@ def test_the_callers_row_is_not_changed(seen):
 def test_a_bool_becomes_a_float(repo, returned, score):
     found = call(bundle(repo, grader(f"return {returned}", top="import numpy\n")), {})
     assert (found, type(found)) == (score, type(score))
+
+
+@pytest.fixture
+def seen_in_2(repo):
+    """Return the `item` that the author's `grade` receives in format 2."""
+    files = {"grade.py": grader("seen = item", "return seen"), "evaluator.toml": "bundle = 2"}
+    code = bundle(repo, files)
+    return lambda sample, item: call(code, item, sample)
+
+
+def said(*parts):
+    return {"role": "assistant", "content": list(parts)}
+
+
+WORDS = st.text("ab é\n", min_size=1, max_size=4)
+TEXT_PARTS = st.fixed_dictionaries(
+    {"type": st.sampled_from(["text", "output_text"]), "text": WORDS}
+)
+CALLS = st.fixed_dictionaries(
+    {
+        "type": st.just("tool_call"),
+        "tool_call_id": st.uuids().map(str),
+        "name": st.sampled_from(["pay", "look_up"]),
+        "arguments": st.sampled_from([{}, {"n": 5}, '{"n": 5}', "no JSON"]),
+    }
+)
+RESULT = {"type": "tool_result", "tool_result": "secret"}
+MESSAGES = st.one_of(
+    WORDS.map(lambda text: {"role": "assistant", "content": text}),
+    st.tuples(st.lists(TEXT_PARTS, max_size=1), st.lists(CALLS, max_size=2))
+    .filter(any)
+    .map(lambda parts: said(*parts[0], *parts[1])),
+    st.just({"role": "tool", "tool_call_id": "1", "content": [RESULT]}),
+)
+PAY = {"type": "tool_call", "tool_call_id": "1", "name": "pay", "arguments": {"n": 5}}
+
+
+def test_format_2_reads_foundrys_form_as_a_run_does(seen_in_2):
+    @given(st.lists(MESSAGES, max_size=4), WORDS, st.integers(0, 3))
+    def check(steps, last_words, place):
+        messages = [*steps, said({"type": "text", "text": last_words})]
+        reply = Reply.from_row({"response": messages})
+        item = seen_in_2(
+            *placed("output_text", [messages if n == place else ... for n in range(4)])
+        )
+        assert item["response"] == item["sample.output_text"] == reply.text
+        assert item["output_items"] == item["sample"]["output_items"] == messages
+        made = [(each["name"], each["arguments"]) for each in reply.tool_calls or []]
+        assert [(each["name"], each["arguments"]) for each in item["tool_calls"]] == made
+        as_text = seen_in_2({}, {"response": reply.text, "tool_calls": item["tool_calls"]})
+        assert as_text["tool_calls"] == item["tool_calls"]
+        again = seen_in_2({}, {"output_items": as_text["output_items"]})
+        assert (again["response"], again["tool_calls"]) == (reply.text, item["tool_calls"])
+
+    check()
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        said(PAY),
+        said({"type": "function_call", "function_call": {"name": "pay", "arguments": {"n": 5}}}),
+        said({"type": "tool_use", "id": "1", "name": "pay", "input": {"n": 5}}),
+        {"role": "assistant", "parts": [PAY]},
+        {
+            "role": "assistant",
+            "tool_calls": [{"function": {"name": "pay", "arguments": '{"n":5}'}}],
+        },
+        {"type": "function_call", "name": "pay", "arguments": '{"n": 5}'},
+    ],
+)
+@pytest.mark.parametrize("listed", [None, [], [PAY]])
+def test_format_2_shows_a_call_once_wherever_it_stands(seen_in_2, message, listed):
+    thought = {"type": "reasoning", "text": "Hm."}
+    ending = said(thought, {"type": "text", "text": "Do"}, {"type": "text", "content": "ne."})
+    item = seen_in_2({}, {"response": [message, ending], "tool_calls": listed})
+    assert item["response"] == "Done."
+    assert [(each["name"], each["arguments"]) for each in item["tool_calls"]] == [("pay", {"n": 5})]
+
+
+def test_format_2_raises_on_a_part_that_could_hide_words_or_a_call(seen_in_2):
+    odd, hidden = {"type": "novel", "says": "x"}, {"type": "novel", "tool": "pay"}
+    with pytest.raises(ValueError, match="unknown type `novel`"):
+        seen_in_2({}, {"response": [said(odd)]})
+    assert seen_in_2({}, {"response": "r", "output_items": [said(odd)]})["tool_calls"] == []
+    with pytest.raises(ValueError, match="unknown type `novel`"):
+        seen_in_2({}, {"response": "r", "output_items": [said(hidden)]})
+
+
+def test_format_2_gives_the_question_as_text(seen_in_2):
+    asked = [
+        {"role": "user", "content": "Hi"},
+        said(),
+        {"role": "user", "content": [{"text": "Q"}]},
+    ]
+    assert seen_in_2({}, {"query": asked}) == {"query": "Q", "query_messages": asked}
+
+
+@pytest.mark.parametrize("answer", [["a"], [{"role": "admin"}], {"a": 1}, 5])
+def test_format_2_leaves_an_answer_that_is_data(seen_in_2, answer):
+    assert seen_in_2({}, {"response": answer})["response"] == answer

@@ -1,4 +1,4 @@
-"""Bundle format 1 is frozen. If a test here fails, every user's digests would move."""
+"""Each bundle format is frozen. If a test here fails, every user's digests would move."""
 
 from pathlib import Path
 
@@ -50,6 +50,14 @@ DIGESTS = {
 @pytest.mark.parametrize(("digest", "files"), DIGESTS.items())
 def test_the_digest_of_each_kinds_defaults(repo, digest, files):
     assert definition(repo, PLAIN | files).digest == f"sha256:{digest}"
+
+
+def test_the_digest_of_format_2_with_its_defaults(repo):
+    found = definition(repo, PLAIN | {"grade.py": GRADE, "evaluator.toml": "bundle = 2"})
+    assert found.contract.required_parameters == []
+    assert found.digest == (
+        "sha256:7c86c0dac98a7015f26ce8c8f6e2b8f5a7d07d34561614957c543bf38828c0b2"
+    )
 
 
 def test_what_decides_no_score_moves_no_digest(repo):

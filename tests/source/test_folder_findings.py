@@ -65,7 +65,7 @@ FAULTS = {
     "columns with no properties": (schema(query={"type": "string"}), "schema.json:2 E114", '"properties": {"query"'),
     "broken TOML": (toml("\n[rubric", NO_FILES), "evaluator.toml:None E004", "TOML"),
     "an unknown key": (toml("\ntreshold = 1"), "evaluator.toml:2 E005", "did you mean `threshold`?"),
-    "a later bundle format": (toml("bundle = 2"), "evaluator.toml:1 E006", "newer evalreg"),
+    "a later bundle format": (toml("bundle = 3"), "evaluator.toml:1 E006", "newer evalreg"),
     "a key of another kind": (toml("verbatim = true", PROMPT), "evaluator.toml:1 E104", "prompt"),
     "line ends of a bundle": (toml("line_ends = 'crlf'"), "evaluator.toml:1 E104", "verbatim"),
     "a threshold with no metric": (toml("metrics = {}\nthreshold = 1", PROMPT), "evaluator.toml:2 E104", "no metric"),

@@ -123,7 +123,12 @@ def _check_mapping(resolved: Resolved) -> None:
     for source in mapped.values():
         if mapping.parse(source) is None:
             raise _invalid(criterion, f"maps `{source}`, which is not one `{{{{item.path}}}}`")
-    if resolved.is_nested_code or (resolved.is_builtin and not mapped):
+    if resolved.is_nested_code:
+        is_required = "item" in criterion.pin.contract.data_schema["required"]
+        if mapped and is_required and "item" not in mapped:
+            raise Refusal(400, _unmapped(criterion, ["item"]), "MissingRequiredDataMapping")
+        return
+    if resolved.is_builtin and not mapped:
         return
     if resolved.is_builtin and _AUDIO in mapped:
         raise _invalid(criterion, f"maps `{_AUDIO}`, which the service fills itself")

@@ -48,16 +48,24 @@ class Kind:
             "type": self.type,
             **({self.text_field: text} if self.text_field else {}),
             "data_schema": schema,
-            "init_parameters": settings.get("init_parameters", self.default_parameters),
+            "init_parameters": settings.get("init_parameters", self.parameter_schema(settings)),
             "metrics": metrics,
         }
 
+    def parameter_schema(self, settings: Mapping[str, Any]) -> Json:
+        """Return the schema of the init parameters, for a folder that gives none."""
+        return self.default_parameters
+
+    def text_settings(self, body: Json) -> Json:
+        """Return the settings that the uploaded text itself shows."""
+        return {}
+
     def settings(self, body: Json) -> Json:
         """Return the settings from which `body` would be built again: the reverse of `body`."""
-        settings: Json = {}
+        settings = self.text_settings(body)
         if tidy_metrics(body.get("metrics")) != tidy_metrics(self.default_metrics):
             settings["metrics"] = tidy_metrics(body.get("metrics"))
-        if tidy_schema(body.get("init_parameters")) != tidy_schema(self.default_parameters):
+        if tidy_schema(body.get("init_parameters")) != tidy_schema(self.parameter_schema(settings)):
             settings["init_parameters"] = tidy_schema(body.get("init_parameters"))
         return settings
 

@@ -1,13 +1,16 @@
 """Code evaluators: a `grade` function that runs in the service's sandbox."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from evalreg.definition import DEFAULT_LEVELS, Contract, Json
 from evalreg.diagnostics import Problem
 from evalreg.kinds.base import Kind, schema_of
 from evalreg.kinds.scale import Scale
+
+#: How the first line of every bundle begins. Its format's number follows.
+BUNDLE_HEADER = "# evalreg bundle format "
 
 
 class Code(Kind):
@@ -24,6 +27,15 @@ class Code(Kind):
     default_metrics: ClassVar[Json] = {
         "result": {"type": "continuous", "min_value": 0, "max_value": 1, "threshold": 0.5}
     }
+
+    def text_settings(self, body: Json) -> Json:
+        is_second_format = (body.get("code_text") or "").startswith(f"{BUNDLE_HEADER}2.")
+        return {"bundle": 2} if is_second_format else {}
+
+    def parameter_schema(self, settings: Mapping[str, Any]) -> Json:
+        """From bundle format 2 on, none is required: other tools send at most `deployment_name`."""
+        is_first_format = settings.get("bundle", 1) == 1
+        return self.default_parameters | ({} if is_first_format else {"required": []})
 
     def problems(self, body: Json, contract: Contract) -> Iterator[Problem]:
         if not contract.metrics:

@@ -1,14 +1,14 @@
 """The one file that the service runs: helpers, then `grade.py`, then the adapter.
 
-Its bytes are in the digest, so format 1 is frozen. A marker before each file gives its name and
-length, from which `origin` maps a line back with nothing but the text.
+Its bytes are in the digest, so each format is frozen. A marker before each file gives its name
+and length, from which `origin` maps a line back with nothing but the text.
 """
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from evalreg.source.adapter import ADAPTER, HEADER, renamed_grade, stand_in
+from evalreg.source.adapter import Format, format_of, renamed_grade, stand_in
 from evalreg.source.helpers import Program, uses
 from evalreg.source.modules import ENTRY_FILE, Module
 from evalreg.source.rewriting import futures, rewritten
@@ -25,10 +25,11 @@ class Section:
     lines: list[str]
 
 
-def assemble(program: Program, supplied_grade: str = "") -> str:
+def assemble(program: Program, form: Format, supplied_grade: str = "") -> str:
     """Return the bundle of a program that `inlining` has no findings about."""
     features = {alias.name for m in program.modules for each in futures(m) for alias in each.names}
-    parts = [HEADER + "".join(f"from __future__ import {name}\n" for name in sorted(features))]
+    imports = "".join(f"from __future__ import {name}\n" for name in sorted(features))
+    parts = [form.header + imports]
     exported = _exported(program)
     for module in program.modules:
         text = rewritten(program, module)
@@ -36,12 +37,12 @@ def assemble(program: Program, supplied_grade: str = "") -> str:
         parts.append(f"# evalreg: file {module.file}, lines 1-{length}\n{text}")
         if module in exported:
             parts.append(_exports(module, exported[module]))
-    return "\n".join(filter(None, (*parts, supplied_grade, ADAPTER)))
+    return "\n".join(filter(None, (*parts, supplied_grade, form.adapter)))
 
 
 def sections(code_text: str) -> Iterator[Section]:
     """Yield the author's files in a bundle, and nothing for any other code."""
-    lines = code_text.split("\n") if code_text.startswith(HEADER) else []
+    lines = code_text.split("\n") if format_of(code_text) else []
     index = 0
     while index < len(lines):
         marker = _MARKER.fullmatch(lines[index])
@@ -53,7 +54,7 @@ def sections(code_text: str) -> Iterator[Section]:
 
 def origin(code_text: str, line: int) -> tuple[str, int] | None:
     """Return the author's file and line for a line of uploaded code; None for a line of ours."""
-    if not code_text.startswith(HEADER):
+    if not format_of(code_text):
         return ENTRY_FILE, line
     for section in sections(code_text):
         if 0 <= line - section.start < len(section.lines):

@@ -8,6 +8,7 @@ from pathlib import Path
 from evalreg.definition import Contract, Json
 from evalreg.diagnostics import Diagnostic, Problem
 from evalreg.source import call_checks, class_style, code_checks, grade_checks, inlining, sandbox
+from evalreg.source.adapter import FORMATS
 from evalreg.source.bundle import assemble
 from evalreg.source.helpers import Program, gather
 from evalreg.source.modules import ENTRY_FILE, parse
@@ -22,6 +23,7 @@ class CodeFiles:
 
     def __init__(self, tree: Tree, path: Path, text: str, settings: Json) -> None:
         self._verbatim = settings.get("verbatim", False)
+        self._format = FORMATS[settings.get("bundle", 1)]
         self._class = settings.get("class")
         entry = parse(text, ENTRY_FILE, path, keep_main=self._verbatim)
         self.has_class = bool(entry.scopes.all(ast.ClassDef))
@@ -51,10 +53,10 @@ class CodeFiles:
 
     def _bundle(self) -> str | None:
         program, supplied = self._program, ""
-        self.obstacles += [*program.findings, *inlining.findings(program)]
+        self.obstacles += [*program.findings, *inlining.findings(program, self._format)]
         if self._class and not program.findings:
             if obstacle := class_style.obstacle(program, self._class):
                 self.obstacles.append(obstacle)
             elif call := class_style.call_of(program, self._class):
                 supplied = class_style.supplied_grade(self._class, call[1])
-        return None if self.obstacles else assemble(program, supplied)
+        return None if self.obstacles else assemble(program, self._format, supplied)

@@ -20,7 +20,7 @@ SWAPPED = "E308"
 _SIGNATURE = "write `def grade(sample, item):` at the top level"
 # The adapter fills these, so no schema needs to declare them.
 _SUPPLIED = {"sample", *(f"sample.{field}" for field in SAMPLE_FIELDS)}.union(
-    (ANSWER, "output_items", "tool_calls", "tool_definitions")
+    (ANSWER, "output_items", "tool_calls", "tool_definitions", "query_messages")
 )
 _MEANT_AS_REPLY = (*SAMPLE_FIELDS, "response", "answer", "output")
 

@@ -121,6 +121,11 @@ class _Gatherer:
         if alias.name == "*":
             message = f"`from {package or '.'} import *` cannot be inlined"
             refuse("E204", message, "name what you import", module.path, line)
+        if statement.level and package and not self._is_helper(module, dotted):
+            # Code that was joined into one file keeps such imports, guarded by `try`.
+            hint = "create it, or set `verbatim = true` if this file needs no other"
+            message = f"there is no helper `{package.replace('.', '/')}.py`"
+            refuse("E202", message, hint, module.path, line)
         if not package or self._is_submodule(package, alias.name, line):
             return Link(self._load(dotted, line))
         helper = self._load(package, line)

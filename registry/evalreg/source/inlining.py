@@ -5,7 +5,7 @@ import builtins
 from collections.abc import Hashable, Iterator
 
 from evalreg.diagnostics import Diagnostic
-from evalreg.source.adapter import ADAPTER_BUILTINS, PREFIX, stand_in
+from evalreg.source.adapter import PREFIX, Format, stand_in
 from evalreg.source.helpers import Link, Program, uses
 from evalreg.source.modules import Module
 from evalreg.source.scopes import bound_name
@@ -18,8 +18,8 @@ _READS_ANNOTATIONS = frozenset(
 _ANNOTATION_READERS = ("dataclasses.fields", "inspect.signature", "inspect.get_annotations")
 
 
-def findings(program: Program) -> Iterator[Diagnostic]:
-    yield from _collisions(program)
+def findings(program: Program, form: Format) -> Iterator[Diagnostic]:
+    yield from _collisions(program, form)
     yield from _mixed_annotations(program)
     for module in program.modules:
         yield from _reserved_names(module)
@@ -29,12 +29,12 @@ def findings(program: Program) -> Iterator[Diagnostic]:
             yield from _link_faults(program, module, alias, link)
 
 
-def _collisions(program: Program) -> Iterator[Diagnostic]:
+def _collisions(program: Program, form: Format) -> Iterator[Diagnostic]:
     first: dict[str, Module] = {}
     for module in program.modules:
         for name, nodes in module.names.items():
             other = first.setdefault(name, module)
-            if name in ADAPTER_BUILTINS:
+            if name in form.builtins:
                 message = f"`{name}` hides the built-in that the bundle's adapter uses"
                 yield module.finding("E205", message, "rename it", nodes[0])
             elif other is not module and _collide(program, name, module, other):

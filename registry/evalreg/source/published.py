@@ -7,7 +7,7 @@ from evalreg.diagnostics import Diagnostic, Problem
 from evalreg.errors import InputError
 from evalreg.kinds import kind_of
 from evalreg.source import call_checks, code_checks, grade_checks
-from evalreg.source.adapter import HEADER
+from evalreg.source.adapter import format_of
 from evalreg.source.bundle_files import program_in
 from evalreg.source.class_style import supplied_table
 
@@ -28,5 +28,5 @@ def findings(definition: Definition) -> Iterator[Diagnostic | Problem]:
         yield from code_checks.findings(module)
     yield from call_checks.findings(program)
     if not supplied_table(code_text):
-        adapted = code_text.startswith(HEADER)
+        adapted = format_of(code_text) is not None
         yield from grade_checks.findings(program, definition.contract, adapted=adapted)

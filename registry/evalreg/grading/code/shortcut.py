@@ -7,16 +7,14 @@ import ast
 from textwrap import indent
 
 from evalreg.grading.code.sharing import scopes_of
-from evalreg.reply import ANSWER
-from evalreg.source.adapter import ADAPTER, AUTHORS_GRADE
+from evalreg.reply import ANSWER, SAMPLE_FIELDS
+from evalreg.source.adapter import AUTHORS_GRADE, FORMATS, TEXT_FORMAT, Format, format_of
 from evalreg.source.scopes import Scopes
 
-_, _DEF, _BODY = ADAPTER.partition("def grade(sample, item):\n")
-_COPYING, _CALL, _RETURN = _BODY.partition("    score = ")
-#: The `if` takes the line of the adapter's comment.
-_SHORT_ADAPTER = (
-    f'{_DEF}    if item.get("{ANSWER}") is None:\n{indent(_COPYING, "    ")}{_CALL}{_RETURN}'
-)
+#: The keys that some adapter sets, besides the answer and those that start with `sample`.
+_SET_KEYS = (*SAMPLE_FIELDS, "query_messages")
+_HAS_NO_ANSWER = f'item.get("{ANSWER}") is None'
+_HAS_NO_TEXT = f'not isinstance(item.get("{ANSWER}"), str) or isinstance(item.get("query"), list)'
 
 
 def with_shortcut(code_text: str) -> str:
@@ -25,11 +23,18 @@ def with_shortcut(code_text: str) -> str:
     If the grader only looks up columns by name, a row that has its answer is not copied around.
     Code that needs isolation may reach the row in other ways, so it must keep the whole adapter.
     """
-    own, adapter, rest = code_text.rpartition(ADAPTER)
-    scopes = scopes_of(code_text) if adapter and not rest else None
-    if scopes and _reads_only_columns(scopes):
-        return own + _SHORT_ADAPTER
+    form = FORMATS.get(format_of(code_text) or 0)
+    scopes = scopes_of(code_text) if form and code_text.endswith(form.adapter) else None
+    if form and scopes and _reads_only_columns(scopes):
+        return code_text.removesuffix(form.adapter) + _short_adapter(form)
     return code_text
+
+
+def _short_adapter(form: Format) -> str:
+    helpers, signature, body = form.adapter.partition("def grade(sample, item):\n")
+    copying, call, rest = body.partition("    score = ")
+    is_needed = _HAS_NO_ANSWER if form.number < TEXT_FORMAT else _HAS_NO_TEXT
+    return f"{helpers}{signature}    if {is_needed}:\n{indent(copying, '    ')}{call}{rest}"
 
 
 def _reads_only_columns(scopes: Scopes) -> bool:
@@ -57,4 +62,4 @@ def _is_column(scopes: Scopes, item: ast.Name) -> bool:
             pass
         case _:
             return False
-    return key == ANSWER or f'"{key!s}"' not in ADAPTER
+    return key not in _SET_KEYS and str(key).partition(".")[0] != "sample"
