@@ -165,12 +165,8 @@ def test_a_judge_that_refuses_any_request_stops_the_run_at_its_first_rows(repo, 
     assert "refuses every request" in repo.run("score", suite(repo, 60), status=2).stderr
     assert len(judge.calls) < 30
     judge.answer = lambda call: refusal(400, "Filtered.") if "Row" in call.prompt else 5
-    assert (
-        repo.run("score", suite(repo, 5), "--json", status=1).json["criteria"]["brand_voice"][
-            "errors"
-        ]
-        == 5
-    )
+    figures = repo.run("score", suite(repo, 5), "--json", status=1).json["criteria"]
+    assert figures["brand_voice"]["errored"] == 5
 
 
 def test_a_refused_key_is_exit_status_two(repo, judge):

@@ -28,6 +28,8 @@ class Browser:
     causes: Mapping[int, str] = field(default_factory=dict)
     #: What to say above the rows if they are not all of the run's.
     note: str = ""
+    #: What in `folder` a row's `line` is a line of.
+    files: str = "rows.jsonl and results.jsonl"
 
     def data(self) -> Iterator[Markup]:
         """Yield the lines of the JSON that scripts/data.js reads."""
@@ -40,6 +42,7 @@ class Browser:
             "has_one_scale": len(ranges) == 1,
             "causes": {str(number): message for number, message in self.causes.items()},
             "folder": self.folder,
+            "files": self.files,
         }
         yield Markup(str(as_script_data(about)).removesuffix("}") + ',"rows":[')
         for index, row in enumerate(self._fitted_rows()):

@@ -23,7 +23,7 @@ function rowDetail(row, data, view) {
 }
 
 function cutNote(row, data) {
-  const place = `line ${row.line} of rows.jsonl and results.jsonl in the folder ${data.folder}`;
+  const place = `line ${row.line} of ${data.files} in the folder ${data.folder}`;
   return `Long texts of this row are cut to keep the page small. They are whole on ${place}.`;
 }
 

@@ -1,6 +1,7 @@
 // Which rows a view holds, and in what order.
 
-const WORST_FIRST = ["error", "fail", "pass", "skipped"];
+// Only a calibration has a `false-pass`: a row that passed, and is labelled `fail`.
+const WORST_FIRST = ["false-pass", "error", "fail", "pass", "skipped"];
 const SEVERITY = Object.fromEntries(WORST_FIRST.map((outcome, rank) => [outcome, rank]));
 const bySeverity = (a, b) => SEVERITY[a.outcome] - SEVERITY[b.outcome];
 const isUnmet = (each) => each.outcome === "error" || each.outcome === "fail";
