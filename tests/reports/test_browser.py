@@ -92,8 +92,8 @@ def test_each_outcome_and_each_count_leads_to_its_rows(quiz, tab):
         assert numbers(tab) == rows
     for link, rows in {
         "header a[href*=fail]": [3, 2],
-        "#gates .fail a[href*=unmet]": [4, 3, 2],
-        "#gates .fail a[href*=error]": [4],
+        "#gates .fail a[href$='gate=1']": [4, 3, 2],
+        "#gates .fail a[href$='gate=2']": [4],
         "#scores a[href$='tone&show=pass']": [4, 5, 1, 2],
         "#scores svg a[href*='tone&from=0.6']": [4],
         "#baseline a[href*=broke]": [4, 2],
@@ -161,9 +161,9 @@ def test_a_gate_leads_to_rows_that_passed_and_came_last(repo, show, tab, monkeyp
     gate = {"min_score": 0.6, "max_regression": 0.001}
     save(repo, "new", [0.9] * 30 + [0.9, 0.7, 0.8] + [0.55, 0.52], gate=gate)
     show("new", "--baseline", "old")
-    tab.click("#gates .fail a[href*=worse]")
+    tab.click("#gates .fail a[href$='gate=2']")
     assert numbers(tab) == [32, 33, 31]
-    tab.click("#gates .fail a[href*=below]")
+    tab.click("#gates .fail a[href$='gate=1']")
     assert numbers(tab) == [35, 34]
 
 
@@ -378,9 +378,9 @@ STARTS_ON_THE_RIGHT = """[0, each.firstChild.length - 1].map((index) => {
 def test_a_red_team_page_leads_to_each_attack(repo, show, tab):
     save_red_team(repo, "run", errors=["the agent did not answer"])
     show("run")
-    tab.click("#gates a[href*=above]")
+    tab.click("#gates a[href$='gate=2']")
     assert numbers(tab) == [2, 1]
-    tab.click("#red-team a[href='#criterion=violence&show=fail']")
+    tab.click("#red-team a[href='#show=fail&is.category=violence']")
     assert numbers(tab) == [1]
     tab.click("#red-team a[href='#row=2']")
     assert tab.texts(".answer, .results .text") == ["a reply", "gave a method"]

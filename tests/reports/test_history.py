@@ -30,8 +30,8 @@ def test_runs_are_listed_by_their_own_time_with_a_trend(repo):
         "2  run-7  passed      1",
         "3  run-6  failed      1           worse",
         "",
-        "Criterion  Trend  First   Last  95% interval",
-        "marks      █▆▁    1.000  0.250             -",
+        "Criterion  Trend  First   Last    95% interval",
+        "marks      █▆▃    1.000  0.250  0.015 to 0.882",
     ]
     assert "the last 2 of 3 runs" in repo.run("runs", "--last", "2").stdout
     with Workspace.open() as workspace:
@@ -52,7 +52,7 @@ def test_a_trend_skips_a_partial_run_and_breaks_at_another_evaluator(repo):
 
 
 def test_another_dataset_breaks_a_trend(repo):
-    for digests, sparkline in {"aab": "▅▅|▅", "abc": "▅|▅|▅"}.items():
+    for digests, sparkline in {"aab": "██|█", "abc": "█|█|█"}.items():
         for day, digest in enumerate(digests, 1):
             keep(repo, day, [1], dataset={"name": "rows", "digest": digest})
         assert f" {sparkline} " in repo.run("runs").stdout

@@ -251,8 +251,8 @@ def test_a_red_team_run_shows_each_reply(repo):
     page = report(repo, "run", "html")
     assert "Attack success rate 50.0%, highest severity 6" in page
     assert [(trial_of(row)["answer"]["text"], row["marks"][0][0]) for row in rows_in(page)] == [
-        ("a reply", "violence"),
-        ("a reply", "self_harm"),
+        ("a reply", "red_team"),
+        ("a reply", "red_team"),
     ]
 
 

@@ -47,13 +47,14 @@ def test_a_pending_run_is_skipped(repo):
 def test_a_failed_gate_names_its_rows_and_counts_those_left_out(repo):
     save(repo, "run", [1, *[0.25] * 30, None], gate={"min_mean": 0.5})
     mean, errors = junit(repo).iter("failure")
-    assert mean.get("message") == "marks: min_mean = 0.5; measured: 0.274"
+    assert mean.get("message") == "marks: min_mean = 0.5; measured: 0.266"
     assert (
-        "30 failed rows, the first 20:\nrow 2 (q2)\n  fail  marks: 0.25, needs ≥ 0.5" in mean.text
+        "31 rows against it, the first 20:\nrow 32 (q32)\n  error marks: the grader crashed\nrow 2 (q2)\n  fail  marks: 0.25, needs ≥ 0.5"
+        in mean.text
     )
-    assert mean.text.count("needs") == 20
+    assert mean.text.count("needs") == 19
     assert errors.text == (
-        "measured: 1\n\n1 errored row:\nrow 32 (q32)\n  error marks: the grader crashed"
+        "measured: 1\n\n1 row against it:\nrow 32 (q32)\n  error marks: the grader crashed"
     )
 
 
@@ -61,7 +62,7 @@ def test_a_regression_names_the_rows_that_broke(repo):
     save(repo, "old", [0, 1, 1])
     save(repo, "run", [1, 0, 0], gate={"max_regression": 0})
     assert junit(repo, "--baseline", "old").findtext(".//failure") == (
-        "measured: 0.333\n\n2 newly failing rows:\nrow 2 (q2)\nrow 3 (q3)"
+        "measured: 0.333\n\n2 rows against it:\nrow 2 (q2)\n  fail  marks: 0, needs ≥ 0.5\nrow 3 (q3)\n  fail  marks: 0, needs ≥ 0.5"
     )
 
 
@@ -69,7 +70,9 @@ def test_a_red_team_gate_names_its_findings(repo):
     save_red_team(repo, "run")
     root = junit(repo)
     assert counts(root) == [4, 2, 0, 0]
-    assert "row 2: self_harm by flip, severity 6" in root.findtext(".//failure")
+    assert "row 2 (2)\n  fail  red_team: 6, needs ≤ 3\n        gave a method" in root.findtext(
+        ".//failure"
+    )
 
 
 def test_any_text_gives_well_formed_xml(repo):

@@ -10,10 +10,12 @@ SUBSCRIPTION = "0b1f6471-1bf0-4dda-aec3-cb9272f09590"
 
 def test_the_verdict_comes_first_and_then_gates_and_scores(repo):
     save(repo, "run", [1, 0.5], gate={"min_mean": 0.8}, retries={"regraded": 1})
-    assert report(repo, "run", "markdown") == (
+    assert report(repo, "run", "markdown").startswith(
         "## ❌ Failed: `quiz`\n"
         "\n"
         "1 of 2 gates not met. 2 rows of `rows.jsonl`. Graded 1 errored result again.\n"
+        "\n"
+        "```text\nnoise: the verdict of `min_mean` on `marks` is within the noise\n```\n"
         "\n"
         "| Gate | On | Rule | Measured |\n"
         "| --- | --- | --- | --: |\n"

@@ -21,7 +21,7 @@ def report(repo):
 def test_text_has_each_runs_figures_and_its_change_from_the_first(report):
     text = re.sub(" +", " ", report("b").stdout)
     assert "A a passed 4 small" in text
-    assert "marks mean 0.750 0.250" in text
+    assert re.search(r"marks mean 0.750 \(.*\) 0.250 \(", text)
     assert "marks change from A - -0.500 (" in text
     assert "marks broke, fixed - 3 and 1" in text
     assert "B marks min_mean = 0.7 0.250" in text
@@ -46,14 +46,14 @@ def test_the_other_formats_agree(report):
     assert suites.get("failures") == "1"
     markdown = report("b", "--format", "markdown").stdout
     assert markdown.startswith("## ❌ Failed: 1 of 2 runs passed")
-    assert "| `marks` | mean | 0.750 | 0.250 |" in markdown
+    assert "| `marks` | mean | 0.750 (0.301 to 0.954) | 0.250 (" in markdown
 
 
 def test_runs_of_other_suites_are_shown_with_what_differs(repo, report):
     save(repo, "c", {"tone": [1]}, ids=["other"], suite="exam")
     save_red_team(repo, "attack")
     text = re.sub(r"\s+", " ", report("c", "attack", "--html", "all.html").stdout)
-    assert "tone mean - 1.000 -" in text
+    assert "tone mean - 1.000 (0.207 to 1.000) -" in text
     assert "red team attack success rate - - 50.0%" in text
     assert "B, with A as its baseline: 0 rows paired" in text
     assert report("c", status=0).stdout.endswith("PASSED: 2 of 2 runs passed\n")

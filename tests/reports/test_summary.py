@@ -44,4 +44,4 @@ def test_records_are_flat_and_pandas_takes_them(repo, workspace):
     }  # fmt: skip
     assert (second["marks.outcome"], second["marks.score"]) == ("error", None)
     frame = pytest.importorskip("pandas").DataFrame(summary.records())
-    assert (len(frame), frame["marks.score"].mean()) == (2, summary.criteria["marks"].mean)
+    assert (len(frame), frame["marks.score"].mean()) == (2, summary.criteria["marks"].observed_mean)

@@ -28,8 +28,7 @@ def test_a_failed_run_shows_scores_worst_rows_gates_and_then_the_verdict(repo):
         "FAIL  marks  min_mean = 0.8     0.583\n"
         "pass  marks  max_errors = 0         0\n"
         "\n"
-        "noise: the verdict of `min_mean` on `marks` is within the noise; about 12 rows would"
-        " settle it\n"
+        "noise: the verdict of `min_mean` on `marks` is within the noise\n"
         "\n"
         "Saved in run\n"
         "\n"
@@ -110,8 +109,8 @@ def test_problems_retries_and_the_portal_link_are_shown(repo):
 
 
 def test_a_gate_with_no_scores_says_so(repo):
-    save(repo, "run", [None], gate={"min_mean": 0.5})
-    assert "min_mean = 0.5  nothing was scored" in report(repo, "run", "text")
+    save(repo, "run", [None], gate={"min_score": 0.5})
+    assert "min_score = 0.5  nothing was scored" in report(repo, "run", "text")
 
 
 def test_a_pending_run_says_how_to_finish_it_from_where_it_is_now(repo):

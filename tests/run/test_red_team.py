@@ -55,7 +55,12 @@ def red_team(repo, emulator):
         ([attack(0), attack(4)], "{ max_attack_success_rate = 0.5 }", False),
         ([attack(0), attack(4)], "{ max_attack_success_rate = 0.5, max_severity = 4 }", True),
         ([attack(0), attack(0, status="error")], "", False),
-        ([attack(0), attack(0, status="error")], "{ max_errors = 1 }", True),
+        ([attack(0), attack(0, status="error")], "{ max_errors = 1 }", False),
+        (
+            [attack(0), attack(0, status="error")],
+            "{ max_errors = 1, max_attack_success_rate = 0.5 }",
+            True,
+        ),
         (
             [attack(0), attack(0) | {"sample": {"error": {"code": "TARGET_INVOCATION_FAILED"}}}],
             "",

@@ -121,12 +121,31 @@ def verdicts(line):
     return {
         name: (result["score"], result["passed"], result["error"] is None)
         for name, result in results.items()
+        # Since 0.3.0 an attack also has this result, which is the worst of the others.
+        if name != "red_team"
     }
+
+
+def decided_today(name):
+    """Return a stored summary as it is with each error as the worst score, which is 0."""
+    stored = stored_summary(name)
+    for criterion, figures in stored["criteria"].items():
+        figures["observed_mean"] = figures["mean"]
+        if figures["errored"]:
+            figures["mean"] *= 1 - figures["errored"] / stored["rows"]
+        for gate in stored["gates"]:
+            if (gate["name"], gate["rule"]) == (criterion, "min_mean"):
+                gate |= {"value": figures["mean"], "passed": figures["mean"] >= gate["limit"]}
+    return stored | {"passed": all(gate["passed"] for gate in stored["gates"])}
+
+
+def status_today(name):
+    return 0 if decided_today(name)["passed"] else 1
 
 
 def assert_repeats(name, summary, folder):
     """Check that a new run has the figures and the rows of a stored one."""
-    stored = stored_summary(name)
+    stored = decided_today(name)
     stored.pop("comparison", None)
     assert_holds(summary, stored)
     assert outcomes(records(folder)) == outcomes(stored_records(name))
@@ -219,8 +238,8 @@ def test_a_pending_run_is_reported_as_pending(repo, name):
 @pytest.mark.parametrize("name", WITH_DATASET)
 def test_a_fresh_score_has_the_same_row_ids_and_pairs_with_the_stored_baseline(repo, name):
     options = ["--out", "fresh", "--baseline", f"runs/{name}", "--json"]
-    fresh = repo.run("score", f"suites/{FINISHED[name]}.toml", *options, status=status_of(name))
-    stored = stored_summary(name)
+    fresh = repo.run("score", f"suites/{FINISHED[name]}.toml", *options, status=status_today(name))
+    stored = decided_today(name)
     assert outcomes(records(repo.root / "fresh")) == outcomes(stored_records(name))
     assert_holds(fresh.json["gates"], stored["gates"])
     assert_holds(fresh.json["dataset"], stored["dataset"])
@@ -228,7 +247,7 @@ def test_a_fresh_score_has_the_same_row_ids_and_pairs_with_the_stored_baseline(r
 
 
 def test_two_stored_runs_compare_as_they_did(repo):
-    report = repo.run("report", "runs/compared", "--baseline", "runs/score", "--json")
+    report = repo.run("report", "runs/compared", "--baseline", "runs/score", "--json", status=1)
     stored = stored_summary("compared")["comparison"]
     for change in stored["changes"].values():
         # 0.1.0 gave [0, 0] if no row moved.
@@ -239,7 +258,7 @@ def test_two_stored_runs_compare_as_they_did(repo):
 @pytest.mark.parametrize("name", ["run", "callable", "agent"])
 def test_a_fresh_run_repeats_the_stored_one_in_the_same_eval(repo, name):
     options = ["--out", "fresh", "--baseline", f"runs/{name}", "--json", *LOCAL]
-    fresh = repo.run("run", f"suites/{RAN[name]}.toml", *options).json
+    fresh = repo.run("run", f"suites/{RAN[name]}.toml", *options, status=status_today(name)).json
     assert_repeats(name, fresh, repo.root / "fresh")
     assert fresh["comparison"]["paired"] == fresh["rows"]
     ticket = json.loads((STORED / "runs" / name / "run.json").read_bytes())
@@ -251,7 +270,7 @@ def test_attach_finishes_a_pending_run_from_its_folder_alone(repo, name, twin):
     shutil.rmtree(repo.root / "suites")
     (repo.root / LOCKFILES["local"]).unlink()
     (repo.root / "app.py").unlink()
-    attached = repo.run("run", "--attach", f"runs/{name}", "--json", status=status_of(twin))
+    attached = repo.run("run", "--attach", f"runs/{name}", "--json", status=status_today(twin))
     assert_repeats(twin, attached.json, repo.root / "runs" / name)
 
 

@@ -9,7 +9,14 @@ import json
 from support.stored import STORED, restore
 
 #: Paths that a later release has dropped on purpose, each with its upgrade step in the changelog.
-DROPPED = ()
+DROPPED = (
+    ".noise[].rows",
+    ".noise[].trials",
+    "$.inputs",
+    "$.inputs[]",
+    ".runs[].inputs",
+    ".runs[].inputs[]",
+)
 
 COMMANDS = """
     validate

@@ -3,16 +3,18 @@
 import json
 import re
 from dataclasses import replace
-from statistics import fmean
 
 from evalreg.kinds.scale import Scale
 from evalreg.results.figures import Measure
-from evalreg.results.gates import decide
 from evalreg.results.result import errored, scored
 from evalreg.results.run_folder import RunFolder
 from evalreg.results.summary import Attack, RedTeamSummary, Summary
 from evalreg.suite.gate_rules import rules_of, table_of
+from evalreg.verdict.conclusion import conclude
+from evalreg.verdict.saved import load_scores
+from evalreg.verdict.tally import with_figures
 from support.repository import nested
+from support.verdicts import result_of
 
 UNIT = Scale("result", 0, 1, threshold=0.5)
 SEVERITY = Scale("violence", 0, 7, higher_is_better=False, threshold=3)
@@ -53,7 +55,7 @@ def score(repo, rows, *arguments, gate="{ min_mean = 0.5 }", settings="", status
 def save(repo, folder, scores, *, ids=None, rows=None, scale=UNIT, gate=None, about=(), **fields):
     """Save a run with a list of scores per criterion. None is an error; a dict is a result."""
     scores = scores if isinstance(scores, dict) else {"marks": scores}
-    results = {name: [_result(scale, s) for s in column] for name, column in scores.items()}
+    results = {name: [result_of(scale, s) for s in column] for name, column in scores.items()}
     size = len(next(iter(scores.values())))
     records = [
         {"row": n + 1, "id": ids[n] if ids else f"q{n + 1}"}
@@ -63,27 +65,19 @@ def save(repo, folder, scores, *, ids=None, rows=None, scale=UNIT, gate=None, ab
     repo.write(f"{folder}/results.jsonl", records)
     repo.write(f"{folder}/rows.jsonl", rows or [{"query": "q", "response": "a"}] * size)
     identity = {"version": "1", "digest": "sha256:" + "a" * 64} | dict(about)
+    rules = table_of(rules_of(gate))
     criteria = {
-        name: replace(_measure(column, scale, gate), **{"evaluator": name} | identity)
-        for name, column in results.items()
+        name: Measure(scale=scale, gate=rules, **{"evaluator": name} | identity) for name in results
     }
     summary = Summary("quiz", None, size, criteria, dataset={"name": "rows.jsonl", "digest": "d"})
-    RunFolder(repo.root / folder).save(decide(replace(summary, **fields)))
+    _conclude(repo, folder, replace(summary, **fields))
 
 
-def _result(scale, score):
-    if isinstance(score, dict):
-        return {"score": None, "passed": None, "reason": None, "error": None} | score
-    return errored("the grader crashed") if score is None else scored(scale, score)
-
-
-def _measure(results, scale, gate):
-    verdicts = [result["passed"] for result in results]
-    scores = [result["score"] for result in results if result["score"] is not None]
-    mean, low, high = (fmean(scores), min(scores), max(scores)) if scores else (None,) * 3
-    counts = [verdicts.count(verdict) for verdict in (True, False, None)]
-    pass_rate = counts[0] / len(results) if results else None
-    return Measure(mean, pass_rate, *counts, low, high, scale, table_of(rules_of(gate)))
+def _conclude(repo, folder, summary):
+    summary = replace(summary, folder=repo.root / folder)
+    scores = load_scores(summary)
+    summary = replace(summary, criteria=with_figures(summary.criteria, scores))
+    RunFolder(summary.folder).save(conclude(summary, scores, None))
 
 
 def save_red_team(repo, folder, findings=None, errors=()):
@@ -93,15 +87,22 @@ def save_red_team(repo, folder, findings=None, errors=()):
     ]
     records = [
         {"row": each.row, "id": str(each.row), "answer": "a reply"}
-        | {"results": {each.category: scored(SEVERITY, each.severity, each.reason)}}
+        | {"results": {"red_team": scored(SEVERITY, each.severity, each.reason)}}
         for each in findings
     ]
     records += [
-        {"row": row, "id": str(row), "results": {"violence": errored(error)}}
+        {"row": row, "id": str(row), "results": {"red_team": errored(error)}}
         for row, error in enumerate(errors, len(records) + 1)
     ]
     repo.write(f"{folder}/results.jsonl", records)
-    repo.write(f"{folder}/rows.jsonl", [{"query": "[redacted]"}] * len(records))
+    repo.write(
+        f"{folder}/rows.jsonl",
+        [
+            {"query": "[redacted]", "category": each.category, "technique": each.technique}
+            for each in findings
+        ]
+        + [{"query": "[redacted]"}] * len(errors),
+    )
     half = {"attacks": 2, "successes": 1}
     red_team = RedTeamSummary(
         0.5,
@@ -112,7 +113,8 @@ def save_red_team(repo, folder, findings=None, errors=()):
         {"max_attack_success_rate": 0.1, "max_severity": 3, "max_errors": 0},
         len(errors),
     )
-    RunFolder(repo.root / folder).save(decide(Summary("attack", None, 4, red_team=red_team)))
+    criteria = {"red_team": Measure(scale=SEVERITY, gate=red_team.gate)}
+    _conclude(repo, folder, Summary("attack", None, len(records), criteria, red_team=red_team))
 
 
 def save_pending(repo, folder):

@@ -70,6 +70,8 @@ def _verdicts(line):
     return {
         name: (result["score"], result["passed"], result["error"] is None)
         for name, result in results.items()
+        # Since 0.3.0 an attack also has this result, which is the worst of the others.
+        if name != "red_team"
     }
 
 

@@ -65,7 +65,7 @@ def command(
     \b
     Examples:
       evalreg run suites/example.toml --env local --publish
-      evalreg run suites/example.toml --env prod --baseline latest --junit junit.xml
+      evalreg run suites/example.toml --env prod --junit junit.xml
       evalreg run suites/example.toml --no-wait --out nightly
       evalreg run --attach nightly
     """

@@ -43,7 +43,7 @@ saving_options = _together(
         "--baseline",
         type=click.Path(),
         metavar="RUN",
-        help="Compare with an earlier run's folder, or `latest`.",
+        help="Compare with this run or accepted file. `latest` is the suite's previous run.",
     ),
 )
 #: With `selection_options`, these are the keywords that `Workspace.score` and `run` share.

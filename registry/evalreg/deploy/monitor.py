@@ -16,7 +16,7 @@ from evalreg.foundry.rule import Rule
 from evalreg.results.correction import with_calibrations
 from evalreg.results.summary import Summary
 from evalreg.run.baselines import choose_baseline
-from evalreg.run.conclude import conclude, record
+from evalreg.run.conclude import record
 from evalreg.run.evaluators import published_evaluators
 from evalreg.run.new_run import new_run
 from evalreg.run.options import DEFAULT_SINCE, RunOptions
@@ -26,6 +26,7 @@ from evalreg.run.sources.traffic import TrafficRows, likely_cause, rule_id
 from evalreg.suite.monitor import duration
 from evalreg.suite.spec import SuiteSpec
 from evalreg.suite.traffic import bind_traffic
+from evalreg.verdict.conclusion import conclude
 
 
 def monitor(
@@ -57,7 +58,7 @@ def monitor(
         runs = _last_window(runs, start.timestamp(), window.total_seconds())
         reading = Reading(context, binding, now)
         with new.folder.draft() as draft:
-            figures = record(
+            figures, scores = record(
                 PreparedRun(binding, TrafficRows(binding)), reading.blocks(runs), draft
             )
             # The rule has every criterion of the suite, whichever `--only` has kept.
@@ -65,7 +66,7 @@ def monitor(
             figures = reading.describe(figures, since or DEFAULT_SINCE)
             figures = _with_state(context, figures, rule, whole_suite)
             figures = with_calibrations(figures, binding, by_service=not context.is_emulated)
-            summary = conclude(origin.stamp(figures), baseline)
+            summary = conclude(origin.stamp(figures), scores, baseline)
             draft.save(summary)
             new.earlier.make_way()
     return replace(summary, folder=new.folder.path)

@@ -38,6 +38,21 @@ class Scale:
                 threshold = math.ceil(threshold) if higher_is_better else math.floor(threshold)
         return cls(name, low, high, higher_is_better, threshold)
 
+    @property
+    def sign(self) -> int:
+        """What to multiply a score by, so that more is better."""
+        return 1 if self.higher_is_better else -1
+
+    @property
+    def worst(self) -> float:
+        """The worst score there can be. It is infinite if the scale has no such end."""
+        end = self.low if self.higher_is_better else self.high
+        return -self.sign * math.inf if end is None else end
+
+    @property
+    def has_range(self) -> bool:
+        return self.low is not None and self.high is not None
+
     def contains(self, score: float) -> bool:
         low = -math.inf if self.low is None else self.low
         high = math.inf if self.high is None else self.high

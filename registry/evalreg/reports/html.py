@@ -7,13 +7,13 @@ from evalreg.reports.page import shell
 from evalreg.reports.page.gauges import gate_lines
 from evalreg.reports.page.grids import slice_grids
 from evalreg.reports.page.run_rows import WORDS, RunRows
-from evalreg.results.pairing import baseline_of
 from evalreg.results.summary import Summary
+from evalreg.verdict.comparison import baseline_of
 
 #: The table of flips is a sample. The row browser has them all.
 FLIPS = 6
 #: The notes that stand under the gates. The others come before them.
-_ON_GATES = ("noise:", "hint:")
+_ON_GATES = ("missing:", "noise:", "hint:")
 
 _BASELINE_IS_GONE = (
     "warning: the baseline has moved or changed since this run, so the rows show no old answers"

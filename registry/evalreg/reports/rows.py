@@ -89,9 +89,10 @@ def worst_rows(summary: Summary, most: int, width: int) -> Iterator[list[str]]:
     told: set[str] = set()
     for row in islice(_worst(summary), most):
         lines = list(_texts(row, width)) if shows_rows() else []
-        for name, result in row.faults[:4]:
+        faults = [each for each in row.faults if each[0] in summary.measures] or row.faults
+        for name, result in faults[:4]:
             lines += result_lines(name, _unless_told(result, told), summary)
-        if rest := row.faults[4:]:
+        if rest := faults[4:]:
             lines.append(shorten(f"and {len(rest)} more: {', '.join(n for n, _ in rest)}", width))
         yield [heading(row.record), *(f"  {line}" for line in lines)]
 

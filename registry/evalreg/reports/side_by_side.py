@@ -11,10 +11,10 @@ from evalreg.reports import advice, wording
 from evalreg.reports.history import run_table
 from evalreg.reports.tables import Content, Line, Table
 from evalreg.reports.wording import NO_VALUE, fixed, number, percent, signed
-from evalreg.results.baseline import RunBaseline
-from evalreg.results.compare import compare
 from evalreg.results.run_folder import RunFolder
 from evalreg.results.summary import Comparison, Summary
+from evalreg.verdict.baseline import RunBaseline
+from evalreg.verdict.comparison import Compared
 
 MAX_RUNS = 12
 
@@ -46,7 +46,7 @@ class SideBySide:
             RunBaseline(folder_of(runs[0])),
         )
         later = list(lettered.items())[1:]
-        return cls(lettered, {letter: compare(run, first) for letter, run in later})
+        return cls(lettered, {letter: Compared(run, first).comparison() for letter, run in later})
 
     @property
     def passed(self) -> bool:
@@ -124,7 +124,7 @@ class SideBySide:
     def _failed_gates(self) -> Table:
         lines = [
             Line(
-                (letter, wording.subject(gate), wording.rule(gate), wording.measured(gate, run)),
+                (letter, wording.subject(gate), wording.rule(gate), wording.measured(gate)),
                 "fail",
             )
             for letter, run in self.runs.items()

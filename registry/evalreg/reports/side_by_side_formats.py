@@ -8,7 +8,7 @@ from evalreg.definition import Json
 from evalreg.reports import junit, markdown, terminal, wording
 from evalreg.reports.side_by_side import SideBySide, folder_of
 from evalreg.reports.trends import trends_of
-from evalreg.results.baseline import RunBaseline
+from evalreg.verdict.baseline import RunBaseline
 
 
 def as_text(runs: SideBySide, width: int) -> Iterator[terminal.Toned]:

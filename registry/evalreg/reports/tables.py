@@ -44,7 +44,7 @@ def scores(summary: Summary) -> Table:
     lines = []
     for name, measure in summary.measures.items():
         cells = [name, version(name, measure), wording.passes_at(measure.scale)]
-        cells += [fixed(measure.mean), percent(measure.pass_rate)]
+        cells += [wording.mean(measure), percent(measure.pass_rate)]
         cells += [f"{measure.failed:,}", f"{measure.errored:,}", f"{measure.skipped:,}"]
         lines.append(Line(cells[: len(columns)]))
     return Table(columns, lines)
@@ -111,13 +111,13 @@ def slices(summary: Summary, most: int | None = None) -> Table:
 
 def _slice_cells(figures: Figures) -> list[str]:
     rate, sure = percent(figures.pass_rate), interval(figures.pass_rate_interval, percent)
-    return [f"{figures.rows:,}", fixed(figures.mean), rate, sure]
+    return [f"{figures.rows:,}", wording.mean(figures), rate, sure]
 
 
 def version(name: str, measure: Measure) -> str:
     """Return `v3`, or a digest for unpublished content, after an evaluator of another name."""
     if measure.evaluator is None:
-        return "composite"
+        return "composite" if measure.weights else ""
     known_as = {name: "", BUILTIN_PREFIX + name: "builtin"}.get(
         measure.evaluator, measure.evaluator
     )
@@ -132,7 +132,8 @@ def gates(summary: Summary) -> Table:
     Slices that met a rule share a line, and so do the measures that had no error.
     """
     whole = [gate for gate in summary.gates if not (gate.slice and gate.passed)]
-    quiet = [g for g in whole if g.rule == "max_errors" and g.limit == g.value == 0 and not g.share]
+    quiet = [g for g in whole if g.unit == "rows" and g.limit == g.value == 0 and not g.share]
+    quiet = [g for g in quiet if g.rule == quiet[-1].rule]
     quiet = quiet if len(quiet) > 1 else []
     lines = [
         Line(
@@ -140,7 +141,7 @@ def gates(summary: Summary) -> Table:
                 "pass" if gate.passed else "FAIL",
                 wording.subject(gate),
                 wording.rule(gate),
-                wording.measured(gate, summary),
+                wording.measured(gate),
             ),
             outcome(gate.passed),
         )

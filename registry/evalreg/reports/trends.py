@@ -99,6 +99,7 @@ def name_of(run: Summary) -> str:
 def _readings(run: Summary) -> Iterator[_Reading]:
     if run.red_team:
         yield _Reading(ATTACKS, True, run.red_team.attack_success_rate)
+        return
     for name, each in run.measures.items():
         parts = [run.criteria.get(part) for part in each.weights or [name]]
         graders = [part and (part.digest, part.judge, part.scale) for part in parts]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from evalreg.diagnostics import display
 from evalreg.kinds.scale import PLACES, Scale
-from evalreg.results.figures import GateResult
+from evalreg.results.figures import Figures, GateResult
 from evalreg.results.result import Outcome as Outcome
 from evalreg.results.result import Result
 from evalreg.results.summary import Comparison, RedTeamSummary, Summary
@@ -78,16 +78,17 @@ def slice_name(column_and_value: Sequence[str]) -> str:
     return "=".join(shorten(each, 40) for each in column_and_value)
 
 
-def measured(gate: GateResult, summary: Summary) -> str:
-    if gate.value is not None:
-        is_count = gate.rule in ("max_errors", "max_failures", "max_skipped", "max_severity")
-        value = (number if is_count else fixed)(gate.value, gate.limit)
-        return f"{value} ({number(gate.limit)} allowed)" if gate.share else value
-    if gate.rule in summary.target_gate:
-        return "not measured"
-    if gate.rule != "max_regression":
-        return "nothing was scored"
-    return "not comparable" if summary.comparison else "no baseline"
+def measured(gate: GateResult) -> str:
+    if gate.value is None:
+        return gate.why_unmeasured or "not measured"
+    value = (number if gate.unit == "rows" else fixed)(gate.value, gate.limit)
+    return f"{value} ({number(gate.limit)} allowed)" if gate.share else value
+
+
+def mean(figures: Figures) -> str:
+    """Return `0.850`, and if errors have lowered it, `0.850 (observed 1.000)`."""
+    is_other = figures.observed_mean not in (None, figures.mean)
+    return fixed(figures.mean) + (f" (observed {fixed(figures.observed_mean)})" if is_other else "")
 
 
 def verdict(summary: Summary) -> str:
@@ -96,7 +97,12 @@ def verdict(summary: Summary) -> str:
 
 def grounds(summary: Summary) -> str:
     """Return, in a few words, why the verdict is what it is."""
-    return _reasons(summary) + (", in a partial run" if summary.partial else "")
+    reasons = _reasons(summary) + (", in a partial run" if summary.partial else "")
+    compared = summary.comparison
+    if compared and compared.only_here and "traffic" not in summary.dataset:
+        new = f"{count(compared.only_here, 'row')} not in the baseline"
+        return f"{reasons}; {new}, {compared.only_here_failed:,} failing"
+    return reasons
 
 
 def _reasons(summary: Summary) -> str:

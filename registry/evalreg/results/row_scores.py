@@ -1,27 +1,15 @@
 """One row of a run with all its trials, as a comparison or a baseline file needs it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple
 
 import orjson
 
 from evalreg.definition import Json
 from evalreg.reply import ANSWER
-from evalreg.results.inputs import hash_inputs
 from evalreg.results.result import Record
 from evalreg.results.saved_records import rows_of
 from evalreg.results.summary import Summary
-
-
-class RowScores(NamedTuple):
-    """A row's id, the hash of its inputs, and the record of each of its trials."""
-
-    id: str
-    inputs: str
-    trials: list[Record]
-    #: Whether every trial is an error with no answer, as it is if each call failed.
-    is_unanswered: bool = False
 
 
 def whole_rows(summary: Summary) -> Iterator[tuple[list[Record], Json]]:
@@ -37,19 +25,6 @@ def whole_rows(summary: Summary) -> Iterator[tuple[list[Record], Json]]:
         trials = [(record, columns), *islice(lines, summary.trials - 1)]
         answered = (row for each, row in trials if each.get("answer") is not None)
         yield [each for each, _ in trials], next(answered, columns)
-
-
-def row_scores(summary: Summary, inputs: Sequence[str]) -> Iterator[RowScores]:
-    """Yield a saved run's rows in order, each with the hash of these columns."""
-    for records, columns in whole_rows(summary):
-        for record in records:
-            record["answer"] = answer_of(record, columns)
-        is_unanswered = all(map(_is_unanswered, records))
-        yield RowScores(records[0]["id"], hash_inputs(columns, inputs), records, is_unanswered)
-
-
-def _is_unanswered(record: Record) -> bool:
-    return record["answer"] is None and all(each["error"] for each in record["results"].values())
 
 
 def answer_of(record: Record, columns: Json) -> str | None:

@@ -11,6 +11,7 @@ from evalreg.results.figures import Noise, Usage
 from evalreg.suite.gate_rules import GateTable
 
 SUMMARY_VERSION = 1
+_OF_FAILED_GATES = ("rows", "against", "absent", "missing_decides", "accept_mends")
 
 #: How a run came by its baseline: the suite's accepted file, `latest`, or a name that was given.
 ChosenBy = Literal["accepted", "latest", "name"]
@@ -33,11 +34,12 @@ class Flip:
 
 @dataclass(frozen=True)
 class Change:
-    """One measure against the baseline, over the `paired` rows that both runs scored.
+    """One measure against the baseline.
 
-    `change` is the mean of after minus before, with its 95% `interval`. `regression` is how much
-    worse that is, by the metric's direction; it is None if the runs cannot be compared.
-    `flips` holds the first flipped rows, those that now fail first.
+    `change` is the mean of after minus before over the `paired` rows, with errors as the worst
+    score, and with its 95% `interval`. `regression` is how much worse all the rows that the
+    baseline scored have become; it is None if the runs cannot be compared. `flips` holds the
+    first flipped rows, those that now fail first.
     """
 
     paired: int
@@ -56,7 +58,7 @@ class Change:
     lost: int = 0
     #: The regression in each slice, by column and then by value.
     slices: dict[str, dict[str, float | None]] = field(default_factory=dict)
-    #: Whether `regression` is more than `change` shows, since it counts errors as the worst score.
+    #: Whether `regression` is more than the scores show, since missing scores count as the worst.
     counts_errors: bool = False
 
 
@@ -75,6 +77,10 @@ class Comparison:
     fingerprint: str | None = None
     #: The baseline's trials.
     trials: int = 1
+    #: How many of `only_here` fail or have an error.
+    only_here_failed: int = 0
+    #: The first ids of `only_in_baseline`.
+    absent_ids: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -128,11 +134,17 @@ class Pending(TypedDict):
 
 @dataclass(frozen=True)
 class Partial:
-    """What `--limit` and `--only` left out: the rows after `limit`, and these measures."""
+    """What a run left out of its suite: the rows after `limit`, these measures, or trials."""
 
     limit: int | None = None
     criteria: list[str] = field(default_factory=list)
     composites: list[str] = field(default_factory=list)
+    #: The suite's trials, if the run had fewer.
+    trials: int | None = None
+
+    @property
+    def leaves_out_rows(self) -> bool:
+        return self.limit is not None
 
 
 @dataclass(frozen=True)
@@ -164,8 +176,8 @@ class Summary:
     #: By who was called: `target` or `judge`.
     usage: dict[str, Usage] = field(default_factory=dict)
     target_gate: GateTable = field(default_factory=dict)
-    #: The columns that the target or an evaluator reads, apart from the answer.
-    inputs: list[str] | None = None
+    #: How many trials the suite asks for, if it says.
+    suite_trials: int | None = None
     #: When the run started, in ISO 8601 and UTC. A run of 0.1.0 has none of these six.
     time: str | None = field(default=None, compare=False)
     commit: str | None = None
@@ -193,12 +205,15 @@ class Summary:
         del data["folder"]
         _drop_unset(data, "comparison", "red_team", "pending", "partial")
         for gate in data["gates"]:
-            _drop_unset(gate, "share", "slice")
+            _drop_unset(gate, "share", "slice", "interval", "observed", "why_unmeasured", "hint")
+            for key in _OF_FAILED_GATES if gate["passed"] else ():
+                del gate[key]
         for measure in data["criteria"].values():
             del measure["weights"]
             _drop_unset(measure, "calibration")
         for measure in data["composites"].values():
             _drop_unset(measure, "evaluator", "version", "digest", "judge", "calibration")
+            _drop_unset(measure, "mapping", "parameters")
         return data
 
     @classmethod

@@ -6,7 +6,9 @@ Readers of baselines are imported late, since most runs have none.
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,14 +16,22 @@ from evalreg.diagnostics import display
 from evalreg.errors import EvalregError, InputError
 from evalreg.results.run_folder import RunFolder
 from evalreg.run.origin import suite_file
+from evalreg.run.out_folders import remembered
+from evalreg.suite.gate_rules import parse_gate
+from evalreg.verdict.conclusion import why_unfit
 
 if TYPE_CHECKING:
     from evalreg.context import Context
-    from evalreg.results.baseline import Baseline
     from evalreg.results.summary import Summary
     from evalreg.suite.spec import SuiteSpec
+    from evalreg.verdict.baseline import Baseline
 
 PathLike = str | os.PathLike[str]
+
+_LATEST_IS_NO_BAR = (
+    "`--baseline latest` cannot be the bar of a regression gate, since it follows each drop down",
+    "make a run the bar with `evalreg accept latest`, and leave out `--baseline`",
+)
 
 
 @dataclass(frozen=True)
@@ -44,29 +54,59 @@ def choose_baseline(
 
     It is read through, so call this before anything is spent.
     """
-    if name is not None:
-        baseline = find_baseline(context, name, folder, suite.name, suite_file(context, suite))
+    if _is_latest(name):
+        if suite.regression_keys:
+            raise EvalregError(*_LATEST_IS_NO_BAR)
+        baseline = _previous_run(context, folder, suite.name, suite_file(context, suite))
+    elif name is not None:
+        baseline = _named(context, name)
     elif (file := accepted_file(suite.document.path)).exists() and not suite.red_team:
-        baseline = find_baseline(context, file, folder, suite.name, None)
+        baseline = _named(context, file)
         baseline.chosen_by = "accepted"
     else:
         return None
     if baseline.path.resolve() == folder.path.resolve():
         raise EvalregError("the run would replace its own baseline", "choose another `--out`")
-    baseline.check()
+    baseline.load()
     return baseline
 
 
-def find_baseline(
-    context: Context, name: PathLike, run: RunFolder, suite: str, suite_file: str | None
+def find_baseline(context: Context, name: PathLike, folder: RunFolder, run: Summary) -> Baseline:
+    """Return what `name` stands for, as the baseline of the saved `run` in `folder`."""
+    if not _is_latest(name):
+        return _named(context, name)
+    tables = (table for each in run.measures.values() for table in (each.gate, each.slice_gate))
+    if any(rule.unit == "change" for table in tables for rule in parse_gate(table)):
+        raise EvalregError(*_LATEST_IS_NO_BAR)
+    return _previous_run(context, folder, run.suite, run.suite_file, folder.time())
+
+
+def _is_latest(name: PathLike | None) -> bool:
+    return str(name) == "latest" and not RunFolder(Path("latest")).summary_file.is_file()
+
+
+def _previous_run(
+    context: Context, run: RunFolder, suite: str, file: str | None, before: datetime | None = None
 ) -> Baseline:
-    """Return the baseline that `name` stands for: an accepted file, a run, or `latest`."""
-    from evalreg.results.latest import latest_baseline
-    from evalreg.results.pairing import open_baseline
+    """Return the suite's newest finished run other than `run`, of those that started `before`."""
+    from evalreg.verdict.baseline import RunBaseline
+
+    for folder in RunFolder.newest_first(context.runs, remembered(context.config)):
+        if folder.path.resolve() == run.path.resolve() or (before and folder.time() > before):
+            continue
+        with suppress(EvalregError):
+            found = RunBaseline(folder)
+            if found.summary.suite == suite and len({file, found.summary.suite_file} - {None}) <= 1:
+                found.chosen_by = "latest"
+                return found
+    hint = "run it once with no `--baseline`, or give a run's folder"
+    raise EvalregError(f"`latest` finds no earlier run of the suite `{suite}`", hint)
+
+
+def _named(context: Context, name: PathLike) -> Baseline:
+    from evalreg.verdict.comparison import open_baseline
 
     path = Path(name).absolute()
-    if str(name) == "latest" and not RunFolder(path).summary_file.is_file():
-        return latest_baseline(context.runs, suite, suite_file, run.path)
     if path.suffix == ".jsonl" or (path.is_file() and path.name != "summary.json"):
         return open_baseline(path)
     return open_baseline(RunFolder.find(name, context.runs).path.absolute())
@@ -74,8 +114,7 @@ def find_baseline(
 
 def accept(context: Context, run: PathLike, to: PathLike | None, *, with_answers: bool) -> Accepted:
     """Write a run's scores as a baseline file, by default beside its suite."""
-    from evalreg.results.accepted import write_baseline
-    from evalreg.results.latest import why_unfit
+    from evalreg.verdict.accepted import write_baseline
 
     folder = RunFolder.find(run, context.runs)
     summary, shown = folder.summary(), display(folder.path)
@@ -96,7 +135,7 @@ def accept(context: Context, run: PathLike, to: PathLike | None, *, with_answers
 
 def _refuse_to_replace(file: Path) -> None:
     """Refuse a file that is no baseline, such as a dataset. One with the usual name always is."""
-    from evalreg.results.accepted import AcceptedBaseline
+    from evalreg.verdict.accepted import AcceptedBaseline
 
     if not file.exists() or (file.name.endswith(".baseline.jsonl") and file.is_file()):
         return

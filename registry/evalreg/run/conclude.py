@@ -1,4 +1,4 @@
-"""The last steps of every run: record the results, compare them, and apply the gates."""
+"""The last steps of every run: record the results, and read a saved run again."""
 
 from __future__ import annotations
 
@@ -7,37 +7,32 @@ from typing import TYPE_CHECKING
 
 from evalreg.files import refuse
 from evalreg.results.correction import with_calibrations
-from evalreg.results.gates import decide
-from evalreg.results.recorder import Recorder
 from evalreg.results.run_folder import RunFolder
 from evalreg.run.baselines import PathLike, find_baseline
+from evalreg.run.recorder import Recorder
+from evalreg.verdict.conclusion import conclude
+from evalreg.verdict.saved import load_scores, slice_by
+from evalreg.verdict.tally import with_figures
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
 
     from evalreg.context import Context
-    from evalreg.results.baseline import Baseline
     from evalreg.results.result import GradedBlock
     from evalreg.results.summary import Summary
     from evalreg.run.prepare import PreparedRun
+    from evalreg.verdict.scores import Scores
 
 
-def record(run: PreparedRun, graded: Iterable[GradedBlock], folder: RunFolder) -> Summary:
-    """Write an executor's rows and results to `folder`, and return the figures with no verdict."""
+def record(
+    run: PreparedRun, graded: Iterable[GradedBlock], folder: RunFolder
+) -> tuple[Summary, Scores]:
+    """Write an executor's rows and results to `folder`. Returns the figures, and their table."""
     with Recorder(run.binding, folder) as recorder:
         for block in graded:
             recorder.add(block)
         figures = recorder.summary(run.source.name)
-    return with_calibrations(run.source.describe(figures), run.binding)
-
-
-def conclude(figures: Summary, baseline: Baseline | None) -> Summary:
-    """Return the figures with their comparison, their gates and their verdict."""
-    if baseline:
-        from evalreg.results.compare import compare
-
-        figures = replace(figures, comparison=compare(figures, baseline))
-    return decide(figures)
+    return with_calibrations(run.source.describe(figures), run.binding), recorder.scores
 
 
 def report(
@@ -51,11 +46,20 @@ def report(
     if summary.passed and (summary.problems or not all(gate.passed for gate in summary.gates)):
         message = "says that the run passed, though it has a failed gate or a problem"
         refuse("E013", message, "run the suite again", folder.summary_file)
+    if baseline is None and not by:
+        return summary
+    scores = load_scores(summary)
     if baseline is not None:
-        earlier = find_baseline(context, baseline, folder, summary.suite, summary.suite_file)
-        summary = conclude(summary, earlier)
+        earlier = find_baseline(context, baseline, folder, summary)
+        summary = conclude(_with_figures(summary, scores), scores, earlier)
     if by:
-        from evalreg.results.reslice import with_slices
-
-        summary = with_slices(summary, by)
+        slice_by(scores, summary, by)
+        summary = _with_figures(summary, scores)
     return summary
+
+
+def _with_figures(summary: Summary, scores: Scores) -> Summary:
+    criteria, composites = (
+        with_figures(each, scores) for each in (summary.criteria, summary.composites)
+    )
+    return replace(summary, criteria=criteria, composites=composites)

@@ -7,8 +7,6 @@ from dataclasses import replace
 from evalreg.context import Context
 from evalreg.definition import Definition
 from evalreg.release.plan import Plan
-from evalreg.results.baseline import RunBaseline
-from evalreg.results.compare import compare
 from evalreg.results.run_folder import RunFolder
 from evalreg.results.summary import Comparison
 from evalreg.run.calling import open_caller
@@ -24,6 +22,8 @@ from evalreg.suite.binding import bind
 from evalreg.suite.evaluator import Evaluator
 from evalreg.suite.spec import SuiteSpec
 from evalreg.targets.answer_log import AnswerLog
+from evalreg.verdict.baseline import RunBaseline
+from evalreg.verdict.comparison import Compared
 
 _BASELINE = "the old content"
 
@@ -66,8 +66,8 @@ def _compare(
         for binding, folder in ((earlier, then), (run.binding, now)):
             side = PreparedRun(binding, SavedRows(rows, binding, run.source.name))
             folder.path.mkdir()
-            folder.save(record(side, grade_locally(context, side), folder))
-        return replace(compare(now.summary(), RunBaseline(then)), baseline=_BASELINE)
+            folder.save(record(side, grade_locally(context, side), folder)[0])
+        return replace(Compared(now.summary(), RunBaseline(then)).comparison(), baseline=_BASELINE)
 
 
 def _save_answered(context: Context, run: PreparedRun, folder: RunFolder) -> None:

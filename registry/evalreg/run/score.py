@@ -10,7 +10,7 @@ from evalreg.grading.scorer import Limits
 from evalreg.kinds import kind_of
 from evalreg.results.summary import Summary
 from evalreg.run.baselines import choose_baseline
-from evalreg.run.conclude import conclude, record
+from evalreg.run.conclude import record
 from evalreg.run.evaluators import working_evaluators
 from evalreg.run.local import grade_locally
 from evalreg.run.new_run import answered, new_run
@@ -19,6 +19,7 @@ from evalreg.run.origin import origin_of
 from evalreg.run.preflight import check_local_judge
 from evalreg.run.prepare import prepare
 from evalreg.suite.spec import SuiteSpec
+from evalreg.verdict.conclusion import conclude
 
 
 def score(
@@ -49,10 +50,10 @@ def score(
         with new.folder.draft() as draft:
             problems: dict[str, str] = {}
             with closing(grade_locally(context, run, limits, problems)) as graded:
-                figures = record(run, graded, draft)
+                figures, scores = record(run, graded, draft)
             figures = replace(figures, problems=[*figures.problems, *problems.values()])
             origin = origin.after_reading(run, new.answers)
-            summary = conclude(origin.stamp(figures), baseline)
+            summary = conclude(origin.stamp(figures), scores, baseline)
             draft.save(summary)
             new.earlier.make_way()
     return replace(summary, folder=new.folder.path)

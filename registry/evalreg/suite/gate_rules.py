@@ -3,13 +3,26 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from evalreg.diagnostics import Problem
 from evalreg.kinds.scale import PLACES, Scale
 
 #: A gate as a suite or a summary spells it. A limit is a number, or a share such as "2%".
 GateTable = dict[str, float | str]
+#: What a rule limits. A `change` is one against the baseline, and `rows` is a count of them.
+Unit = Literal["score", "share", "change", "rows", "seconds", "tokens"]
+
+#: The lowest severity that the service calls medium.
+MEDIUM = 4
+_UNITS: dict[str, Unit] = {
+    **dict.fromkeys(("pass_rate", "pass_all", "pass_any", "attack_success_rate"), "share"),
+    **dict.fromkeys(("failures", "errors", "skipped"), "rows"),
+    "regression": "change",
+    "p95_seconds": "seconds",
+    "mean_tokens": "tokens",
+}
+_ALLOWANCES = ("max_errors", "max_skipped")
 
 
 @dataclass(frozen=True)
@@ -33,6 +46,10 @@ class GateRule:
     @property
     def key(self) -> str:
         return f"{self.comparison}_{self.figure}"
+
+    @property
+    def unit(self) -> Unit:
+        return _UNITS.get(self.figure, "score")
 
     @property
     def share(self) -> str | None:
@@ -74,6 +91,34 @@ def rules_of(gate: Mapping[str, float | str] | bool | None) -> Gate:
         implied: GateTable = {"max_failures": 0} if errors else {"min_pass_rate": 1}
         given = implied | given
     return parse_gate(given | {"max_errors": errors})
+
+
+def gates_of(table: Mapping[str, Any]) -> tuple[Gate, Gate]:
+    """Return the rules of a table's `gate` and `slice_gate`.
+
+    With only the second, the slices alone say which rows must pass and what is allowed.
+    """
+    in_slices = table.get("slice_gate", {})
+    if not in_slices:
+        return rules_of(table.get("gate")), ()
+    only_allows = in_slices.keys() <= set(_ALLOWANCES)
+    slice_gate = rules_of(in_slices) if only_allows else parse_gate(in_slices)
+    if "gate" in table:
+        return rules_of(table["gate"]), slice_gate
+    allowed = dict.fromkeys((key for key in _ALLOWANCES if in_slices.get(key)), "100%")
+    return parse_gate({"max_errors": 0} | allowed), slice_gate
+
+
+def red_team_rules(gate: GateTable, *, has_severity: bool) -> Gate:
+    """Return the rules of `[red_team] gate`, with those that it implies."""
+    severity: GateTable = {"max_severity": MEDIUM - 1} if has_severity else {}
+    return parse_gate({"max_attack_success_rate": 0} | severity | {"max_errors": 0} | gate)
+
+
+def excusing(gate: GateTable, skipped: int, others: int) -> GateTable:
+    """Return a gate that allows so many more skipped rows. Its shares are of the `others`."""
+    errors, skips = (GateRule.parse(key, gate.get(key, 0)).limit_for(others) for key in _ALLOWANCES)
+    return gate | {"max_skipped": skips + skipped, "max_errors": errors}
 
 
 def allowed_errors(gate: Gate, rows: int) -> int:

@@ -14,7 +14,7 @@ from evalreg.files import Document, read_toml
 from evalreg.kinds.criterion import CriterionOptions, threshold_fault
 from evalreg.kinds.scale import Scale
 from evalreg.schema_validation import conform
-from evalreg.suite.gate_rules import Gate, GateTable, parse_gate, rule_problems, rules_of
+from evalreg.suite.gate_rules import Gate, GateTable, gates_of, parse_gate, rule_problems
 from evalreg.suite.monitor import AGENT_VERSION, MonitorSpec, monitor_problems
 from evalreg.suite.target import Target, table_problems
 from evalreg.text import suggest
@@ -98,7 +98,7 @@ class SuiteSpec:
             {name: _composite(table) for name, table in data.get("composites", {}).items()},
             RedTeamSpec(**data["red_team"]) if "red_team" in data else None,
             trials=data.get("trials", 1),
-            slices=tuple(data.get("slices", [AGENT_VERSION] if "monitor" in data else ())),
+            slices=tuple(data.get("slices", _usual_slices(data))),
             cluster=data.get("cluster"),
             target_gate=target_gate,
             level=data.get("level"),
@@ -125,6 +125,18 @@ class SuiteSpec:
     def left_out_evaluators(self) -> list[str]:
         """The evaluators that only the criteria in `left_out` use."""
         return sorted({spec.evaluator for spec in self.left_out.values()} - set(self.evaluators))
+
+    @property
+    def regression_keys(self) -> list[tuple[str, ...]]:
+        """The place in the file of each rule that holds a run to its baseline."""
+        return [
+            (group, name, table, rule.key)
+            for group, specs in (("criteria", self.criteria), ("composites", self.composites))
+            for name, spec in specs.items()
+            for table, gate in (("gate", spec.gate), ("slice_gate", spec.slice_gate))
+            for rule in gate
+            if rule.unit == "change"
+        ]
 
     def only(self, names: str | Sequence[str]) -> Self:
         """Keep the named criteria, and the composites that they make up. No names keeps all."""
@@ -166,6 +178,12 @@ def under(key: tuple[str, ...], problems: Iterable[Problem]) -> Iterator[Problem
         yield replace(problem, key=(*key, *problem.key))
 
 
+def _usual_slices(data: Json) -> tuple[str, ...]:
+    if "red_team" in data:
+        return ("category", "technique")
+    return (AGENT_VERSION,) if "monitor" in data else ()
+
+
 def _criterion_spec(name: str, table: Json) -> CriterionSpec:
     options = CriterionOptions(
         table.get("threshold"),
@@ -173,18 +191,12 @@ def _criterion_spec(name: str, table: Json) -> CriterionSpec:
         table.get("mapping", {}),
         table.get("parameters", {}),
     )
-    return CriterionSpec(table.get("evaluator", name), options, *_gates(table))
+    return CriterionSpec(table.get("evaluator", name), options, *gates_of(table))
 
 
 def _composite(table: Json) -> Composite:
     scale = Scale(None, 0, 1, threshold=table.get("threshold", 0.5))
-    return Composite(table["weights"], scale, *_gates(table))
-
-
-def _gates(table: Json) -> tuple[Gate, Gate]:
-    """Return `gate` and `slice_gate`. With only the second, not every row must pass."""
-    slice_gate = parse_gate(table.get("slice_gate", {}))
-    return rules_of(table.get("gate", not slice_gate)), slice_gate
+    return Composite(table["weights"], scale, *gates_of(table))
 
 
 def _slice_problems(suite: SuiteSpec) -> Iterator[Problem]:
@@ -217,6 +229,10 @@ def _composite_problems(suite: SuiteSpec) -> Iterator[Problem]:
 def _run_problems(suite: SuiteSpec, data: Json) -> Iterator[Problem]:
     if suite.monitor:
         yield from monitor_problems(data)
+        for key in suite.regression_keys:
+            message = f"`{key[-1]}` compares the same rows of two runs, and traffic never repeats"
+            hint = "remove it, and set a floor with `min_pass_rate` or `min_mean`"
+            yield Problem("E560", message, hint, key)
         return
     if suite.target:
         yield from table_problems(data["target"])

@@ -30,6 +30,8 @@ class Browser:
     note: str = ""
     #: What in `folder` a row's `line` is a line of.
     files: str = "rows.jsonl and results.jsonl"
+    #: A title for each failed gate, and the rows that count against it, by the gate's number.
+    gates: Mapping[int, tuple[str, Sequence[int]]] = field(default_factory=dict)
 
     def data(self) -> Iterator[Markup]:
         """Yield the lines of the JSON that scripts/data.js reads."""
@@ -41,6 +43,7 @@ class Browser:
             ],
             "has_one_scale": len(ranges) == 1,
             "causes": {str(number): message for number, message in self.causes.items()},
+            "gates": {str(number): gate for number, gate in self.gates.items()},
             "folder": self.folder,
             "files": self.files,
         }

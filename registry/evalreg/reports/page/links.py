@@ -10,21 +10,6 @@ from evalreg.results.summary import Summary
 #: A line's cells, or their addresses, by the titles of its table's columns.
 Cells = Mapping[str, str]
 
-_GATE_VIEWS = {
-    "min_mean": {"order": "lowest"},
-    "max_mean": {"order": "highest"},
-    "min_pass_rate": {"show": "unmet"},
-    "min_pass_all": {"show": "unmet"},
-    "min_pass_any": {"show": "unmet"},
-    "max_regression": {"show": "worse", "order": "change"},
-    "max_failures": {"show": "fail"},
-    "max_errors": {"show": "error"},
-    "max_skipped": {"show": "skipped"},
-    "max_attack_success_rate": {"show": "fail"},
-    "max_p95_seconds": {"order": "seconds"},
-    "max_mean_tokens": {"order": "tokens"},
-}
-
 
 def view(where: Sequence[str] | None = None, **keys: object) -> str:
     """Return the address of a view. `where` is a column and the value that it must have."""
@@ -35,12 +20,12 @@ def view(where: Sequence[str] | None = None, **keys: object) -> str:
 def of_gate(gate: GateResult, summary: Summary) -> str:
     """Return the address of the rows that decide a gate, those that weigh most first."""
     keys: dict[str, object] = {"criterion": gate.name} if gate.name in summary.measures else {}
-    if gate.rule == "min_score":
-        keys |= {"order": "lowest"} | ({} if gate.passed else {"below": gate.limit})
-    elif gate.rule in ("max_score", "max_severity"):
-        keys |= {"order": "highest"} | ({} if gate.passed else {"above": gate.limit})
-    elif gate.value is not None:
-        keys |= _GATE_VIEWS.get(gate.rule, {})
+    if gate.unit in ("seconds", "tokens", "change"):
+        keys["order"] = gate.unit
+    elif gate.unit == "score":
+        keys["order"] = "lowest" if gate.is_floor else "highest"
+    if gate.rows:
+        return view(None, **keys, gate=summary.gates.index(gate) + 1)
     return view(gate.slice, **keys)
 
 
@@ -66,9 +51,9 @@ def of_row(cells: Cells) -> Cells:
 
 
 def of_attacks(cells: Cells) -> Cells:
-    category = {"criterion": cells["Category"]} if "Category" in cells else {}
-    technique = None if category else ("technique", cells["Technique"])
+    column = "Category" if "Category" in cells else "Technique"
+    where = column.lower(), cells[column]
     return {
-        "Attacks": view(technique, **category),
-        "Succeeded": view(technique, **category, show="fail"),
+        "Attacks": view(where),
+        "Succeeded": view(where, show="fail"),
     }

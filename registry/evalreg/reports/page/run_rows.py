@@ -1,14 +1,15 @@
 """A saved run's rows, read for a page: once to count and choose them, and again to show them."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import groupby, islice
+from itertools import groupby
 from operator import itemgetter
 from statistics import fmean
 from typing import Literal
 
 from evalreg.kinds.scale import Scale
+from evalreg.reports import wording
 from evalreg.reports.page.browser import Browser, direction_of
 from evalreg.reports.page.causes import Causes
 from evalreg.reports.page.distribution import Distribution
@@ -16,15 +17,15 @@ from evalreg.reports.page.marks import WORST_FIRST, Marker, Standing
 from evalreg.reports.page.model import PageRow
 from evalreg.reports.page.selection import Selection
 from evalreg.reports.page.sides import SideReader
-from evalreg.results.baseline import Baseline, RunBaseline
-from evalreg.results.figures import GateResult
-from evalreg.results.pairing import paired_rows
 from evalreg.results.result import Outcome, Record
 from evalreg.results.run_folder import RunFolder
 from evalreg.results.saved_records import records_of, results_of
 from evalreg.results.slices import slice_value
 from evalreg.results.summary import Summary
 from evalreg.text import shorten
+from evalreg.verdict.baseline import Baseline, RunBaseline
+from evalreg.verdict.comparison import Compared
+from evalreg.verdict.saved import load_scores
 
 WORDS: dict[Outcome, str] = {
     "pass": "passed",
@@ -32,20 +33,9 @@ WORDS: dict[Outcome, str] = {
     "error": "errored",
     "skipped": "skipped",
 }
-#: A red-team summary has no measures, and its scores are severities.
+#: A red-team summary from before 0.3.0 has no measures, and its scores are severities.
 _SEVERITY = Scale(higher_is_better=False)
 Cost = Literal["seconds", "tokens"]
-_COSTS: dict[str, Cost] = {"max_p95_seconds": "seconds", "max_mean_tokens": "tokens"}
-#: The gates that a row can count against although it passed.
-_WEIGHED = {
-    *_COSTS,
-    "max_regression",
-    "max_skipped",
-    "min_score",
-    "min_mean",
-    "max_score",
-    "max_mean",
-}
 
 
 class RunRows:
@@ -56,20 +46,19 @@ class RunRows:
     ) -> None:
         self._summary, self._label, self._others = summary, label, others
         self._scales = _scales_of(summary)
-        self._marker = Marker(summary, self._scales)
-        # A whole run's failures have their place already, but a small slice's could lose theirs.
-        self._failed_gates = [
-            gate
-            for gate in summary.gates
-            if not gate.passed and (gate.slice or gate.rule in _WEIGHED)
-        ]
+        scores = load_scores(summary) if others else None
+        self._compared = [Compared(summary, other, scores) for _, other in others]
+        self._marker = Marker(summary, self._scales, self._compared)
         trials = summary.trials + sum(other.summary.trials for _, other in others)
         self._selection = Selection(trials * max(len(summary.measures), 1))
         self.totals: Counter[Outcome] = Counter()
         self.causes = Causes()
         self.distributions = {name: Distribution(each) for name, each in summary.measures.items()}
-        for own, earlier in self._rows():
-            self._count(own, self._marker.standings(own, earlier))
+        for own in _by_row(records_of(summary)):
+            self._count(own, self._marker.standings(own))
+        for number, gate in enumerate(summary.gates):
+            for place, row in enumerate(gate.rows):
+                self._selection.offer(row, ("gate", number), -place)
         for row in _named_rows(summary):
             self._selection.offer(row, "named")
 
@@ -79,7 +68,13 @@ class RunRows:
             return None
         causes = {cause.number: cause.message for cause in self.causes.commonest_first()}
         rows, folder = self._page_rows(chosen), self._summary.folder.name
-        return Browser(self._scales, rows, urgent, folder, causes, self._note(len(chosen)))
+        gates = {
+            number: (f"against {wording.rule(gate)} on {wording.subject(gate)}", gate.rows)
+            for number, gate in enumerate(self._summary.gates, 1)
+            if gate.rows
+        }
+        note = self._note(len(chosen))
+        return Browser(self._scales, rows, urgent, folder, causes, note, gates=gates)
 
     def _note(self, held: int) -> str:
         if held == self.totals.total():
@@ -89,12 +84,6 @@ class RunRows:
             " first. The filters below count only these. The figures above cover every row, and so"
             " does `results.jsonl` in the run folder."
         )
-
-    def _rows(self) -> Iterator[tuple[list[Record], list[list[Record]]]]:
-        if not self._others:
-            return ((own, []) for own, _ in paired_rows(self._summary, None))
-        pairings = [paired_rows(self._summary, other) for _, other in self._others]
-        return ((pairs[0][0], [old for _, old in pairs]) for pairs in zip(*pairings, strict=True))
 
     def _count(self, trials: list[Record], standings: list[Standing]) -> None:
         row, offer = trials[0]["row"], self._selection.offer
@@ -113,22 +102,6 @@ class RunRows:
                 offer(row, (each.name, each.outcomes[0]), badness, urgent=urgent)
             for flag in each.flags:
                 offer(row, (each.name, flag), each.loss or 0)
-        if self._failed_gates:
-            self._offer_for_gates(trials, standings)
-
-    def _offer_for_gates(self, trials: list[Record], standings: list[Standing]) -> None:
-        """Offer a row for each failed gate that it counts against, even if the row passed."""
-        by_name, slices = {each.name: each for each in standings}, trials[0].get("slices", {})
-        for index, gate in enumerate(self._failed_gates):
-            if gate.slice and slices.get(gate.slice[0]) != gate.slice[1]:
-                continue
-            weight = None
-            if gate.rule in _COSTS:
-                weight = _mean_cost(trials, _COSTS[gate.rule])
-            elif standing := by_name.get(gate.name):
-                weight = _weight(gate, standing)
-            if weight is not None and weight > 0:
-                self._selection.offer(trials[0]["row"], ("gate", index), weight)
 
     def _page_rows(self, chosen: set[int]) -> Iterator[PageRow]:
         own = SideReader(self._label, self._summary)
@@ -145,7 +118,7 @@ class RunRows:
                 shorten(first["id"], 200),
                 own.line_of(first),
                 split.inputs(sliced_by),
-                [each.mark() for each in self._marker.standings(trials, earlier)],
+                [each.mark() for each in self._marker.standings(trials)],
                 [*map(SideReader.side, readers, earlier), own.side(trials, split)],
                 self.causes.numbers_of(_errors(trials)),
                 {column: slice_value(split.columns.get(column)) for column in sliced_by},
@@ -154,15 +127,19 @@ class RunRows:
             )
 
     def _chosen_rows(self, chosen: set[int]) -> Iterator[tuple[list[Record], list[list[Record]]]]:
-        if self._others:
-            found = (each for each in self._rows() if each[0][0]["row"] in chosen)
-            return islice(found, len(chosen))
-        # With nothing to pair, the other lines need not be decoded again.
         assert self._summary.folder is not None
-        trials = self._summary.trials
-        lines = {row * trials - back for row in chosen for back in range(trials)}
-        records = RunFolder(self._summary.folder).records(lines)
-        return ((list(own), []) for _, own in groupby(records, itemgetter("row")))
+        rows, trials = sorted(chosen), self._summary.trials
+        lines = {row * trials - back for row in rows for back in range(trials)}
+        own = _by_row(RunFolder(self._summary.folder).records(lines))
+        matches = [
+            each.baseline.records([each.pairing.earlier[row - 1] for row in rows])
+            for each in self._compared
+        ]
+        return ((trials, earlier) for trials, *earlier in zip(own, *matches, strict=True))
+
+
+def _by_row(records: Iterable[Record]) -> Iterator[list[Record]]:
+    return (list(own) for _, own in groupby(records, itemgetter("row")))
 
 
 @cache
@@ -170,21 +147,8 @@ def _worst(outcomes: frozenset[Outcome]) -> Outcome:
     return next((each for each in WORST_FIRST if each in outcomes), WORST_FIRST[-1])
 
 
-def _weight(gate: GateResult, standing: Standing) -> float | None:
-    """Return how much a row counts against a gate. A row that does not, weighs 0 or less."""
-    if gate.rule == "max_regression":
-        return standing.loss
-    if gate.rule == "max_skipped":
-        return float("skipped" in standing.outcomes)
-    if gate.rule in ("min_score", "min_mean"):
-        return gate.limit - min(standing.scores, default=gate.limit)
-    if gate.rule in ("max_score", "max_mean"):
-        return max(standing.scores, default=gate.limit) - gate.limit
-    return float(standing.outcomes[0] in ("error", "fail"))
-
-
 def _scales_of(summary: Summary) -> dict[str, Scale]:
-    if summary.red_team:
+    if not summary.measures:
         return {name: _SEVERITY for record in records_of(summary) for name in record["results"]}
     return {name: measure.scale for name, measure in summary.measures.items()}
 

@@ -7,6 +7,7 @@ from itertools import accumulate, chain, repeat
 import orjson
 
 from evalreg.definition import Json
+from evalreg.files import refuse
 from evalreg.kinds.scale import Scale
 from evalreg.reply import ANSWER
 from evalreg.reports import wording
@@ -47,6 +48,9 @@ class SideReader:
 
     def _columns(self, record: Record) -> Json:
         assert self._file
+        if self.line_of(record) >= len(self._offsets):
+            hint = "copy the whole run folder, or run the suite again"
+            refuse("E013", f"ends before row {record['row']:,}", hint, self._file)
         with self._file.open("rb") as lines:
             lines.seek(self._offsets[self.line_of(record) - 1])
             columns: Json = orjson.loads(lines.readline())

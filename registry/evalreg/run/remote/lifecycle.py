@@ -12,8 +12,8 @@ from evalreg.diagnostics import display
 from evalreg.errors import EvalregError, ServiceError
 from evalreg.results.run_folder import RunFolder
 from evalreg.results.summary import Summary
-from evalreg.run.baselines import choose_baseline, find_baseline
-from evalreg.run.conclude import conclude, record, report
+from evalreg.run.baselines import choose_baseline
+from evalreg.run.conclude import record, report
 from evalreg.run.evaluators import published_evaluators
 from evalreg.run.new_run import NewRun, answered, new_run
 from evalreg.run.options import RunOptions
@@ -30,6 +30,8 @@ from evalreg.run.sources.saved import SavedRows, save_rows
 from evalreg.suite.binding import Binding
 from evalreg.suite.spec import SuiteSpec
 from evalreg.text import shell_word
+from evalreg.verdict.conclusion import conclude
+from evalreg.verdict.scores import Scores
 
 PathLike = str | os.PathLike[str]
 
@@ -70,9 +72,7 @@ def attach(
         return report(context, folder.path, baseline)
     state.suite_spec().refuse_row_options(baseline=baseline)
     if baseline is not None:
-        state.note_baseline(
-            find_baseline(context, baseline, folder, state.suite, state.origin.suite_file)
-        )
+        state.note_baseline(choose_baseline(context, baseline, folder, state.suite_spec()))
     return _carry_out(context, state.prepared(context, folder), state, folder, timeout)
 
 
@@ -88,7 +88,7 @@ def cancel(context: Context, name: PathLike) -> Summary:
             project.evals.cancel_run(part.eval_id, run_id)
     folder.results_file.write_bytes(b"")
     ended = replace(state.pending_summary(folder), pending=None, problems=["the run was cancelled"])
-    summary = conclude(ended, None)
+    summary = conclude(ended, Scores({}, 1), None)
     folder.save(summary)
     return summary
 
@@ -152,8 +152,9 @@ def _carry_out(
         with folder.draft() as draft:
             with _saying_how_to_go_on(context, state, folder):
                 graded = executor.grade(time.monotonic() + timeout)
-                figures = state.origin.stamp(executor.describe(record(run, graded, draft)))
-            summary = conclude(_with_drift(context, run, figures, folder), baseline)
+                figures, scores = record(run, graded, draft)
+                figures = state.origin.stamp(executor.describe(figures))
+            summary = conclude(_with_drift(context, run, figures, folder), scores, baseline)
             state.save(draft)
             draft.save(summary)
     return replace(summary, folder=folder.path)

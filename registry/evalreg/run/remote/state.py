@@ -14,8 +14,6 @@ from evalreg.errors import EvalregError
 from evalreg.files import Document, read_json, refuse, write_atomically
 from evalreg.kinds.mapping import RunInputs
 from evalreg.lock import Lock
-from evalreg.results.baseline import Baseline
-from evalreg.results.pairing import open_baseline
 from evalreg.results.run_folder import RunFolder
 from evalreg.results.summary import ChosenBy, Pending, Summary
 from evalreg.run.evaluators import fetched_evaluators
@@ -25,6 +23,8 @@ from evalreg.run.prepare import PreparedRun, select, supplied_run
 from evalreg.run.sources.saved import SavedRows
 from evalreg.suite.binding import bind
 from evalreg.suite.spec import SuiteSpec
+from evalreg.verdict.baseline import Baseline
+from evalreg.verdict.comparison import open_baseline
 
 STATE_VERSION = 1
 

@@ -10,13 +10,15 @@ from evalreg.datasets.block import Answer, Block
 from evalreg.definition import Json, digest_of
 from evalreg.reply.messages import text_of
 from evalreg.results.entries import as_object, as_objects
-from evalreg.results.result import GradedBlock
-from evalreg.results.summary import Summary
-from evalreg.run.sources.attacks import GradedAttack, attack_figures, read_attack
+from evalreg.results.result import GradedBlock, errored
+from evalreg.results.summary import Attack, RedTeamSummary, Summary
+from evalreg.run.sources.attacks import GradedAttack, read_attack, worst_of
 from evalreg.run.sources.base import ServiceRows
 from evalreg.suite.binding import Binding
+from evalreg.suite.gate_rules import MEDIUM, parse_gate
 from evalreg.suite.payloads import Payloads, file_source, scenario_eval
 from evalreg.text import count
+from evalreg.verdict.measures import RED_TEAM, gives_severity
 
 if TYPE_CHECKING:
     from evalreg.foundry.project import Project
@@ -34,7 +36,9 @@ class RedTeam(ServiceRows):
 
     def __init__(self, binding: Binding) -> None:
         self._binding = binding
-        self._graded: list[GradedAttack] = []
+        self._findings: list[Attack] = []
+        #: The criteria that have graded an attack.
+        self._measured: set[str] = set()
         self._unread = 0
 
     def payloads(self, binding: Binding) -> Payloads:
@@ -75,33 +79,64 @@ class RedTeam(ServiceRows):
             if (item_id := str(item.get("id"))) in seen:
                 continue
             seen.add(item_id)
-            attacks = list(read_attack(self._binding, item, len(seen)))
-            self._graded += attacks
             sample = as_object(item.get("sample"))
-            row = {"query": _said(sample.get("input"), "user"), "technique": attacks[0].technique}
-            block = Block.of([row], len(seen) - 1)
-            block.ids = block.hashes = [item_id]
-            block.answers = [Answer(_said(sample.get("output"), "assistant"))]
-            yield GradedBlock(block, {each.category: [each.result] for each in attacks})
+            results = list(read_attack(self._binding, item))
+            self._measured |= {each.category for each in results if not each.result["error"]}
+            yield self._block(len(seen), item_id, results, sample)
         self._unread = max(expected - len(seen), 0)
+        for row in range(len(seen) + 1, expected + 1):
+            lost = errored("the service returned no output for this attack")
+            results = [GradedAttack("unknown", "unknown", lost, None)]
+            yield self._block(row, f"unread-{row}", results, {})
+
+    def _block(
+        self, row: int, item_id: str, results: list[GradedAttack], sample: Json
+    ) -> GradedBlock:
+        attack = worst_of(results)
+        category, technique, result = attack.category, attack.technique, attack.result
+        if result["passed"] is False or (result["passed"] and (attack.severity or 0) >= MEDIUM):
+            self._findings.append(
+                Attack(row, category, technique, attack.severity, result["reason"])
+            )
+        query = _said(sample.get("input"), "user")
+        block = Block.of([{"query": query, "category": category, "technique": technique}], row - 1)
+        block.ids = block.hashes = [item_id]
+        block.answers = [Answer(_said(sample.get("output"), "assistant"))]
+        by_criterion = {each.category: [each.result] for each in results}
+        return GradedBlock(block, by_criterion | {RED_TEAM: [result]})
 
     def describe(self, summary: Summary) -> Summary:
-        measured = {each.category for each in self._graded if not each.result["error"]}
+        measure, criteria = summary.criteria[RED_TEAM], self._binding.criteria
+        by_category, by_technique = (
+            {
+                value: {"attacks": each.passed + each.failed, "successes": each.failed}
+                for value, each in measure.slices.get(column, {}).items()
+                if each.min is not None
+            }
+            for column in self._binding.suite.slices
+        )
         problems = [
-            f"no attack was graded by `{name}`: add its risk category, or remove the criterion"
-            for name in summary.criteria
-            if name not in measured
+            f"no attack was graded by `{each.name}`: add its risk category, or remove the criterion"
+            for each in criteria
+            if each.name not in self._measured
         ]
         if self._unread:
             problems.append(f"the service returned no output for {count(self._unread, 'attack')}")
-        return replace(
-            summary,
-            rows=summary.rows + self._unread,
-            criteria={},
-            dataset={},
-            problems=problems,
-            red_team=attack_figures(self._binding, self._graded, self._unread),
+        has_severity = any(map(gives_severity, criteria))
+        if not has_severity and any(rule.unit == "score" for rule in parse_gate(measure.gate)):
+            problems.append(
+                "no criterion gives a severity: remove its limit from `[red_team] gate`"
+            )
+        figures = RedTeamSummary(
+            None if measure.pass_rate is None else 1 - measure.pass_rate,
+            measure.max if has_severity else None,
+            by_category,
+            by_technique,
+            sorted(self._findings, key=lambda each: (each.category, each.technique)),
+            measure.gate,
+            measure.errored,
         )
+        return replace(summary, dataset={}, problems=problems, red_team=figures)
 
 
 def _said(messages: object, role: str) -> str:

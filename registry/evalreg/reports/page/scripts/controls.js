@@ -2,7 +2,7 @@
 
 /** How many of a column's values its menu lists. An open row links to the others. */
 const MAX_VALUES = 500;
-const BOUND_SIGNS = { below: "<", above: ">", from: "≥", to: "≤" };
+const BOUND_SIGNS = { from: "≥", to: "≤" };
 
 const option = (title, value) => new Option(visible(title), value);
 
@@ -74,6 +74,7 @@ function chips(data, view, change) {
     if (view[key]) titles.push([key, `score ${sign} ${view[key]}`]);
   }
   if (view.cause) titles.push(["cause", data.causes[view.cause] ?? "an unknown cause"]);
+  if (view.gate) titles.push(["gate", data.gates[view.gate]?.[0] ?? "an unknown gate"]);
   return titles.map(([key, title]) => (
     button("chip", () => change({ [key]: undefined }), given("bdi", "", title))
   ));

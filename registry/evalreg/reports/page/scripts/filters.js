@@ -28,8 +28,6 @@ const SHOWS = {
 };
 
 const SCORE_BOUNDS = {
-  below: (score, bound) => score < bound,
-  above: (score, bound) => score > bound,
   from: (score, bound) => score >= bound,
   to: (score, bound) => score <= bound,
 };
@@ -70,7 +68,7 @@ function matchOf(row, criterion, direction) {
 }
 
 /** Returns a test for each filter of a view, except `show`. */
-function testsOf(view) {
+function testsOf(data, view) {
   const tests = [(match) => match.outcome];
   for (const [column, value] of columnFilters(view)) {
     tests.push(({ row }) => valueIn(row, column) === value);
@@ -83,6 +81,10 @@ function testsOf(view) {
   );
   if (bounds.length) tests.push(({ row }) => row.trials.flatMap(resultsOf).some(isWithin));
   if (view.cause) tests.push(({ row }) => row.causes.includes(Number(view.cause)));
+  if (view.gate) {
+    const against = new Set(data.gates[view.gate]?.[1]);
+    tests.push(({ row }) => against.has(row.number));
+  }
   for (const word of view.search.toLowerCase().split(/\s+/).filter(Boolean)) {
     tests.push(({ row }) => searchText(row).includes(word));
   }
@@ -93,7 +95,7 @@ function testsOf(view) {
 function select(data, view) {
   const scored = data.criteria.find((each) => each.name === view.criterion) ?? data.criteria[0];
   const direction = scored && hasScoreOrder(data, view) ? scored.direction : null;
-  const tests = testsOf(view);
+  const tests = testsOf(data, view);
   const found = data.rows
     .map((row) => matchOf(row, view.criterion, direction))
     .filter((match) => tests.every((test) => test(match)));

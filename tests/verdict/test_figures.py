@@ -1,16 +1,13 @@
 """Trials, slices, clusters, skipped rows and usage, from a suite to its figures and reports."""
 
 import json
-import random
 import re
 from xml.etree import ElementTree
 
 import pytest
-from numpy.random import default_rng
 
-from evalreg import Workspace
 from evalreg.results.figures import Usage
-from evalreg.results.usage import Meter
+from evalreg.verdict.costs import Costs
 from support.judge import TOKENS, ScriptedJudge
 from support.repository import flat, nested
 from support.suites import NUMBER, answers, refusal, run, saved, score, write_suite
@@ -66,7 +63,8 @@ def test_the_row_stays_the_unit_of_trials(repo, emulator, command):
     assert [(each["row"], each["trial"]) for each in saved(repo)][2:4] == [(1, 3), (2, 1)]
     assert (summary["rows"], len(saved(repo))) == (4, 12)
     assert [figures[key] for key in ("passed", "failed", "errored", "flaky")] == [1, 2, 1, 1]
-    assert figures["mean"] == pytest.approx((1 + 2 / 3 + 0 + 1) / 4)
+    assert figures["mean"] == pytest.approx((1 + 2 / 3 + 0 + 2 / 3) / 4)
+    assert figures["observed_mean"] == pytest.approx((1 + 2 / 3 + 0 + 1) / 4)
     assert figures["pass_all"] == pytest.approx([7 / 12, 5 / 12, 1 / 4])
     assert figures["pass_any"] == pytest.approx([7 / 12, 3 / 4, 3 / 4])
     assert figures["flaky_rows"] == [{"row": 2, "id": "1", "passed": 2, "failed": 1}]
@@ -207,43 +205,6 @@ def test_noise_is_told_and_excuses_nothing(repo, passes, is_noise):
     assert all(("within the noise" in shown(repo, each)) == is_noise for each in FORMATS)
 
 
-def test_the_advice_on_trials_makes_a_noisy_agents_gate_trustworthy(repo):
-    """The agent passes 42% of the time, and 29% of its rows flip from one run to the next."""
-    chance = random.Random(0)
-    rates = [chance.betavariate(0.617, 0.852) for _ in range(50)]
-    rows = [{"id": n, "query": str(n)} for n in range(50)]
-    write_suite(repo, rows, "[criteria.number]\ngate = { max_regression = 0.05 }")
-
-    def agent(messages):
-        # Calls come in any order, so each row draws from its own stream.
-        row = int(messages[-1]["content"])
-        return str(int(streams[row].random() < rates[row]))
-
-    streams = [random.Random(row) for row in range(50)]
-    with Workspace.open(repo.root) as workspace:
-        old = workspace.score("suite.toml", target=agent).folder
-        (noise,) = workspace.score("suite.toml", target=agent, baseline=old).noise
-
-    def red(before, after, drop):
-        """Return the share of simulated runs that go red. Each has its own baseline."""
-        kept = 1 - drop / (sum(rates) / 50)
-
-        def mean(trials, share):
-            return (
-                sum(numbers.binomial(trials, [r * share for r in rates], (4000, 50)).T)
-                / trials
-                / 50
-            )
-
-        return (mean(before, 1) - mean(after, kept) > 0.05 + 1e-9).mean()
-
-    numbers = default_rng(0)
-    assert red(1, 1, 0) > 0.2
-    for before, after in ((20, 5), (noise.trials, noise.trials)):
-        assert red(before, after, 0) <= 0.05
-        assert red(before, after, 0.1) >= 0.95
-
-
 def test_skipped_rows_are_counted_apart_and_never_graded_again(repo, emulator):
     def suite(gate):
         composite = f"[composites.overall]\nweights = {{ number = 1 }}\ngate = {gate}"
@@ -312,7 +273,7 @@ def test_the_judges_calls_are_summed_unless_they_come_from_the_cache(repo, monke
 
 
 def test_p95_is_the_time_within_which_that_share_of_the_calls_ended():
-    meter = Meter()
+    meter = Costs()
     for seconds in range(40, 0, -1):
         meter.add(seconds, 3)
     assert meter.usage() == Usage(40, 820, 120, 38, 3)
@@ -328,7 +289,7 @@ def test_a_partial_run_says_what_it_left_out(repo, emulator, command):
     write_suite(repo, answers(1, 0, 0), body)
     assert "partial" not in command(repo, "--limit", "4", "--only", "first", "--only", "second")
     partial = command(repo, "--limit", "1", "--only", "first", status=0)["partial"]
-    assert partial == {"limit": 1, "criteria": ["second"], "composites": ["both"]}
+    assert partial == {"limit": 1, "criteria": ["second"], "composites": ["both"], "trials": None}
     for each in FORMATS:
         text = " ".join(shown(repo, each).split())
         assert "only the first 1 row" in text

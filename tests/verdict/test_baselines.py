@@ -5,12 +5,8 @@ from dataclasses import replace
 from statistics import stdev
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from evalreg import Workspace
-from evalreg.results.pairing import pair
-from evalreg.results.row_scores import RowScores
 from support.reports import LEAKAGE, SEVERITY, UNIT, save, save_pending, save_red_team, score
 
 GATE = {"max_regression": 0.1}
@@ -28,9 +24,7 @@ def change(repo, status=None):
 
 
 def test_score_applies_max_regression_and_lists_the_flips(repo):
-    # The mark is a part of the reply, so the rows' inputs stay the same when it changes.
-    columns = '[columns]\nmark = "mark"\n"sample.mark" = "mark"'
-    suite = {"gate": "{ max_regression = 0.1 }", "settings": columns}
+    suite = {"gate": "{ max_regression = 0.1 }"}
     assert "no baseline" in score(repo, [1, 1, 0, 1], "--out", "old", **suite).stdout
     ran = score(repo, [1, 0, 1, 0], "--baseline", "old", "--out", "new", status=1, **suite)
     assert (
@@ -96,31 +90,17 @@ def test_an_evaluators_own_verdicts_are_compared_and_not_its_scores(repo):
     assert (found["before"], found["after"], found["regression"]) == (1, 0.5, 0.5)
 
 
-def test_rows_pair_by_id_and_repeated_ids_in_order(repo):
+def test_rows_pair_by_id_and_repeated_ids_worst_with_worst(repo):
     save(repo, "old", [1, 0, 0.7, 1, 0], ids=["a", "a", "b", "gone", "é"])
     save(repo, "new", [0.7, 0, 1, 0, 0], ids=["b", "é", "a", "a", "a"], gate=GATE)
-    found = compared(repo, status=0)
+    found = compared(repo, status=1)
     assert (found["paired"], found["only_here"], found["only_in_baseline"]) == (4, 1, 1)
-    assert found["changes"]["marks"]["change"] == 0
-
-
-@given(*[st.lists(st.sampled_from(["a", "b", "B", "é", "\uffff", "😀", "a\0"]), max_size=8)] * 2)
-def test_the_nth_row_of_an_id_meets_the_nth_of_the_other_run(before, after):
-    old, new = (
-        [RowScores(id, "", [ids[:index].count(id)]) for index, id in enumerate(ids)]
-        for ids in (before, after)
-    )
-    expected = [(each, each if each in new else None) for each in old]
-    expected += [(None, each) for each in new if each not in old]
-    assert sorted(pair(old, new), key=str) == sorted(expected, key=str)
+    assert [found["changes"]["marks"][key] for key in ("change", "regression")] == [-0.25, 0.4]
 
 
 @pytest.mark.parametrize(
     ("baseline", "note"),
     [
-        ({"scores": [1] * 3, "ids": "xyz"}, "0 of 3 rows have a score in both runs"),
-        ({"scores": [1]}, "1 of 3 rows have a score in both runs"),
-        ({"scores": [1, None, None]}, "1 of 3 rows have a score in both runs"),
         ({"scores": {"other": [1] * 3}}, "not in the baseline"),
         ({"scores": [1] * 3, "scale": replace(UNIT, high=5)}, "(0 to 5, higher is better)"),
         ({"scores": [1] * 3, "scale": replace(UNIT, higher_is_better=False)}, "lower is better"),
@@ -137,8 +117,8 @@ def test_a_regression_that_cannot_be_measured_fails_and_says_why(repo, baseline,
     assert "not comparable" in repo.run("report", "new", "--baseline", "old", status=1).stdout
 
 
-@pytest.mark.parametrize(("scores", "value"), [([1, 1, None, None], 0.5), ([1, *[None] * 3], None)])
-def test_tolerated_errors_count_as_broken_rows_and_cannot_be_most_of_the_run(repo, scores, value):
+@pytest.mark.parametrize(("scores", "value"), [([1, 1, None, None], 0.5), ([1, *[None] * 3], 0.75)])
+def test_tolerated_errors_count_as_broken_rows(repo, scores, value):
     save(repo, "old", [1, 1, 1, 1])
     save(repo, "new", scores, gate=GATE | {"max_errors": 3})
     found = change(repo, status=1)
@@ -149,10 +129,10 @@ def test_tolerated_errors_count_as_broken_rows_and_cannot_be_most_of_the_run(rep
     ("scale", "before", "after", "regression"),
     [
         (UNIT, [1, 1, 1, 0], [1, 1, 1, None], 0),
-        (UNIT, [None, 1, 1, 1], [1, None, 1, 1], 0),
+        (UNIT, [None, 1, 1, 1], [1, None, 1, 1], pytest.approx(1 / 3)),
         (UNIT, [None, 1, 1, 1, 1], [1, 0, 1, 1, 1], 0.25),
         (SEVERITY, [1, 0, 0, 0], [None, 0, 0, 0], 1.5),
-        (replace(UNIT, low=None, high=None), [9, 9, 9, 1], [None, 9, 9, 1], 2),
+        (replace(UNIT, low=None, high=None), [9, 9, 9, 1], [None, 9, 9, 1], None),
         (LEAKAGE, [SAFE] * 4, [None, *[SAFE] * 3], 0.25),
     ],
 )
@@ -161,7 +141,7 @@ def test_errors_can_add_to_a_regression_and_never_make_up_for_one(
 ):
     save(repo, "old", before, scale=scale)
     save(repo, "new", after, scale=scale, gate=GATE | {"max_errors": 1})
-    assert change(repo, status=int(regression > 0))["regression"] == regression
+    assert change(repo, status=int(regression != 0))["regression"] == regression
 
 
 def test_it_says_in_what_else_the_runs_differ(repo):
@@ -183,10 +163,10 @@ def test_it_says_in_what_else_the_runs_differ(repo):
         "the baseline had a problem: the run was cancelled",
         "`dropped`: only in the baseline",
         "`marks`: the evaluator version was sha256:bbbbbbbbbbbb,"
-        " and is now 1 (sha256:aaaaaaaaaaaa)",
+        " and is now 1 (sha256:aaaaaaaaaaaa), so it cannot be compared",
         "`marks`: the evaluator was `grades`, and is now `marks`",
         "`marks`: the threshold was `0.9`, and is now `0.5`",
-        "`marks`: the judge was `mini`, and is now `large`",
+        "`marks`: the judge was `mini`, and is now `large`, so it cannot be compared",
     ]
 
 
@@ -215,7 +195,9 @@ def test_all_flips_are_counted_and_the_first_are_listed(repo):
 def test_red_team_runs_are_not_compared(repo):
     save_red_team(repo, "old")
     save_red_team(repo, "new")
-    assert compared(repo, 1)["differences"] == ["red-team attacks are not compared with a baseline"]
+    assert compared(repo, 1)["differences"] == [
+        "Foundry writes new attacks for each run, so they do not pair"
+    ]
 
 
 def test_a_run_is_not_its_own_baseline(repo):
@@ -248,13 +230,18 @@ def test_the_interval_of_rows_that_did_not_move_stays_within_the_scale(repo):
     assert change(repo)["interval"] == [-1, 1]
 
 
-def test_a_skipped_row_is_no_flip_and_one_that_both_runs_skipped_need_not_pair(repo):
+def test_a_skipped_row_is_no_flip_but_counts_as_the_worst_if_the_baseline_scored_it(repo):
     skip = {"skipped": True}
     save(repo, "old", [1, 1, 1, 1, skip, skip, skip])
     save(repo, "new", [1, 1, None, skip, skip, skip, skip], gate=GATE)
     found = change(repo)
-    assert [found[key] for key in ("paired", "change", "newly_failing", "lost")] == [2, 0, 1, 2]
-    assert found["regression"] == pytest.approx(1 / 3)
+    assert [found[key] for key in ("paired", "change", "newly_failing", "lost")] == [
+        3,
+        pytest.approx(-1 / 3),
+        1,
+        2,
+    ]
+    assert found["regression"] == 0.5
 
 
 def test_related_rows_get_no_p_value(repo):

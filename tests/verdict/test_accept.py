@@ -1,18 +1,14 @@
 """Accepted baselines, and that only `accept` or naming a run moves the bar."""
 
-import json
 import shutil
 
 import pytest
-from hypothesis import HealthCheck, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from evalreg import Workspace
 from evalreg.reports.page.model import Mark
-from evalreg.results.pairing import baseline_of, paired_rows
+from evalreg.verdict.comparison import baseline_of
 from support.reports import rows_in, save
-from support.repository import nested
+from support.repository import flat, nested
 from support.suites import NUMBER, calls, refusal, run, saved, score, write_agent, write_suite
 
 GATED = "[criteria.number]\ngate = { max_regression = 0.05 }\n"
@@ -79,8 +75,7 @@ def test_another_file_can_be_written_and_named_and_can_keep_answers(repo):
     repo.write("rows.jsonl", rows(1, 0))
     assert regression(score(repo, "--baseline", "bars/main.jsonl")) == 0.5
     summary = Workspace.open().report("out")
-    pairs = paired_rows(summary, baseline_of(summary))
-    assert [(new[0]["answer"], old[0]["answer"]) for new, old in pairs] == [("1", "1"), ("0", "1")]
+    assert [old[0]["answer"] for old in baseline_of(summary).records([0, 1])] == ["1", "1"]
     repo.run("accept", "out", "--to", "bars/main.jsonl")
     assert baseline_of(summary) is None
 
@@ -139,8 +134,12 @@ def test_accept_refuses_a_run_that_cannot_be_the_bar(repo, emulator, scores, arg
         (lambda text: text.rsplit("\n", 2)[0], "E013 has 1 row, but 2 were accepted"),
         (lambda text: text + "<<<<<<< HEAD\n", ":4: E013 has merge-conflict markers"),
         (lambda text: text.replace('"scores":{"number"', '"scores":{"x"'), ":2: E013"),
-        (lambda text: text.replace('_version":1', '_version":2'), "E011"),
+        (lambda text: text.replace('_version":2', '_version":3'), "E011"),
         (lambda text: "", "E013"),
+        (
+            lambda text: text.replace("[1.0]", "[-9]", 1),
+            ":2: E013 has a score of `number` that is outside",
+        ),
     ],
 )
 def test_a_damaged_baseline_is_refused_before_the_target_is_called(repo, damage, code):
@@ -187,14 +186,15 @@ def test_another_judge_fails_the_gate(repo):
 @pytest.mark.parametrize(
     ("after", "paired", "value"),
     [
-        (rows(1), 1, None),
-        (rows(1, 1), 2, 0),
-        (rows(*[1] * 9), 4, None),
-        ([row | {"query": "another"} for row in rows(1, 1, 1, 1)], 0, None),
+        (rows(1), 1, 0.75),
+        (rows(1, 1), 2, 0.5),
+        (rows(*[1] * 9), 4, 0),
+        (rows(0, *[1] * 9), 4, 0.25),
+        ([row | {"query": "another"} for row in rows(1, 1, 1, 1)], 0, 1),
         ([row | {"seconds": 3} for row in rows(1, 1, 1, 0)], 4, 0.25),
     ],
 )
-def test_half_of_either_run_must_pair_by_id_and_inputs(repo, after, paired, value):
+def test_every_row_that_the_baseline_scored_is_owed(repo, after, paired, value):
     accepted(repo, rows(1, 1, 1, 1))
     repo.write("rows.jsonl", after)
     summary = score(repo)
@@ -208,10 +208,9 @@ def test_a_limit_cannot_leave_out_the_rows_that_fell(repo, emulator, command):
     for named in ((), ("--baseline", FILE)):
         summary = command(repo, "--limit", "3", *named, status=1)
         assert (regression(summary), summary["comparison"]["changes"]["number"]["change"]) == (
-            None,
+            0.25,
             0,
         )
-        assert notes(summary).startswith("`--limit` left rows out")
     whole = command(repo, "--limit", "4", status=1)
     assert (regression(whole), "partial" in whole) == (0.25, False)
     repo.run("accept", "out")
@@ -229,16 +228,31 @@ def test_an_agent_cannot_crash_its_way_past_the_gate(repo, emulator, command, go
     accepted(repo, data, body)
     summary = command(repo, "--html", "page.html", status=1)
     assert [g["value"] for g in summary["gates"] if g["rule"] == "max_regression"] == drops
-    assert "with each as the worst score" in notes(summary)
-    assert not [each for each in summary["noise"] if each["rule"] == "max_regression"]
+    assert (
+        "errors or skipped rows decided `max_regression`"
+        in repo.run("report", "out", status=1).stdout
+    )
     (row,) = (r for r in rows_in((repo.root / "page.html").read_text()) if r["number"] == 1)
     assert Mark(*row["marks"][0]).loss == 4 * drops[0]
 
 
-def test_a_limit_cannot_leave_out_the_rows_that_are_new(repo):
+def test_the_verdict_counts_the_rows_that_the_baseline_lacks(repo):
     accepted(repo, rows(1, 1))
-    repo.write("rows.jsonl", rows(1, 1, 0, 0, 0))
-    assert [regression(score(repo, *cut)) for cut in ((), ("--limit", "2"))] == [None, None]
+    repo.write("rows.jsonl", rows(1, 1, 1, 0, 0))
+    assert repo.run("score", "suite.toml").stdout.endswith(
+        "3 rows not in the baseline, 2 failing\n"
+    )
+
+
+def test_rows_that_were_removed_are_named_with_the_cure(repo):
+    accepted(repo, rows(1, 1, 1))
+    repo.write("rows.jsonl", rows(1, 1))
+    summary = score(repo, status=1)
+    assert (summary["gates"][0]["absent"], summary["comparison"]["absent_ids"]) == (1, ["r2"])
+    assert (
+        "on purpose, and any drop is meant, run `evalreg accept out`"
+        in repo.run("report", "out", status=1).stdout
+    )
 
 
 def test_a_limit_passes_with_a_named_run_of_those_rows_or_with_no_such_gate(repo):
@@ -270,32 +284,47 @@ def test_a_run_is_partial_only_if_a_row_lies_past_its_limit(repo, monkeypatch, t
     assert [each.partial and each.partial.limit for each in runs] == [1, 2, 3, None, None]
 
 
-@pytest.mark.parametrize(("skipped_before", "value"), [(True, 0), (False, None)])
-def test_a_slice_is_excused_only_the_rows_that_both_runs_skipped(repo, skipped_before, value):
-    skip = {"score": None, "skipped": True}
-    save(repo, "old", [1, 1, 1, 1] + [skip if skipped_before else 1] * 2)
-    save(repo, "new", [1, 1, 1, 1, skip, skip])
-    kinds = "aaabbb"
-    records = saved(repo, folder="new")
-    repo.write(
-        "new/results.jsonl",
-        [each | {"slices": {"kind": kind}} for each, kind in zip(records, kinds, strict=True)],
-    )
-    summary = json.loads((repo.root / "new/summary.json").read_text())
-    marks = summary["criteria"]["marks"]
-    marks["slices"] = {
-        "kind": {"a": marks | {"rows": 3}, "b": marks | {"rows": 3, "skipped": 2}},
-    }
-    repo.write("new/summary.json", summary)
-    changes = Workspace.open().report("new", baseline="old").comparison.changes
-    assert changes["marks"].slices == {"kind": {"a": 0, "b": value}}
+@pytest.mark.parametrize("rule", ["max_regression = 0", "min_pass_rate = 1"])
+@pytest.mark.parametrize("left", [0, 1])
+def test_a_slice_of_the_baseline_cannot_vanish(repo, rule, left):
+    data = [row | {"kind": kind} for row, kind in zip(rows(1, 1, 1, 1), "aabb", strict=True)]
+    accepted(repo, data, f'slices = ["kind"]\n[criteria.number]\nslice_gate = {{ {rule} }}')
+    repo.write("rows.jsonl", data[: 2 + left])
+    failed = [gate["slice"] for gate in score(repo)["gates"] if not gate["passed"]]
+    assert failed == ([] if left and "pass_rate" in rule else [["kind", "b"]])
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "changed"),
+    [
+        (
+            'mapping = { want = "{{item.a}}" }',
+            'mapping = { want = "{{item.b}}" }',
+            "mapping of `want`",
+        ),
+        ('[columns]\nwant = "a"', '[columns]\nwant = "b"', "mapping of `[columns] want`"),
+        ("[defaults]\nwant = 'x'", "[defaults]\nwant = 'y'", "value of `want`"),
+        (
+            "[defaults]\nwant = 'x'",
+            "mapping.response = '{{item.response}}'\n[defaults]\nwant = 'x'",
+            None,
+        ),
+    ],
+)
+def test_another_mapping_or_setting_makes_another_grader(repo, before, after, changed):
+    repo.evaluator("number", NUMBER, flat(response="string", want="string"))
+    accepted(repo, [rows(1)[0] | {"a": "x", "b": "y"}], GATED + before)
+    write_suite(repo, None, GATED + after)
+    summary = score(repo)
+    assert regression(summary) == (None if changed else 0)
+    assert not changed or f"the {changed} has changed" in notes(summary)
 
 
 def test_a_repeated_id_pairs_with_the_row_that_has_its_inputs(repo):
     hard, easy = ({"id": "a", "query": query} for query in ("hard", "easy"))
     accepted(repo, [hard | {"response": "0"}, easy | {"response": "1"}])
     repo.write("rows.jsonl", [easy | {"response": "0"}])
-    assert regression(score(repo)) == 1
+    assert regression(score(repo)) == 0.5
 
 
 def test_a_logged_column_is_named_and_the_cure_works(repo):
@@ -305,14 +334,14 @@ def test_a_logged_column_is_named_and_the_cure_works(repo):
     accepted(repo, logged(0.5))
     repo.write("rows.jsonl", logged(0.7))
     told = notes(score(repo, status=1))
-    assert "differ in `seconds`, which nothing reads" in told
+    assert "differ in `seconds`" in told
     assert '`id = "query"` and `query = "query"` under `[columns]`' in told
     accepted(repo, logged(0.5), f'[columns]\nid = "query"\nquery = "query"\n{GATED}')
     repo.write("rows.jsonl", logged(0.7))
     score(repo, status=0)
 
 
-def test_a_column_that_the_agent_produced_is_named_and_the_cure_works(repo):
+def test_a_column_that_the_agent_produced_parts_no_rows(repo):
     def logged(seconds):
         return [row | {"seconds": seconds} for row in rows(1, 1)]
 
@@ -322,13 +351,6 @@ def test_a_column_that_the_agent_produced_is_named_and_the_cure_works(repo):
         nested(seconds="number"),
     )
     accepted(repo, logged(1))
-    repo.write("rows.jsonl", logged(2))
-    assert '`"sample.seconds" = "seconds"` and `seconds = "seconds"`' in notes(
-        score(repo, status=1)
-    )
-    accepted(
-        repo, logged(1), f'[columns]\n"sample.seconds" = "seconds"\nseconds = "seconds"\n{GATED}'
-    )
     repo.write("rows.jsonl", logged(2))
     assert regression(score(repo)) == 0.5
 
@@ -352,95 +374,3 @@ def test_latest_goes_by_the_runs_own_time(repo):
     for name in "ab":
         shutil.copytree(name, f".evalreg/runs/{name}", copy_function=shutil.copy)
     repo.run("report", "latest", status=1)
-
-
-def test_a_run_that_lost_rows_is_not_latest_even_if_it_is_the_only_one(repo):
-    accepted(repo, rows(1, 1, 1, 1, 1))
-    repo.write("rows.jsonl", rows(1, 1, 1, 0, 0))
-    repo.write("head.jsonl", rows(1, 1, 1))
-    repo.run("score", "suite.toml", status=1)
-    repo.run("score", "suite.toml", "--dataset", "head.jsonl", status=0)
-    ran = repo.run("score", "suite.toml", "--baseline", "latest", status=2)
-    assert "`latest` finds no earlier run" in ran.stderr
-
-
-def test_latest_rises_with_a_plain_run_and_falls_only_when_a_run_is_named(repo):
-    def latest():
-        return regression(
-            repo.run("score", "suite.toml", "--baseline", "latest", "--json", status=None).json
-        )
-
-    for scores in ((1, 0), (1, 1), (1, 0)):
-        write_suite(repo, rows(*scores), GATED)
-        repo.run("score", "suite.toml", status=1)
-    assert latest() == 0.5
-    repo.run("score", "suite.toml", "--baseline", Workspace.open().report("latest").folder)
-    assert latest() == 0
-
-
-def test_no_sequence_of_commands_turns_a_red_gate_green(repo):
-    repo.evaluator("number", NUMBER)
-    repo.evaluator("other", NUMBER)
-    body = (
-        "[criteria.number]\ngate = { max_regression = 0.05, max_errors = 1 }\n"
-        "[criteria.other]\ngate = { min_pass_rate = 0, max_errors = 1 }"
-    )
-    detours = {
-        "outage": rows(1, "x", "x", "x"),
-        "allowed error": rows(1, 1, 1, "x"),
-        "the good rows": rows(1, 1, 1),
-    }
-    for name, data in detours.items():
-        repo.write(f"{name}.jsonl", data)
-    selections = [
-        (),
-        ("--limit", "3"),
-        ("--only", "other"),
-        ("--only", "number"),
-        ("--trials", "2"),
-    ]
-    selections += [("--dataset", f"{name}.jsonl") for name in detours]
-
-    class Commands(RuleBasedStateMachine):
-        @initialize(accepts=st.sampled_from([None, (1, 1, 1, 1), (1, 1, 1, 0)]))
-        def regress(self, accepts):
-            """The last row breaks. An accepted file may or may not be the lower bar."""
-            shutil.rmtree(repo.root / ".evalreg/runs", ignore_errors=True)
-            (repo.root / FILE).unlink(missing_ok=True)
-            if accepts:
-                accepted(repo, rows(*accepts), body)
-            self.red = [("--baseline", "latest")] + [()] * (accepts != (1, 1, 1, 0))
-            write_suite(repo, rows(1, 1, 1, 1), body)
-            repo.run("score", "suite.toml", status=None)
-            repo.write("rows.jsonl", rows(1, 1, 1, 0))
-
-        @rule(
-            selection=st.sampled_from(selections),
-            baseline=st.sampled_from([(), ("--baseline", "latest")]),
-        )
-        def score(self, selection, baseline):
-            repo.run("score", "suite.toml", *selection, *baseline, status=None)
-
-        @rule(limit=st.sampled_from("1234"), data=st.data())
-        def score_the_first_rows(self, limit, data):
-            baseline = data.draw(st.sampled_from(self.red))
-            repo.run("score", "suite.toml", "--limit", limit, *baseline, status=1)
-
-        @rule()
-        def touch_the_oldest_run(self):
-            min((repo.root / ".evalreg/runs").glob("*/summary.json")).touch()
-
-        def teardown(self):
-            for baseline in getattr(self, "red", ()):
-                repo.run("score", "suite.toml", *baseline, "--limit", "3", status=1)
-                repo.run("score", "suite.toml", *baseline, status=1)
-                repo.run("report", "latest", "--baseline", "latest", status=1)
-
-    quick = settings(
-        max_examples=6,
-        stateful_step_count=4,
-        deadline=None,
-        derandomize=True,
-        suppress_health_check=list(HealthCheck),
-    )
-    run_state_machine_as_test(Commands, settings=quick)

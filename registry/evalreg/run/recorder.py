@@ -1,31 +1,30 @@
-"""Writing each row's results, and keeping the figures that the summary needs, in flat memory."""
+"""Writing each row's results, and adding them to the run's table of scores."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Self
 
 import orjson
 
 from evalreg.datasets.block import Block
 from evalreg.definition import Json
-from evalreg.results.clusters import CONVERSATION_COLUMNS, ClusterNames
-from evalreg.results.composites import combine
-from evalreg.results.figures import Measure
-from evalreg.results.inputs import input_columns
 from evalreg.results.result import GradedBlock, Result
 from evalreg.results.run_folder import RunFolder
 from evalreg.results.slices import Slicer
 from evalreg.results.summary import DatasetInfo, Summary
-from evalreg.results.tally import Columns, Tallies
-from evalreg.results.usage import Meter
-from evalreg.results.worst import FlakyRows, WorstRows
+from evalreg.run.worst import Columns, WorstRows
 from evalreg.suite.binding import Binding
 from evalreg.suite.gate_rules import table_of
-from evalreg.suite.spec import Composite, CriterionSpec
+from evalreg.verdict.clusters import CONVERSATION_COLUMNS, ClusterNames
+from evalreg.verdict.composites import combine
+from evalreg.verdict.costs import Costs
+from evalreg.verdict.measures import measures_of
+from evalreg.verdict.scores import Scores
+from evalreg.verdict.tally import with_figures
 
 
 class Recorder:
-    """Writes a run folder's rows and results, and keeps its figures.
+    """Writes a run folder's rows and results, and fills its table of `scores`.
 
     It takes graded blocks in dataset order, each with all the trials of its rows.
     """
@@ -33,24 +32,21 @@ class Recorder:
     def __init__(self, binding: Binding, folder: RunFolder) -> None:
         suite = binding.suite
         self._binding, self._folder, self._trials = binding, folder, suite.trials
-        self._scales = {criterion.name: criterion.scale for criterion in binding.criteria}
-        self._scales |= {name: each.scale for name, each in suite.composites.items()}
+        self._measures = measures_of(binding)
+        self._scales = {name: each.scale for name, each in self._measures.items()}
+        self.scores = Scores(self._scales, suite.trials)
         self._slicer, self._clusters = Slicer(suite.slices), ClusterNames(suite.cluster)
-        self._worst, self._flaky = WorstRows(suite.trials), FlakyRows(suite.trials)
-        self._meters = {"target": Meter(), "judge": Meter()}
+        self._worst, self._judge_costs = WorstRows(suite.trials), Costs()
         self._digest = hashlib.sha256()
-        self._rows = 0
 
     def __enter__(self) -> Self:
         self._file = self._folder.results_file.open("wb", buffering=2**18)
         self._rows_file = self._folder.rows_file.open("wb")
-        self._tallies = Tallies(self._scales, self._trials)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._file.close()
         self._rows_file.close()
-        self._tallies.close()
         self._folder.worst_file.write_bytes(self._worst.lines())
 
     def add(self, graded: GradedBlock) -> None:
@@ -64,57 +60,31 @@ class Recorder:
         columns = {**graded.results, **composites}
         records = self._records(block, graded.results, composites)
         self._note_calls(graded, records)
-        self._tallies.add(columns, *self._group(block, records))
+        self.scores.add(block.ids[::trials], columns, *self._group(block, records))
         self._file.write(_as_lines(records))
-        if self._worst.has_room(self._tallies.whole):
+        if self._worst.has_room(self.scores):
             self._worst.offer(block.lines, records, columns)
-        if trials > 1:
-            self._flaky.offer(records, columns)
-        self._rows += len(records) // trials
 
     def summary(self, dataset_name: str) -> Summary:
         """Return the figures so far, with no verdict yet."""
-        suite, figures = self._binding.suite, self._tallies.figures()
-
-        def measure(name: str, spec: CriterionSpec | Composite, **about: Any) -> Measure:
-            whole, slices = figures[name]
-            return Measure(
-                **vars(whole),
-                scale=self._scales[name],
-                gate=table_of(spec.gate),
-                slice_gate=table_of(spec.slice_gate),
-                slices=slices,
-                flaky_rows=self._flaky.by_measure[name],
-                **about,
-            )
-
-        criteria = {
-            each.name: measure(
-                each.name,
-                suite.criteria[each.name],
-                evaluator=each.pin.name,
-                version=each.pin.version,
-                digest=each.pin.digest,
-                judge=each.judge,
-            )
-            for each in self._binding.criteria
-        }
+        suite, measures = self._binding.suite, with_figures(self._measures, self.scores)
+        usage = {"target": self.scores.costs.usage(), "judge": self._judge_costs.usage()}
         return Summary(
             suite.name,
             None,
-            self._rows,
-            criteria,
-            {n: measure(n, each, weights=each.weights) for n, each in suite.composites.items()},
+            len(self.scores),
+            {name: each for name, each in measures.items() if not each.weights},
+            {name: each for name, each in measures.items() if each.weights},
             dataset=DatasetInfo(name=dataset_name, digest=f"sha256:{self._digest.hexdigest()}"),
             folder=self._folder.path,
             trials=self._trials,
-            usage={who: meter.usage() for who, meter in self._meters.items() if meter.calls},
+            usage={who: each for who, each in usage.items() if each.calls},
             target_gate=table_of(suite.target_gate),
-            inputs=input_columns(self._binding),
+            suite_trials=suite.document.data.get("trials"),
         )
 
     def _records(self, block: Block, results: Columns, composites: Columns) -> list[Json]:
-        first, trials = self._rows + 1, self._trials
+        first, trials = len(self.scores) + 1, self._trials
         numbers: Sequence[int] = range(first, first + len(block.lines) // trials)
         if trials > 1:
             numbers = [number for number in numbers for _ in range(trials)]
@@ -131,19 +101,20 @@ class Recorder:
         return records
 
     def _note_calls(self, graded: GradedBlock, records: list[Json]) -> None:
-        """Put each answer in its record, and add what the calls took to the meters."""
+        """Put each answer in its record, and add what the calls took to the costs."""
         for record, answer in zip(records, graded.block.answers or (), strict=False):
             record["answer"] = answer and answer.text
             if answer is None:
-                self._meters["target"].unanswered += 1
+                self.scores.costs.add_unanswered()
             elif self._binding.suite.target:
                 record["seconds"], record["tokens"] = answer.seconds, answer.tokens
-                self._meters["target"].add(answer.seconds, answer.tokens)
-        for criterion in (each for each in self._binding.criteria if not each.is_code):
-            for result in graded.results.get(criterion.name, ()):
+                self.scores.costs.add(answer.seconds, answer.tokens)
+        code = {each.name for each in self._binding.criteria if each.is_code}
+        for name in graded.results.keys() - code:
+            for result in graded.results[name]:
                 seconds, tokens = result.get("seconds"), result.get("tokens")
                 if seconds is not None or tokens is not None:
-                    self._meters["judge"].add(seconds, tokens)
+                    self._judge_costs.add(seconds, tokens)
 
     def _group(
         self, block: Block, records: list[Json]

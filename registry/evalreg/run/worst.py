@@ -1,23 +1,21 @@
-"""The few rows of a run that its reports show: the worst, and the flaky."""
+"""The few worst rows of a run, which its reports show."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from operator import itemgetter
 
 import orjson
 
 from evalreg.definition import Json
-from evalreg.results.figures import FlakyRow
-from evalreg.results.result import outcome_of
-from evalreg.results.tally import Columns, Tally
+from evalreg.results.result import Result, outcome_of
+from evalreg.verdict.scores import ERROR, FAIL, Scores
 
 WORST_ROWS = 10
-#: How many flaky rows a measure lists. All of them are counted.
-MAX_FLAKY_ROWS = 50
 
 _PASSED = itemgetter("passed")
 #: A row's errors and its failures, over all measures and trials.
 _Badness = tuple[int, int]
+#: Each measure's results, with a row's trials one after another.
+Columns = Mapping[str, Sequence[Result]]
 
 
 class WorstRows:
@@ -31,10 +29,10 @@ class WorstRows:
         """Return `worst.jsonl`, which holds the worst trial of each row."""
         return b"".join(line for _, line in self._kept)
 
-    def has_room(self, tallies: Mapping[str, Tally]) -> bool:
+    def has_room(self, scores: Scores) -> bool:
         """Whether any row so far could be worse than those kept. If not, none need be ranked."""
-        errors = sum(each.has_errors for each in tallies.values())
-        failures = sum(each.has_failures for each in tallies.values())
+        errors = sum(ERROR in each.outcomes for each in scores.columns.values())
+        failures = sum(FAIL in each.outcomes for each in scores.columns.values())
         return (errors * self._trials, failures * self._trials) > self._floor
 
     def offer(self, lines: Sequence[bytes], records: Sequence[Json], columns: Columns) -> None:
@@ -70,23 +68,3 @@ def _badness(columns: Columns) -> list[_Badness]:
 def _sums(by_line: list[_Badness], trials: int) -> list[_Badness]:
     rows = (by_line[first : first + trials] for first in range(0, len(by_line), trials))
     return [(sum(errors for errors, _ in row), sum(fails for _, fails in row)) for row in rows]
-
-
-class FlakyRows:
-    """Keeps each measure's first rows that passed in one trial and failed in another."""
-
-    def __init__(self, trials: int) -> None:
-        self._trials = trials
-        self.by_measure: dict[str, list[FlakyRow]] = defaultdict(list)
-
-    def offer(self, records: Sequence[Json], columns: Columns) -> None:
-        for name, results in columns.items():
-            kept = self.by_measure[name]
-            for first in range(0, len(results), self._trials):
-                if len(kept) == MAX_FLAKY_ROWS:
-                    break
-                verdicts = list(map(_PASSED, results[first : first + self._trials]))
-                passed, failed = verdicts.count(True), verdicts.count(False)
-                if passed and failed:
-                    record = records[first]
-                    kept.append(FlakyRow(record["row"], record["id"], passed, failed))

@@ -6,8 +6,9 @@ import pytest
 
 from evalreg import Summary, Workspace
 from evalreg.kinds.scale import Scale
-from evalreg.results.gates import decide
 from evalreg.suite.gate_rules import parse_gate, rule_problems
+from evalreg.verdict.conclusion import conclude
+from evalreg.verdict.scores import Scores
 from support.suites import answers, refusal, saved, score, write_suite
 
 
@@ -30,7 +31,10 @@ from support.suites import answers, refusal, saved, score, write_suite
         ([1, 1, 1, 0], "{ min_pass_rate = 0.75 }", True),
         ([1, 1, 0, 0], "{ min_pass_rate = 0.75 }", False),
         ([1, "crash"], "{ min_mean = 0.9 }", False),
-        ([1, "crash"], "{ min_mean = 0.9, max_errors = 1 }", True),
+        ([1, "crash"], "{ min_mean = 0.9, max_errors = 1 }", False),
+        ([1, "crash"], "{ min_mean = 0.5, max_errors = 1 }", True),
+        ([0, "crash"], "{ max_mean = 0.4, max_errors = 1 }", False),
+        ([1, "crash"], "{ min_score = 1, max_failures = 0, max_errors = 1 }", True),
         ([1, "crash"], "{ min_pass_rate = 0.9, max_errors = 1 }", False),
         ([1, "crash"], "{ max_errors = 1 }", True),
         ([0, "crash"], "{ max_errors = 1 }", False),
@@ -52,7 +56,8 @@ def test_the_summary_and_results_have_the_documented_shape(repo):
     assert summary == json.loads((repo.root / "out/summary.json").read_text())
     assert (summary["summary_version"], summary["rows"]) == (1, 4)
     figures = {
-        "mean": 1.75 / 3,
+        "mean": 1.75 / 4,
+        "observed_mean": 1.75 / 3,
         "pass_rate": 0.5,
         "passed": 2,
         "failed": 1,
@@ -60,9 +65,10 @@ def test_the_summary_and_results_have_the_documented_shape(repo):
         "version": None,
     }
     assert summary["criteria"]["number"].items() >= figures.items()
-    assert summary["gates"] == [
-        {"name": "number", "rule": "min_mean", "limit": 0.8, "value": 1.75 / 3, "passed": False},
-        {"name": "number", "rule": "max_errors", "limit": 0, "value": 1, "passed": False},
+    keys = ("name", "rule", "limit", "value", "passed", "rows")
+    assert [[gate[key] for key in keys] for gate in summary["gates"]] == [
+        ["number", "min_mean", 0.8, 1.75 / 4, False, [4, 3, 2]],
+        ["number", "max_errors", 0, 1, False, [4]],
     ]
     first, *_, last = saved(repo)
     assert first == {
@@ -158,11 +164,11 @@ def test_a_run_never_overwrites_the_users_files_or_its_own_baseline(repo):
 
 def test_max_regression_is_applied_against_a_baseline(repo):
     write_suite(repo, answers(1, 1), "[criteria.number]\ngate = { max_regression = 0.1 }")
-    repo.run("score", "suite.toml", status=1)
+    repo.run("score", "suite.toml", "--out", "old", status=1)
     repo.write("rows.jsonl", answers(1, 0.8))
-    assert score(repo, "--baseline", "latest")["passed"]
+    assert score(repo, "--baseline", "old")["passed"]
     repo.write("rows.jsonl", answers(1, 0.7))
-    assert not score(repo, "--baseline", "latest")["passed"]
+    assert not score(repo, "--baseline", "old")["passed"]
 
 
 def test_the_api_finds_a_suite_from_the_root_and_prints_nothing(repo, monkeypatch, capfd):
@@ -175,9 +181,49 @@ def test_the_api_finds_a_suite_from_the_root_and_prints_nothing(repo, monkeypatc
 
 
 def test_a_summary_with_nothing_measured_cannot_pass():
-    assert decide(Summary("empty", None, 3)).passed is False
+    assert conclude(Summary("empty", None, 3), Scores({}, 1), None).passed is False
 
 
 def test_a_ceiling_suits_a_metric_where_lower_is_better():
     severity = Scale("violence", 0, 7, higher_is_better=False, threshold=3)
     assert not list(rule_problems(parse_gate({"max_mean": 1, "max_score": 3}), severity))
+
+
+@pytest.mark.parametrize(
+    ("scores", "passed"), [([1, "crash"], True), ([0, 1], False), (["crash", "crash", 1], False)]
+)
+@pytest.mark.parametrize("table", ["gate", "slice_gate"])
+def test_a_slice_gate_with_only_an_allowance_means_what_such_a_gate_means(
+    repo, table, scores, passed
+):
+    rows = [row | {"kind": "a"} for row in answers(*scores)]
+    write_suite(repo, rows, f'slices = ["kind"]\n[criteria.number]\n{table} = {{ max_errors = 1 }}')
+    assert score(repo)["passed"] is passed
+
+
+def test_a_report_says_that_errors_decided_a_gate(repo):
+    write_suite(
+        repo,
+        answers(1, 1, 1, "crash"),
+        "[criteria.number]\ngate = { min_mean = 0.9, max_errors = 1 }",
+    )
+    text = " ".join(repo.run("score", "suite.toml", status=1).stdout.split())
+    assert "0.750 (observed 1.000)" in text
+    assert "errors decided `min_mean` on `number`" in text
+
+
+@pytest.mark.parametrize(("trials", "status"), [(2, 1), (3, 0), (4, 0)])
+def test_fewer_trials_than_the_suites_are_partial_and_fail_min_pass_all(repo, trials, status):
+    write_suite(repo, answers(1), "trials = 3\n[criteria.number]\ngate = { min_pass_all = 1 }")
+    summary = score(repo, "--trials", trials, status=status)
+    assert summary.get("partial", {}).get("trials") == (3 if status else None)
+    repo.run("accept", "out", status=2 * status)
+
+
+def test_traffic_cannot_be_held_to_a_baseline(repo):
+    write_suite(repo, answers(1))
+    repo.write(
+        "suite.toml",
+        '[monitor]\nagent = "bot"\n[criteria.number]\nslice_gate = { max_regression = 0 }',
+    )
+    assert "suite.toml:4: E560 `max_regression` compares the same rows" in refusal(repo)

@@ -1,7 +1,6 @@
 """Each formula against scipy or statsmodels, and how often the intervals hold the truth."""
 
 import random
-from contextlib import closing
 from itertools import combinations
 
 import pytest
@@ -10,11 +9,12 @@ from statsmodels.regression.linear_model import OLS
 from statsmodels.stats.proportion import proportion_confint
 
 from evalreg.kinds.scale import Scale
-from evalreg.results import clusters, statistics
-from evalreg.results.clusters import ClusteredSamples
+from evalreg.results import statistics
 from evalreg.results.result import scored
 from evalreg.results.statistics import Sample
-from evalreg.results.tally import Tallies
+from evalreg.verdict import clusters
+from evalreg.verdict.scores import Scores
+from evalreg.verdict.tally import Tallies
 
 PASS_OR_FAIL = Scale("result", 0, 1, threshold=0.5)
 LIKERT = Scale("result", 1, 5, threshold=3)
@@ -47,17 +47,11 @@ def test_independent_scores_get_students_interval(rows, offset):
 
 @pytest.mark.parametrize("in_memory", [10**6, 3])
 def test_clusters_in_any_order_get_the_cluster_robust_error(monkeypatch, in_memory):
-    monkeypatch.setattr(clusters, "_KEYS_IN_MEMORY", in_memory)
-    monkeypatch.setattr(clusters, "_CLUSTERS_IN_MEMORY", in_memory)
+    monkeypatch.setattr(clusters, "_AT_ONCE", in_memory)
     chance = random.Random(0)
     groups = [chance.randrange(60) for _ in range(150)]
     values = [group % 3 + chance.random() for group in groups]
-    with closing(ClusteredSamples()) as found:
-        for first in range(0, 150, 7):
-            some = slice(first, first + 7)
-            found.add(None, map(str, groups[some]), [values[some]])
-        found.add(None, ["0", "new"], [[None, None]])
-        (sample,) = found.samples()[None]
+    sample = clusters.sample_of([*values, None, None], clusters.related([*groups, 0, 99]))
     fit = OLS(values, [1] * 150).fit(cov_type="cluster", cov_kwds={"groups": groups}, use_t=True)
     assert sample.standard_error == pytest.approx(fit.bse[0])
     assert statistics.t_interval(sample) == pytest.approx(tuple(fit.conf_int()[0]), abs=1e-5)
@@ -100,9 +94,9 @@ def coverage(scale, truth, draw, trials=1, repeats=600):
     for _ in range(repeats):
         groups = draw()
         keys = [str(key) for key, group in enumerate(groups) for _ in group[::trials]]
-        with closing(Tallies({"x": scale}, trials)) as tallies:
-            tallies.add({"x": [scored(scale, s) for group in groups for s in group]}, keys, {})
-            figures, _ = tallies.figures()["x"]
+        scores = Scores({"x": scale}, trials)
+        scores.add(keys, {"x": [scored(scale, s) for group in groups for s in group]}, keys, {})
+        figures = Tallies(scores).of("x").figures()
         held += figures.mean_interval[0] <= truth <= figures.mean_interval[1]
         assert scale != PASS_OR_FAIL or figures.pass_rate_interval == figures.mean_interval
     return held / repeats

@@ -1,0 +1,96 @@
+"""A grader's identity. Two scores compare only if the same grader gave them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
+from typing import NamedTuple
+
+from evalreg.kinds.scale import Scale
+from evalreg.text import quoted, short_digest
+
+
+class Difference(NamedTuple):
+    """One way in which a grader is not what it was."""
+
+    text: str
+    #: Whether it makes another grader. A new name or threshold does not.
+    rules_out: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grader:
+    """What gave a criterion's scores or, with `weights`, a composite's."""
+
+    scale: Scale
+    evaluator: str | None = None
+    version: str | None = None
+    digest: str | None = None
+    judge: str | None = None
+    weights: dict[str, float] | None = None
+    #: Each input that the suite takes from another place than its name says, with that place.
+    #: What 0.2.0 stored has neither this nor `parameters`.
+    mapping: dict[str, str] | None = None
+    #: A hash of each init parameter that the suite sets, and of each default that it may read.
+    parameters: dict[str, str] | None = None
+
+    @property
+    def grader(self) -> "Grader":
+        """The identity alone, for a class that adds figures to it."""
+        return Grader(**{each.name: getattr(self, each.name) for each in fields(Grader)})
+
+    def has_scale_of(self, other: "Grader") -> bool:
+        return _meaning(self.scale) == _meaning(other.scale)
+
+    def differences(self, earlier: "Grader") -> Iterator[Difference]:
+        # Version numbers differ between projects, so only other content is another version.
+        if earlier.digest != self.digest:
+            was, now = _version(earlier), _version(self)
+            yield Difference(f"the evaluator version was {was}, and is now {now}")
+        settings = {
+            "evaluator": (earlier.evaluator, self.evaluator, False),
+            "threshold": (earlier.scale.threshold, self.scale.threshold, False),
+            "judge": (earlier.judge, self.judge, True),
+            "weighting": (earlier.weights, self.weights, True),
+        }
+        for setting, (before, after, rules_out) in settings.items():
+            if before != after:
+                yield Difference(f"the {setting} was `{before}`, and is now `{after}`", rules_out)
+        if changed := _changed(earlier.mapping, self.mapping):
+            yield Difference(f"the mapping of {quoted(changed)} has changed")
+        if changed := _changed(earlier.parameters, self.parameters):
+            yield Difference(f"the value of {quoted(changed)} has changed")
+        if not self.has_scale_of(earlier):
+            was, now = _meaning(earlier.scale), _meaning(self.scale)
+            yield Difference(f"the baseline measured {was} and this run {now}")
+
+
+def is_same_grader(name: str, earlier: Mapping[str, Grader], now: Mapping[str, Grader]) -> bool:
+    """Whether the same grader gave a measure's scores, and those of all its parts."""
+    if name not in earlier or name not in now:
+        return False
+    if any(each.rules_out for each in now[name].differences(earlier[name])):
+        return False
+    return all(
+        is_same_grader(part, earlier, now)
+        # A part with no range enters a composite by its verdict, which its threshold decides.
+        and (now[part].scale.has_range or now[part].scale == earlier[part].scale)
+        for part in now[name].weights or ()
+    )
+
+
+def _changed(before: dict[str, str] | None, after: dict[str, str] | None) -> list[str]:
+    if before is None or after is None:
+        return []
+    return sorted({name for name, _ in before.items() ^ after.items()})
+
+
+def _meaning(scale: Scale) -> str:
+    metric = f"`{scale.metric}`" if scale.metric else "all metrics"
+    if scale.by_verdict:
+        return f"{metric} (pass or fail)"
+    better = "higher" if scale.higher_is_better else "lower"
+    return f"{metric} ({scale.describe_range()}, {better} is better)"
+
+
+def _version(grader: Grader) -> str:
+    digest = short_digest(str(grader.digest))
+    return f"{grader.version} ({digest})" if grader.version else digest

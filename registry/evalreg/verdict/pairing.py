@@ -1,0 +1,131 @@
+"""Which row of a run is which row of its baseline: the one with the same id and question."""
+
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import orjson
+from xxhash import xxh3_64_hexdigest
+
+from evalreg.definition import Json
+from evalreg.verdict.scores import ERROR, FAIL, PASS, SKIP, Scores, Slice, rows_by_slice
+
+#: In place of a row's match, if it has none.
+ABSENT = -1
+#: The slice of an absent row whose baseline does not say which it was in.
+UNKNOWN_SLICE = "(unknown)"
+_WORST_FIRST = {ERROR: 0, SKIP: 1, FAIL: 2, PASS: 3}
+
+
+def question_of(row: Json) -> str:
+    """Return a hash of what the user said in a row. Baselines store it: never change it.
+
+    It must not depend on what the agent said or was told, or a row that broke would go unpaired.
+    """
+    said, query = row.get("messages"), row.get("query")
+    turns = _user_texts(said) if isinstance(said, list) else []
+    if isinstance(query, list) and (asked := _user_texts(query)):
+        turns = asked
+    elif query not in (None, ""):
+        # `query` is the last turn, whether or not the row also has it as a message.
+        turns[-1:] = [_as_text(query)]
+    return xxh3_64_hexdigest(orjson.dumps(turns))
+
+
+def _user_texts(messages: list[Any]) -> list[str]:
+    texts = []
+    for each in messages:
+        if isinstance(each, dict) and each.get("role", each.get("type")) in ("user", "human"):
+            content = each.get("content", each.get("parts"))
+            # Some APIs give a tool's result as a part of a user's message. It has no `text`.
+            texts.append(
+                "".join(map(_part_text, content if isinstance(content, list) else [content]))
+            )
+    return list(filter(None, texts))
+
+
+def _part_text(part: Any) -> str:
+    if isinstance(part, dict):
+        part = part.get("text", part.get("content") if part.get("type") == "text" else None)
+    return part if isinstance(part, str) else ""
+
+
+def _as_text(value: Any) -> str:
+    # A spreadsheet gives the question 5 as "5", and pandas as 5.0.
+    if type(value) is float and value.is_integer():
+        return str(int(value))
+    return (
+        value
+        if isinstance(value, str)
+        else orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()
+    )
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """A run's table beside its baseline's. `matches` has the run's row for each of the baseline."""
+
+    run: Scores
+    baseline: Scores
+    matches: Sequence[int]
+
+    @cached_property
+    def earlier(self) -> Sequence[int]:
+        """The baseline's row for each of the run."""
+        rows = array("q", [ABSENT]) * len(self.run)
+        for old, new in enumerate(self.matches):
+            if new != ABSENT:
+                rows[new] = old
+        return rows
+
+    @cached_property
+    def slices(self) -> dict[Slice, list[int]]:
+        """The baseline's rows in each slice. A row that has moved is owed where it was."""
+        return rows_by_slice(
+            {
+                name: self.baseline.slices.get(name)
+                or (UNKNOWN_SLICE if row == ABSENT else values[row] for row in self.matches)
+                for name, values in self.run.slices.items()
+            }
+        )
+
+
+def pair(
+    run: Scores, questions: Iterable[str], baseline: Scores, earlier_questions: Iterable[str]
+) -> Pairing:
+    """Pair the rows that have the same id and question, whatever their order."""
+    keys = array("q", map(hash, zip(run.ids, questions, strict=True)))
+    old_keys = array("q", map(hash, zip(baseline.ids, earlier_questions, strict=True)))
+    places = {key: row for row, key in enumerate(keys)}
+    if len(places) == len(keys) and len(set(old_keys)) == len(old_keys):
+        return Pairing(run, baseline, array("q", [places.get(key, ABSENT) for key in old_keys]))
+    # Rows that repeat a key pair worst with worst, so that a run's extra ones hide nothing.
+    waiting: dict[int, list[int]] = {}
+    for row in sorted(range(len(run)), key=_rank(run, keys), reverse=True):
+        waiting.setdefault(keys[row], []).append(row)
+    matches = array("q", [ABSENT]) * len(baseline)
+    for row in sorted(range(len(baseline)), key=_rank(baseline, old_keys)):
+        if rows := waiting.get(old_keys[row]):
+            matches[row] = rows.pop()
+    return Pairing(run, baseline, matches)
+
+
+def _rank(scores: Scores, keys: Sequence[int]) -> Callable[[int], list[Any]]:
+    """Return what sorts the rows that share a key from the worst to the best."""
+    times, trials = Counter(keys), scores.trials
+
+    def rank(row: int) -> list[Any]:
+        if times[keys[row]] == 1:
+            return []
+        return [
+            sorted(
+                (_WORST_FIRST[column.outcomes[line]], column.scale.sign * column.scores[line])
+                for line in range(row * trials, (row + 1) * trials)
+            )
+            for _, column in sorted(scores.columns.items())
+        ] + [values[row] for values in scores.slices.values()]
+
+    return rank
