@@ -7,6 +7,7 @@ from support.repository import CHECKOUT
 from support.source import call
 
 NAMES = ("disclaimer", "json_required_keys", "json_valid", "source_recency", "word_count")
+NAMES += ("fields_match", "must_include", "must_not_include")
 
 
 def code(name):

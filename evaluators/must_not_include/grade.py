@@ -1,0 +1,13 @@
+"""Is the answer free of every phrase that its row forbids?"""
+
+from _lib.answers import answer_text
+from _lib.phrases import folded, mentions, phrases_in
+
+
+def grade(sample, item):
+    phrases, answer = phrases_in(item, "must_not_include"), folded(answer_text(item))
+    found = [phrase for phrase in phrases if mentions(answer, phrase)]
+    if found:
+        print(f"the answer has {found}")
+        return 0.0
+    return 1.0
