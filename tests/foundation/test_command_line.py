@@ -136,3 +136,11 @@ def test_ctrl_c_ends_the_process_while_a_call_hangs(repo):
 def heed_ctrl_c():
     """A test run in the background inherits an ignored SIGINT."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def test_help_leads_with_daily_work_and_names_every_command(repo):
+    daily, _, others = repo.run("--help").stdout.partition("Daily work:")[2].partition("\n\n")
+    assert len(daily.strip().splitlines()) == 10
+    assert all(name in daily + others for name in COMMANDS)
+    usual, _, tuning = repo.run("score", "--help").stdout.partition("Tuning options:")
+    assert ("--html" in usual, "--workers" in usual, "--workers" in tuning) == (True, False, True)

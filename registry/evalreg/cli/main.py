@@ -15,6 +15,7 @@ import click
 
 from evalreg import __version__
 from evalreg.cli import output
+from evalreg.cli.option_groups import with_grouped_options
 from evalreg.errors import EvalregError
 
 SECTIONS = {
@@ -25,6 +26,8 @@ SECTIONS = {
     "If you watch production": ("deploy", "monitor"),
     "For anyone": ("doctor", "serve", "requirements", "completion"),
 }
+#: What `--help` leads with, in the order in which a newcomer needs them.
+DAILY = ("score", "new", "validate", "test", "plan", "publish", "pin", "run", "accept", "report")
 INTERRUPTED = 130
 #: How long the exit waits for threads that a target has left running.
 _THREAD_SECONDS = 1.0
@@ -39,8 +42,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        command: click.Command = import_module(f"evalreg.cli.{cmd_name}").command
-        return command
+        return with_grouped_options(import_module(f"evalreg.cli.{cmd_name}").command)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -54,12 +56,12 @@ class _Commands(click.Group):
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, names in SECTIONS.items():
-            commands = ((name, self.get_command(ctx, name)) for name in names)
-            with formatter.section(title):
-                formatter.write_dl(
-                    [(f"{n:12}", c.get_short_help_str(64)) for n, c in commands if c]
-                )
+        commands = ((name, self.get_command(ctx, name)) for name in DAILY)
+        with formatter.section("Daily work"):
+            formatter.write_dl([(n, c.get_short_help_str(64)) for n, c in commands if c])
+        others = {title: [n for n in names if n not in DAILY] for title, names in SECTIONS.items()}
+        with formatter.section("Other commands"):
+            formatter.write_dl([(title, ", ".join(names)) for title, names in others.items()])
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -71,6 +73,7 @@ def cli() -> None:
 
     \b
     Examples:
+      evalreg score answers.csv --with exact.py
       evalreg init
       evalreg run suites/example.toml --env local --publish
     """
