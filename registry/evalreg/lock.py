@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from evalreg.definition import Contract, Json, Pin, canonical
+from evalreg.definition import BUILTIN_PREFIX, Contract, Json, Pin, canonical
 from evalreg.diagnostics import Diagnostic, display
 from evalreg.errors import EvalregError, InputError
 from evalreg.files import parse_json, read_text, refuse, write_atomically
@@ -88,10 +88,19 @@ class Lock:
         if name in self.pins:
             return self.pins[name]
         where = f" in {display(self.path)}" if self.path else ""
-        hint = f"run `evalreg publish` if it is your folder, or else `evalreg pin {name}`"
-        if match := nearest(name, self.pins):
-            hint = f"did you mean `{match}`? If not, {hint}"
-        raise EvalregError(f"`{name}` is not pinned{where}", hint)
+        raise EvalregError(f"`{name}` is not pinned{where}", self._how_to_pin(name))
+
+    def _how_to_pin(self, name: str) -> str:
+        named = re.fullmatch(r"evaluators\.(.+)\.lock\.json", self.path.name if self.path else "")
+        env = f" --env {named[1]}" if named else ""
+        pin = f"evalreg pin {name}{env}"
+        if not name.startswith(BUILTIN_PREFIX):
+            hint = f"run `evalreg publish{env}` if it is your folder, or else `{pin}`"
+            match = nearest(name, self.pins)
+            return f"did you mean `{match}`? If not, {hint}" if match else hint
+        if self.endpoint:
+            return f"run `{pin}`"
+        return f"no project is set, so run `{pin} --env local`, and add `--env local` here"
 
     def criterion(
         self,

@@ -1,6 +1,7 @@
 """`pin`, `unpin`, `list` and `verify`, as a team with no folders uses them."""
 
 import json
+import re
 from dataclasses import replace
 
 import pytest
@@ -183,3 +184,14 @@ def test_verify_cannot_pass_on_nothing_or_on_an_error(repo, tone, emulator):
 def test_conflict_markers_say_how_to_regenerate(repo, emulator):
     lockfile(repo).write_text("{\n<<<<<<< HEAD\n=======\n>>>>>>> theirs\n}\n")
     assert "`evalreg publish`" in repo.run("verify", status=2).stderr
+
+
+@pytest.mark.parametrize("env", [[], ["--env", "local"]])
+def test_the_hint_for_a_built_in_with_no_pin_works(repo, env):
+    repo.write("rows.csv", "response,ground_truth\nOslo,Oslo\n")
+    repo.write("suite.toml", 'dataset = "rows.csv"\n[criteria."builtin.f1_score"]')
+    (command,) = re.findall(
+        "`evalreg (.*?)`", repo.run("score", "suite.toml", *env, status=2).stderr
+    )
+    repo.run(*command.split())
+    repo.run("payload", "suite.toml", "--env", "local")
