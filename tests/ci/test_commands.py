@@ -84,7 +84,7 @@ def test_a_callable_gets_the_nearest_requirements_within_the_repository(repo):
 def test_cases_that_need_a_judge_can_be_left_out_or_insisted_on(repo):
     repo.run("new", "helpful", "--type", "prompt")
     assert "0 passed, 0 failed" in repo.run("test", "--no-judge").stdout
-    repo.run("new", "terms")
+    repo.run("new", "terms", "--like", "json_valid")
     repo.run("test")
     assert "JUDGE_MODEL_DEPLOYMENT" in repo.run("test", "--judge", status=2).stderr
 

@@ -36,7 +36,7 @@ def row(text):
 def test_new_code_gives_one_score_for_text_and_for_messages(repo, project, like):
     repo.run("new", "mine", *like)
     repo.run("publish")
-    rows = [row("Thank you. This is not legal advice."), row("No.")]
+    rows = [row("Thank you. This is not legal advice."), row("")]
     for criterion in named("mine", {}), named("mine", AS_MESSAGES, deployment_name="m"):
         evaluation = project.evals.create_eval(eval_payload(criterion))
         run = project.evals.create_run(evaluation["id"], {"data_source": inline(rows)})

@@ -1,4 +1,4 @@
-"""A new evaluator's folder, from a starter or from one of the shipped evaluators."""
+"""A new evaluator's folder, from a starter, a shipped evaluator or the user's own file."""
 
 import re
 from pathlib import Path
@@ -12,6 +12,7 @@ from evalreg.source import names
 from evalreg.source.bundle import sections
 from evalreg.source.folder import SETTINGS_FILE
 from evalreg.source.folders import Source, folder_names, load
+from evalreg.source.single_file import is_python_file, lone_file
 from evalreg.source.tree import EVALUATORS, LIBRARY
 from evalreg.text import suggest
 
@@ -28,11 +29,28 @@ def new(root: Path, name: str, type_name: str | None = None, like: str | None = 
         raise EvalregError(f"there is no type `{type_name}`", suggest(str(type_name), types))
     if like is None:
         return _write_folder(root, name, starter(type_name or "code"))
+    if is_python_file(like):
+        _require_type(like, "code", type_name)
+        return _checked(root, name, _write_folder(root, name, lone_file(like).files))
+    if like.endswith(".prompty"):
+        from evalreg.scaffold.prompty import prompty_folder
+
+        _require_type(like, "prompt", type_name)
+        files, advice = prompty_folder(Path(like))
+        written = _write_folder(root, name, files) + Scaffolded(next_steps=(advice,))
+        return _checked(root, name, written)
     model = _shipped(like)
-    if type_name not in (None, model.definition.contract.type):
-        message = f"`{like}` is a {model.definition.contract.type} evaluator"
-        raise EvalregError(message, "leave out `--type`")
+    _require_type(like, model.definition.contract.type, type_name)
     return _copy(model, root, name)
+
+
+def _require_type(like: str, actual: str, asked: str | None) -> None:
+    if asked not in (None, actual):
+        raise EvalregError(f"`{like}` is a {actual} evaluator", "leave out `--type`")
+
+
+def _checked(root: Path, name: str, written: Scaffolded) -> Scaffolded:
+    return written + Scaffolded(findings=tuple(load(root, [name]).diagnostics))
 
 
 def _write_folder(root: Path, name: str, files: dict[str, str]) -> Scaffolded:
@@ -44,7 +62,8 @@ def _write_folder(root: Path, name: str, files: dict[str, str]) -> Scaffolded:
 def _shipped(name: str) -> Source:
     home = shipped(EVALUATORS).parent
     if name not in (known := folder_names(home)):
-        raise EvalregError(f"no evaluator called `{name}` is shipped", suggest(name, known))
+        message = f"`{name}` is no shipped evaluator, `.py` file or `.prompty` file"
+        raise EvalregError(message, suggest(name, known))
     return load(home, [name]).valid()[name]
 
 

@@ -6,9 +6,7 @@ from evalreg.config import STATE_FOLDER, Config
 from evalreg.scaffold.schemas import copy_schemas, with_schema_lines
 from evalreg.scaffold.writing import Scaffolded, starter, write
 from evalreg.source.folders import folder_names
-from evalreg.source.tree import EVALUATORS
 
-EXAMPLE = "mentions_terms"
 _IGNORED = (".env", f"{STATE_FOLDER}/")
 
 
@@ -25,8 +23,6 @@ def init(root: Path, ci: str | None = None) -> Scaffolded:
     copy_schemas(root)
     # In a repository that is in use, the example would be published with the next merge.
     if not folder_names(root) and not any(root.glob("evaluators*.lock.json")):
-        folder = f"{EVALUATORS}/{EXAMPLE}"
-        done += write(root / folder, with_schema_lines(starter("code"), folder))
         done += write(root, with_schema_lines(starter("example")))
     if ci:
         from evalreg.scaffold.ci import pipelines

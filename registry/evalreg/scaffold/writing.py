@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalreg.definition import Json
-from evalreg.diagnostics import display
+from evalreg.diagnostics import Diagnostic, display
 from evalreg.files import read_text
 
 
@@ -15,12 +15,13 @@ class Scaffolded:
 
     written: tuple[Path, ...] = ()
     kept: tuple[Path, ...] = ()
-    #: What the user must still do before the pipelines work.
+    #: What the user must still do or check.
     next_steps: tuple[str, ...] = ()
+    #: What `validate` finds in a folder that was made from the user's own file.
+    findings: tuple[Diagnostic, ...] = ()
 
     def __add__(self, other: "Scaffolded") -> "Scaffolded":
-        next_steps = self.next_steps + other.next_steps
-        return Scaffolded(self.written + other.written, self.kept + other.kept, next_steps)
+        return Scaffolded(**{key: own + getattr(other, key) for key, own in vars(self).items()})
 
     def to_dict(self) -> Json:
         return {"written": list(map(display, self.written)), "kept": list(map(display, self.kept))}
