@@ -113,7 +113,7 @@ def test_builtins_are_listed_with_their_contracts(project, emulator):
     listed = project.catalog.newest(builtin=True)
     violence = listed["builtin.violence"].definition.contract
 
-    assert (len(listed), project.catalog.newest()) == (50, {})
+    assert (len(listed), project.catalog.newest()) == (51, {})
     assert violence.required_columns == ["query", "response"]
     assert violence.metrics["violence"]["desirable_direction"] == "decrease"
 
@@ -152,7 +152,8 @@ def test_builtins_match_microsofts_specifications(project, shared):
         "evaluators"
     ]
     listed = project.catalog.newest(builtin=True)
-    assert set(listed) == {fact["name"] for fact in facts}
+    # This one was specified later.
+    assert set(listed) - {"builtin.task_level_rubric"} == {fact["name"] for fact in facts}
 
     def types(schema):
         return sorted([schema["type"]] if isinstance(schema["type"], str) else schema["type"])

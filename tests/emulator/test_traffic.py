@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from evalreg.emulator.server import Emulator
+from evalreg.errors import ServiceError
 from evalreg.foundry.project import Project
 from evalreg.foundry.rule import Rule, Schedule
 from support.service import code, criterion, failure, finish, inline, recording, start
@@ -139,11 +140,17 @@ def test_the_sampling_rate_is_a_percentage(project, ask):
 def test_a_continuous_rule_cannot_read_what_an_endpoint_answered(
     project, emulator, ask, hosted, code
 ):
-    emulator.hosted["support"] = hosted
     rule = put(project, "responses")
+    emulator.hosted["support"] = hosted
     ask("a", own=True)
     ((run, _),) = runs_of(project, rule)
     assert (run["status"], run["error"]["inner_error"]) == ("failed", {"code": code})
+
+
+def test_a_continuous_rule_over_a_hosted_agent_is_refused(project, emulator, ask):
+    emulator.hosted["support"] = ["responses"]
+    with pytest.raises(ServiceError, match="not supported for evaluation rules"):
+        put(project, "responses")
 
 
 def test_a_trace_rule_grades_each_interval_once(project, emulator, ask):

@@ -1,9 +1,12 @@
 """Each bundle format is frozen. If a test here fails, every user's digests would move."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from evalreg.source.sandbox import refusals
 from support.repository import GRADE, flat
 from support.source import bundle, call, definition, write
 
@@ -76,3 +79,23 @@ def test_what_decides_no_score_moves_no_digest(repo):
 def test_verbatim_code_is_uploaded_untouched(repo):
     code = GRADE + "if __name__ == '__main__':\n    pass"
     assert bundle(repo, {"grade.py": code, "evaluator.toml": "verbatim = true"}) == code
+
+
+def test_threads_can_check_bundles_at_once(repo):
+    """A finalizer lets another thread in, and Python 3.11 then miscounts the depth of a parse."""
+
+    class Litter:
+        def __del__(self):
+            time.sleep(0)
+
+    def check(depth):
+        if depth:
+            return check(depth - 1)
+        for litter in [Litter() for _ in range(20)]:
+            litter.cycle = litter
+        del litter
+        return refusals(code)
+
+    code = bundle(repo, {"evaluator.toml": "bundle = 2"})
+    with ThreadPoolExecutor(4) as threads:
+        assert not any(threads.map(check, range(12)))

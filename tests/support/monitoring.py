@@ -21,10 +21,10 @@ class Live:
             file, f'{top}\n[monitor]\nagent = "support"\n{monitor}\n{criteria}\n'
         )
 
-    def publish(self, word="please", name="polite", settings=None):
+    def publish(self, word="please", name="polite", settings=""):
         """Publish an evaluator that passes the answers that hold `word`."""
         code = f"def grade(sample, item):\n    return float({word!r} in item['response'])\n"
-        self.repo.evaluator(name, code, settings=settings)
+        self.repo.evaluator(name, code, settings=f"bundle = 2\n{settings}")
         self.repo.run("publish")
 
     def deploy(self, *arguments, status=0):

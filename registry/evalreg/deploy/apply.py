@@ -19,10 +19,16 @@ from evalreg.deploy.rule_evals import made_for, set_removed
 from evalreg.errors import EvalregError, ServiceError
 from evalreg.foundry.rule import Rule
 from evalreg.run.remote.creating import find_or_create_eval
+from evalreg.suite.monitor import TRACE_ROLES
 
 #: How often to look again at a rule that reads back with other settings than were put.
 _LOOKS_AT_MISMATCH = 12
 _AGAIN = "run `evalreg deploy` again: it goes on from where it stopped"
+_REFUSED = (
+    "a rule runs as the project's managed identity, so besides your own Foundry User role check"
+    " that identity's; for traces, check too that Application Insights is connected to the"
+    f" project, and that the identity has {TRACE_ROLES}"
+)
 _ROLE = (
     "check that the project's managed identity has the Foundry User role on the project, then"
     " run `evalreg deploy` again"
@@ -65,7 +71,12 @@ class _Writer:
 
     def _remove(self, rule_id: str) -> None:
         self._wait(rule_id, lambda _rule: True)
-        self._project.rules.delete(rule_id)
+        try:
+            self._project.rules.delete(rule_id)
+        except ServiceError as error:
+            # An earlier delete is still under way.
+            if error.status != 409:
+                raise
         self._wait(rule_id, lambda rule: rule is None)
         for evaluation in made_for(self._project, rule_id):
             set_removed(self._project, evaluation, removed=True)
@@ -84,6 +95,8 @@ class _Writer:
             try:
                 self._project.rules.put(rule)
             except ServiceError as error:
+                if error.status in (400, 403):
+                    raise ServiceError(error.message, _REFUSED, status=error.status) from None
                 # A put that is sent again after a lost reply meets its own provisioning.
                 if error.status != 409:
                     raise

@@ -14,8 +14,10 @@ from evalreg.foundry.rule import Rule
 from evalreg.run.prepare import load_suite
 from evalreg.run.remote.creating import keyed_eval
 from evalreg.run.sources.traffic import TrafficRows, rule_id
+from evalreg.suite.binding import Binding
 from evalreg.suite.evaluator import Evaluators
 from evalreg.suite.listing import load_monitoring_suites
+from evalreg.suite.payloads import scenario_eval
 from evalreg.suite.spec import SuiteSpec
 from evalreg.suite.traffic import bind_traffic
 
@@ -26,20 +28,22 @@ GivenSuite = str | os.PathLike[str] | SuiteSpec
 class Desired:
     """What a suite and the lockfile ask for. The `rule` names no eval yet."""
 
-    suite: SuiteSpec
+    binding: Binding
     #: The arguments of `evals.create`.
     evaluation: Json
     rule: Rule
+
+    @property
+    def suite(self) -> SuiteSpec:
+        return self.binding.suite
 
 
 def desired(suite: SuiteSpec, evaluators: Evaluators, judge: str | None) -> Desired:
     """Raises `InputError` for anything in the suite that cannot work in a rule."""
     binding = bind_traffic(suite, evaluators, judge)
-    source = TrafficRows(binding)
-    rule = source.rule(None)
-    return Desired(
-        suite, keyed_eval(binding, source.payloads(binding).eval, {RULE_KEY: rule.id}), rule
-    )
+    rule = TrafficRows(binding).rule(None)
+    evaluation = scenario_eval(binding, rule.source)
+    return Desired(binding, keyed_eval(binding, evaluation, {RULE_KEY: rule.id}), rule)
 
 
 def monitoring_suite(root: Path, given: GivenSuite) -> SuiteSpec:

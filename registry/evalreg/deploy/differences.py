@@ -57,6 +57,7 @@ def settings_of(rule: Rule) -> dict[str, str]:
         "source": rule.source,
         "agent": rule.agent,
         "schedule": rule.schedule and _when(rule.schedule),
+        "look-back": rule.lookback_hours and f"{rule.lookback_hours}h",
         "max_rows": rule.max_rows,
         "sample": None if rule.sample is None else f"{rule.sample:g}%",
         "level": rule.level,

@@ -30,6 +30,7 @@ from evalreg.run.remote.creating import is_same_eval
 from evalreg.run.sources.traffic import rule_id
 from evalreg.suite.listing import SUITES
 from evalreg.suite.spec import SuiteSpec
+from evalreg.suite.trace_forms import refuse_blind_criteria
 from evalreg.text import suggest
 
 
@@ -113,6 +114,7 @@ class Planner:
         context = self._context
         evaluators = published_evaluators(context, suite, context.lock)
         wanted = desired(suite, evaluators, context.judge_name)
+        refuse_blind_criteria(wanted.binding)
         self._check_agent(suite)
         # A listing can lack fields that a direct read has.
         rule = self._project.rules.get(wanted.rule.id)
@@ -144,7 +146,7 @@ class Planner:
         return mark.fits(rule) and (mark.file, mark.repository) == expected
 
     def _check_agent(self, suite: SuiteSpec) -> None:
-        """The service accepts a rule that can never grade anything, so we refuse it."""
+        """Refuse a rule that could never grade anything, before any rule is written."""
         assert suite.monitor is not None
         name, agent = suite.monitor.agent, self._project.agents.get(suite.monitor.agent)
         if suite.monitor.source != RESPONSES:

@@ -1,21 +1,22 @@
 """The rows of a rule's runs, and what those runs say beyond their rows."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from evalreg.context import Context
 from evalreg.deploy.rule_runs import RuleRun
+from evalreg.foundry.rule import RESPONSES
 from evalreg.results.figures import Measure
 from evalreg.results.result import GradedBlock
 from evalreg.results.summary import Summary
-from evalreg.run.sources.traffic import NO_TRACES, likely_cause
+from evalreg.run.sources.traffic import NO_TRACES, likely_cause, trace_count
 from evalreg.run.sources.traffic_items import ItemReader
 from evalreg.suite.binding import Binding
 from evalreg.suite.gate_rules import GateRule, GateTable
-from evalreg.suite.monitor import duration
+from evalreg.suite.monitor import HOUR, duration
 from evalreg.text import count, shorten
 
 #: How many kinds of failure are quoted. The service's messages can each hold an id.
@@ -34,12 +35,15 @@ class Reading:
         self._versions: dict[str, Counter[str]] = defaultdict(Counter)
         #: How many rows were graded by each set of the suite's criteria.
         self._graded_by: Counter[frozenset[str]] = Counter()
-        self._now = now
+        self._now, self._reader = now, ItemReader(binding)
+        #: When the runs of the hour after the one being read began, for a rule over responses.
+        self._within_hour: deque[float] = deque()
+        #: The highest `max_rows` that the rule reached.
+        self._reached = 0
         #: When the newest run that has a row began, in Unix seconds.
         self._last_graded = 0.0
 
     def blocks(self, runs: Iterable[RuleRun]) -> Iterator[GradedBlock]:
-        reader = ItemReader(self._binding)
         for done, run in enumerate(runs, 1):
             self._listener.progress("Reading runs", done, None)
             if run.fault and NO_TRACES in run.fault:
@@ -51,11 +55,32 @@ class Reading:
                 self._faults[_without_ids(run.fault)] += 1
             elif run.error:
                 self._errors[_without_ids(run.error)] += 1
-            for block in reader.blocks(run.items, run.evaluation.graders):
-                self._graded_by[frozenset(run.evaluation.versions)] += 1
-                for name, version in run.evaluation.versions.items():
+            self._note_limit(run)
+            versions = {each.criterion.name: each.version for each in run.evaluation.criteria}
+            for block in self._reader.blocks(run.items, run.evaluation.criteria):
+                self._graded_by[frozenset(versions)] += 1
+                for name, version in versions.items():
                     self._versions[name][version] += 1
                 yield block
+
+    def _note_limit(self, run: RuleRun) -> None:
+        """Note if the rule took as many traces in a run, or responses in an hour, as it may."""
+        taken, most = trace_count(run.items), run.max_rows or self._spec.max_rows
+        if self._spec.source == RESPONSES:
+            self._within_hour.append(run.began)
+            while self._within_hour[0] - run.began > HOUR.total_seconds():
+                self._within_hour.popleft()
+            taken = len(self._within_hour)
+        if taken >= most:
+            self._reached = max(self._reached, most)
+
+    def _limit_notes(self) -> Iterator[str]:
+        if self._reached:
+            rest = "the later responses of that hour were not graded"
+            if self._spec.source != RESPONSES:
+                rest = "only a sample of that interval's traces was graded"
+            advice = ", or lower `sample`" if self._spec.source == RESPONSES else ""
+            yield f"the rule reached `max_rows = {self._reached}`, so {rest}: raise it{advice}"
 
     def describe(self, figures: Summary, since: str) -> Summary:
         problems = [
@@ -89,7 +114,13 @@ class Reading:
             criteria=criteria,
             composites=composites,
             problems=[*figures.problems, *problems],
-            warnings=[*figures.warnings, *warnings, *self._version_notes()],
+            warnings=[
+                *figures.warnings,
+                *warnings,
+                *self._limit_notes(),
+                *self._reader.warnings(),
+                *self._version_notes(),
+            ],
         )
 
     def _as_graded(self, name: str, measure: Measure) -> Measure:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
@@ -14,11 +14,13 @@ from evalreg.deploy.rule_evals import made_for
 from evalreg.kinds.criterion import Criterion, build_criterion
 from evalreg.listener import Listener
 from evalreg.pool import Pool
-from evalreg.results.entries import as_object, error_in, total_of
+from evalreg.results.entries import as_object, as_objects, error_in, total_of
 from evalreg.run.remote.creating import metadata_of, versions_of
 from evalreg.run.remote.polling import DeadlineError, has_ended, run_fault, wait_for
 from evalreg.run.remote.state import SubmittedRun
+from evalreg.run.sources.traffic_items import EvalCriterion
 from evalreg.suite.binding import Binding
+from evalreg.suite.evaluator import Evaluator
 
 if TYPE_CHECKING:
     from evalreg.foundry.project import Project
@@ -29,12 +31,10 @@ _READERS = 32
 
 @dataclass(frozen=True)
 class RuleEval:
-    """One of a rule's evals. `graders` are the suite's criteria whose scores it has."""
+    """One of a rule's evals, and those of the suite's `criteria` whose scores it has."""
 
     id: str
-    graders: list[Criterion]
-    #: The version of each of the `graders`, by the criterion's name.
-    versions: dict[str, str]
+    criteria: list[EvalCriterion]
 
 
 @dataclass(frozen=True)
@@ -47,21 +47,38 @@ class RuleRun:
     items: list[Json]
     fault: str | None = None
     error: str | None = None
+    #: The rule's `max_rows` when it made the run, if the run says.
+    max_rows: int | None = None
 
 
 def evals_of(project: Project, rule_id: str, binding: Binding) -> list[RuleEval]:
     """Return every eval that `deploy` has made for a rule."""
-    found = []
-    for evaluation in made_for(project, rule_id):
-        pins = versions_of(evaluation)
-        graders = [
-            each
-            for each in binding.criteria
-            if each.name in pins and _is_comparable(project, binding, each, *pins[each.name])
-        ]
-        versions = {each.name: pins[each.name][1] for each in graders}
-        found.append(RuleEval(str(evaluation["id"]), graders, versions))
-    return found
+    return [
+        RuleEval(str(each["id"]), list(_criteria_in(project, each, binding)))
+        for each in made_for(project, rule_id)
+    ]
+
+
+def _criteria_in(project: Project, evaluation: Json, binding: Binding) -> Iterator[EvalCriterion]:
+    """Yield the suite's criteria that an eval has, also those that it had under another name."""
+    suite, pins = binding.suite, versions_of(evaluation)
+    today = {name: spec.evaluator for name, spec in (suite.criteria | suite.left_out).items()}
+    given = {str(each.get("name")): each for each in as_objects(evaluation.get("testing_criteria"))}
+    renamed = [name for name, (evaluator, _) in pins.items() if today.get(name) != evaluator]
+    for criterion in binding.criteria:
+        name = criterion.name
+        if name not in pins or name in renamed:
+            same = [each for each in renamed if pins[each][0] == criterion.pin.name]
+            if not same:
+                continue
+            name = max(same, key=lambda each: _likeness(criterion, given[each]))
+        if evaluator := _comparable(project, binding, criterion, pins[name][1]):
+            yield EvalCriterion.of(binding, criterion, name, evaluator)
+
+
+def _likeness(criterion: Criterion, given: Json) -> tuple[bool, bool]:
+    mapping, parameters = map(given.get, ("data_mapping", "initialization_parameters"))
+    return (mapping or {}) == criterion.mapping, (parameters or {}) == criterion.parameters
 
 
 def runs_since(
@@ -94,10 +111,12 @@ def _read(project: Project, evaluation: RuleEval, run: Json, deadline: float) ->
         return RuleRun(evaluation, began, [], "the run did not end within `--timeout`")
     if fault := run_fault(run):
         return RuleRun(evaluation, began, [], fault)
-    items, error = list(project.evals.output_items(evaluation.id, run_id)), error_in(run)
+    items = list(project.evals.output_items(evaluation.id, run_id, total_of(run)))
+    error, source = error_in(run), as_object(run.get("data_source"))
+    max_rows = source.get("max_traces") or source.get("max_runs_hourly")
     if len(items) < total_of(run) or (error and not items):
         fault = "the service returned too few of the run's rows" + (f": {error}" if error else "")
-    return RuleRun(evaluation, began, items, fault, error)
+    return RuleRun(evaluation, began, items, fault, error, max_rows)
 
 
 def _agent_of(run: Json) -> object:
@@ -112,19 +131,17 @@ def _created(run: Json) -> float:
     return created if isinstance(created, int | float) else float("inf")
 
 
-def _is_comparable(
-    project: Project, binding: Binding, criterion: Criterion, evaluator: str, version: str
-) -> bool:
-    """Whether an earlier version's scores are on the scale of the criterion as it is now."""
-    if evaluator != criterion.pin.name:
-        return False
+def _comparable(
+    project: Project, binding: Binding, criterion: Criterion, version: str
+) -> Evaluator | None:
+    """Return a version of the criterion's evaluator, if its scores are on today's scale."""
+    pinned = binding.evaluators[criterion.pin.name]
     if version == criterion.pin.version:
-        return True
-    if (earlier := project.catalog.get(evaluator, version)) is None:
+        return pinned
+    if (earlier := project.catalog.get(criterion.pin.name, version)) is None:
         # A deleted version's scores still count. One that is off the scale becomes an error.
-        return True
+        return replace(pinned, pin=replace(pinned.pin, version=version))
     options = binding.suite.criteria[criterion.name].options
-    then, _ = build_criterion(criterion.name, earlier.definition.pin(version), options, None, None)
-    before, now = then.scale, criterion.scale
-    same_range = (before.low, before.high) == (now.low, now.high)
-    return same_range and before.higher_is_better == now.higher_is_better
+    then, _ = build_criterion(criterion.name, earlier.pin(), options, None, None)
+    before, now = ((s.low, s.high, s.higher_is_better) for s in (then.scale, criterion.scale))
+    return Evaluator(earlier.pin(), earlier.definition) if before == now else None

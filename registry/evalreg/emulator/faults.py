@@ -71,6 +71,8 @@ class Faults:
     #: Whether to echo the unused text field as `""`, and metric bounds as 32-bit floats.
     noisy_echo: bool = False
     delete_unknown_fails: bool = False
+    #: The names of the project's connections. With None, every name is one.
+    connections: set[str] | None = None
 
     # Runs
     inline_bytes: int = 2_096_232
@@ -108,12 +110,17 @@ class Faults:
     #: How long a new trace cannot be found.
     ingestion_lag: float = 0
     #: Whether a trace's `query` and `response` are text, lists of messages, or not recorded.
-    trace_content: Literal["text", "messages", "none"] = "text"
+    #: `mixed` gives messages where they hold more: earlier turns, or tool calls.
+    trace_content: Literal["mixed", "text", "messages", "none"] = "mixed"
+    #: Whether a trace also has a row for each step that calls a tool, and one for a sub-agent.
+    trace_steps: bool = False
 
     # Reading results
     #: A page of output items times out, with a 504, if `limit` is above this.
     slow_page_above: int = 100
     shuffle_items: bool = False
+    #: The numbers of the output items that a listing lacks, and that can be read one by one.
+    unlisted_items: set[int] = field(default_factory=set)
     #: These return what to answer in place of an output item (None drops it), and of a run.
     edit_item: Callable[[Json], Json | None] | None = None
     edit_run: Callable[[Json], Json | None] | None = None

@@ -3,7 +3,7 @@
 from bisect import bisect
 from itertools import accumulate
 
-from evalreg.emulator.protocol import Refusal, Request, Response, Route, cursor_page
+from evalreg.emulator.protocol import Refusal, Request, Response, Route, cursor_page, not_found
 from evalreg.emulator.runs import RUN_PATH, Runs
 from evalreg.emulator.service import Service
 from evalreg.foundry.wire import decode, encode_loosely
@@ -18,7 +18,16 @@ class OutputItems:
         self._store, self._faults, self._runs = service.store, service.faults, runs
 
     def routes(self) -> list[Route]:
-        return [("GET", RUN_PATH + "/output_items", self._list)]
+        path = RUN_PATH + "/output_items"
+        return [("GET", path, self._list), ("GET", path + "/{}", self._get)]
+
+    def _get(self, _request: Request, eval_id: str, run_id: str, number: str) -> Response:
+        self._runs.find(eval_id, run_id)
+        sql = "SELECT body FROM items WHERE run = (SELECT serial FROM runs WHERE id = ?)"
+        body = self._store.value(f"{sql} AND number = ?", run_id, number)
+        if body is None or not (bodies := self._with_faults([number], [body])):
+            raise not_found(f"The output item `{number}`")
+        return Response(200, bodies[0])
 
     def _list(self, request: Request, eval_id: str, run_id: str) -> Response:
         self._runs.find(eval_id, run_id)
@@ -39,7 +48,9 @@ class OutputItems:
         sql = f"SELECT number, body FROM items WHERE rowid IN ({chosen}) ORDER BY number {order}"
         found = self._store.query(sql)
         ids, bodies = [str(number) for number, _ in found], [body for _, body in found]
-        if self._faults.shuffle_items or self._faults.edit_item:
+        if unlisted := self._faults.unlisted_items:
+            bodies = [body for number, body in found if number not in unlisted]
+        elif self._faults.shuffle_items or self._faults.edit_item:
             bodies = self._with_faults(ids, bodies)
         return cursor_page(bodies, ids, len(rows) > size)
 

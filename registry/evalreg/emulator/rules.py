@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 from evalreg.definition import Json
+from evalreg.emulator.agents import Agents
 from evalreg.emulator.evals import Evals
 from evalreg.emulator.protocol import (
     AUTHOR,
@@ -135,6 +136,10 @@ class Rules:
             raise invalid(f"`{action['type']}` needs the event `{_EVENTS[action['type']]}`")
         if action["type"] == CONTINUOUS and "filter" not in body:
             raise invalid("`filter.agentName` is required")
+        if action["type"] == CONTINUOUS:
+            agent = Agents(self._service).find(body["filter"]["agentName"])
+            if agent and agent.kind in ("hosted", "external"):
+                raise invalid(f"The kind `{agent.kind}` is not supported for evaluation rules")
         self._evals.find(action["evalId"])
 
     def _record_to_replace(self, rule_id: str) -> Json:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Self
 
 from evalreg.emulator.agents import Agents
 from evalreg.emulator.catalog import Catalog
+from evalreg.emulator.connections import Connections
 from evalreg.emulator.datasets import Datasets
 from evalreg.emulator.evals import Evals
 from evalreg.emulator.faults import Faults
@@ -122,6 +123,7 @@ def _router(service: Service, closing: ExitStack, log: deque[tuple[str, str]]) -
         Taxonomies(service),
         Models(service),
         Agents(service),
+        Connections(service),
         Responses(service, triggers),
         Rules(service, evals),
     )

@@ -1,5 +1,8 @@
 """The rows that the service builds from stored responses, and from traces."""
 
+from dataclasses import replace
+from typing import Any
+
 from evalreg.definition import Json
 from evalreg.emulator.protocol import (
     POSITIVE,
@@ -14,6 +17,7 @@ from evalreg.emulator.service import Service
 from evalreg.emulator.traffic import Call, Traffic
 from evalreg.foundry.rule import TRACES_TYPE
 from evalreg.kinds import mapping
+from evalreg.reply import Reply
 from evalreg.reply.messages import text_of
 
 RESPONSES_TYPE = "azure_ai_responses"
@@ -58,7 +62,7 @@ def traffic_rows(service: Service, run: Json) -> list[Json]:
     calls = _traces(service, source.get("trace_source", source), run["created_at"])
     if not calls:
         raise Refusal(400, "No trace data found for the given filter")
-    return [_trace_row(service, call) for call in calls]
+    return [row for call in calls for row in _trace_rows(service, call)]
 
 
 def _response_ids(parameters: Json) -> list[str]:
@@ -130,16 +134,34 @@ def _matches(call: Call, wanted: Json) -> bool:
     )
 
 
-def _trace_row(service: Service, call: Call) -> Json:
+def _trace_rows(service: Service, call: Call) -> list[Json]:
+    """Return a row for each span of an agent. The answer to the user is the agent's own last."""
+    if not service.faults.trace_steps:
+        return [_span_row(service, call)]
+
+    def span(text: str, calls: list[Json], **changes: Any) -> Json:
+        sample = call.sample | Reply.of(text, tool_calls=calls).sample()
+        sample["tool_definitions"] = call.sample["tool_definitions"]
+        return _span_row(service, replace(call, sample=sample, **changes))
+
+    return [
+        *(span("I am looking into it.", [each]) for each in call.sample["tool_calls"]),
+        span(call.sample["output_text"], []),
+        span("Noted.", [], agent=f"{call.agent}-helper", version="7"),
+    ]
+
+
+def _span_row(service: Service, call: Call) -> Json:
     row = {"trace_id": call.trace, "agent_id": call.agent_id, "conversation_id": call.conversation}
     tools = {name: call.sample[name] for name in ("tool_calls", "tool_definitions")}
-    match service.faults.trace_content:
-        case "text":
-            return row | tools | {"query": _query(call), "response": call.sample["output_text"]}
-        case "messages":
-            return row | tools | {"query": call.messages, "response": call.sample["output_items"]}
-        case "none":
-            return row | {"query": "", "response": "", "tool_calls": [], "tool_definitions": []}
+    content = service.faults.trace_content
+    if content == "none":
+        return row | {"query": "", "response": "", "tool_calls": [], "tool_definitions": []}
+    texts = {"query": _query(call), "response": call.sample["output_text"]}
+    lists = {"query": call.messages, "response": call.sample["output_items"]}
+    holds_more = {"query": len(call.messages) > 1, "response": tools["tool_calls"]}
+    wanted = {"text": (), "messages": lists, "mixed": filter(holds_more.get, lists)}[content]
+    return row | tools | texts | {column: lists[column] for column in wanted}
 
 
 def _query(call: Call) -> str:

@@ -16,6 +16,8 @@ from evalreg.foundry.rule import TRACES_TYPE
 
 _HOUR = 3600
 _PERIODS = {"Hourly": _HOUR, "Daily": 24 * _HOUR}
+#: The service infers a look-back only from an interval.
+_DEFAULT_LOOKBACK_HOURS = 168
 #: Of the occurrences that passed while no emulator was up, only the last few fire.
 _MOST_MISSED = 200
 
@@ -107,6 +109,8 @@ def _scheduled_run(rule: Json, start: float, end: float) -> Json:
     action = rule["action"]
     source = action["source"]
     if source["type"] == TRACES_TYPE:
+        if rule["schedule"]["type"] == "Cron":
+            start = end - source.get("lookback_hours", _DEFAULT_LOOKBACK_HOURS) * _HOUR
         source = source | {"start_time": start, "end_time": end}
     return {
         "name": f"Scheduled run of {rule['id']}",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from urllib.parse import urlencode
 
 from evalreg.definition import Json
@@ -57,10 +58,24 @@ class Evals:
         # Cancelling twice is harmless, and a run that goes on costs money.
         self._connection.attempt(f"cancel the run {run_id}", send, write=False)
 
-    def output_items(self, eval_id: str, run_id: str) -> Iterator[Json]:
-        """Yield every output item of a run, in the service's order."""
-        path = f"{_path(eval_id, run_id)}/output_items"
-        return map(mended, self._listing(f"read the results of {run_id}", path))
+    def output_items(self, eval_id: str, run_id: str, total: int = 0) -> Iterator[Json]:
+        """Yield every output item of a run, in the service's order.
+
+        A listing has been seen to lack items that could be read by their ids, which count from 1.
+        So those up to `total` are asked for, until one is not there.
+        """
+        action, path = f"read the results of {run_id}", f"{_path(eval_id, run_id)}/output_items"
+        listed, missing = bytearray(total + 1), total
+        for item in self._listing(action, path):
+            missing -= 1
+            if (number := str(item.get("id"))).isdecimal() and int(number) <= total:
+                listed[int(number)] = True
+            yield mended(item)
+        for unlisted in islice((n for n in range(1, total + 1) if not listed[n]), max(missing, 0)):
+            found = self._connection.find(action, partial(self._call, "GET", f"{path}/{unlisted}"))
+            if found is None:
+                return
+            yield mended(found)
 
     def create_taxonomy(self, name: str, body: Json) -> Json:
         """Create or replace the taxonomy from which a red-team run draws its attacks."""

@@ -63,6 +63,8 @@ class Rule:
     #: The percentage of responses that are graded.
     sample: float | None = None
     schedule: Schedule | None = None
+    #: How far each run of a `Cron` schedule looks back. Without it, the service takes a week.
+    lookback_hours: int | None = None
     level: str | None = None
     enabled: bool = True
     display_name: str = ""
@@ -94,6 +96,7 @@ class Rule:
             traces = _part(action, "source")
             agent, max_rows, sample = traces.get("agent_name"), traces.get("max_traces"), None
         error = _part(body, "error")
+        lookback = _part(action, "source").get("lookback_hours")
         return cls(
             id=str(body["id"]),
             eval_id=action.get("evalId"),
@@ -102,6 +105,7 @@ class Rule:
             max_rows=max_rows,
             sample=sample,
             schedule=Schedule.from_json(trigger) if trigger else None,
+            lookback_hours=lookback if trigger.get("type") == CRON else None,
             level=action.get("evaluation_level"),
             enabled=body.get("enabled") is not False,
             display_name=str(body.get("displayName") or ""),
@@ -122,6 +126,7 @@ class Rule:
                 "action": {"type": "continuousEvaluation", "evalId": self.eval_id, **limits},
             }
         traces = _given(type=TRACES_TYPE, agent_name=self.agent, max_traces=self.max_rows)
+        traces |= _given(lookback_hours=self.lookback_hours)
         action = {"type": "traceEvaluation", "evalId": self.eval_id, "source": traces}
         return body | _given(
             eventType="timerTrigger",

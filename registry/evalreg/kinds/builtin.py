@@ -10,6 +10,7 @@ from evalreg.kinds.scale import Scale
 _READ_ACTIONS = (
     "task_adherence",
     "task_completion",
+    "task_level_rubric",
     "task_navigation_efficiency",
     "output_quality",
     "tool_",

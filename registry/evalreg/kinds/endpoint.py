@@ -34,9 +34,14 @@ class Endpoint(Kind):
             hint = "move the columns from `properties.item` to the top"
             yield Problem("E411", message, hint, ("data_schema", "properties", "item"))
         types = [metric.get("type") for metric in contract.metrics.values()]
-        if body["schema_version"] == "0.0.2" and types not in (["ordinal"], ["continuous"]):
+        if takes_whole_row(body) and types not in (["ordinal"], ["continuous"]):
             message = "schema version 0.0.2 needs exactly one ordinal or continuous metric"
             yield Problem("E430", message, "declare it under `[metrics.NAME]`", ("endpoint",))
+
+
+def takes_whole_row(body: Json) -> bool:
+    """Whether the service sends this endpoint the row and its messages, and ignores a mapping."""
+    return body.get("schema_version") == "0.0.2"
 
 
 def _connection(source: Mapping[str, Any]) -> Json:

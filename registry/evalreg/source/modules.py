@@ -2,6 +2,7 @@
 
 import ast
 import sys
+import threading
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ SANDBOX_PYTHON = (3, 12)
 MAX_CHARACTERS = 2**20
 
 _MAIN_TESTS = ("__name__ == '__main__'", "'__main__' == __name__")
+#: Held while parsing. In Python 3.11, two threads in `ast.parse` can give a `SystemError`.
+PARSING = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +123,7 @@ def _tree(text: str, path: Path) -> ast.Module:
         hint = "the service takes under 256 KB of code; move data into the dataset's columns"
         refuse("E003", "is larger than the limit of 1 MiB for a Python file", hint, path)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with PARSING, warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text, feature_version=min(SANDBOX_PYTHON, sys.version_info[:2]))
             # Only the compiler sees faults such as `return` outside a function. Nothing runs.
             compile(text, path.name, "exec", dont_inherit=True)

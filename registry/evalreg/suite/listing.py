@@ -75,8 +75,13 @@ def _toml_files(root: Path) -> list[Path]:
 
 
 def _is_suite(document: Document, root: Path) -> bool:
-    """A folder below `suites/` may hold an application, so a file there needs criteria to count."""
-    return document.path.parent == root / SUITES or _has_key(document.data, "criteria")
+    """`suites/` may hold an application and its settings, so a file must look like a suite."""
+    if _has_key(document.data, "criteria"):
+        return True
+    tables = (each for each in document.data.values() if isinstance(each, dict))
+    says_what_to_grade = any("agent" in each or "callable" in each for each in tables)
+    says_what_to_grade |= any(_has_key(document.data, key) for key in ("dataset", "red_team"))
+    return document.path.parent == root / SUITES and says_what_to_grade
 
 
 def _has_key(keys: Iterable[str], wanted: str) -> bool:

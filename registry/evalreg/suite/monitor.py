@@ -1,10 +1,11 @@
 """A suite's `[monitor]`: whose traffic a rule grades, how often, and how much of it."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import islice
+from itertools import islice, pairwise, takewhile
 from typing import Literal
 
 from evalreg.definition import Json
@@ -15,6 +16,11 @@ from evalreg.text import suggest
 HOUR = timedelta(hours=1)
 #: The slice that a suite with `[monitor]` has unless it names its own.
 AGENT_VERSION = "agent_version"
+#: What the project's identity needs to read traces with their messages.
+TRACE_ROLES = (
+    "Reader on Application Insights, and Log Analytics Reader and Privileged Monitoring Data"
+    " Reader on it and its workspace"
+)
 #: The columns of a graded row that can tell slices and clusters apart.
 _GROUPING_COLUMNS = (AGENT_VERSION, "conversation_id", "query")
 #: With no `max_silence`, so many intervals in a row without a row fail. For responses, hours.
@@ -22,7 +28,7 @@ _QUIET_INTERVALS = 3
 _UNITS = {"m": timedelta(minutes=1), "h": HOUR, "d": timedelta(days=1)}
 _DURATION = re.compile(r"([1-9][0-9]{0,3})([mhd])")
 _PERCENTAGE = re.compile(r"[0-9]{1,3}(\.[0-9]{1,6})?%")
-_ONLY_FOR = {"every": "traces", "cron": "traces", "sample": "responses"}
+_ONLY_FOR = {"every": "traces", "cron": "traces", "rows": "traces", "sample": "responses"}
 _OF_DATASETS = ("dataset", "target", "red_team", "turns", "level", "trials", "columns")
 
 
@@ -38,10 +44,23 @@ class MonitorSpec:
     max_rows: int = 100
     sample: str = "100%"
     max_silence: str | None = None
+    #: Whether a trace gives one row, for its answer to the user, or one for each of its steps.
+    rows: Literal["answers", "steps"] = "answers"
 
     @property
     def percentage(self) -> float:
         return float(self.sample.removesuffix("%"))
+
+    def lookback_hours(self) -> int | None:
+        """Return the longest gap between two firings of `cron`. The service knows an interval."""
+        if not self.cron:
+            return None
+        from cronsim import CronSim
+
+        # One firing an hour is enough to find the gap, and nine years hold two leap days.
+        hourly = CronSim(" ".join(["0", *self.cron.split()[1:]]), datetime(2000, 1, 1))
+        firings = takewhile(lambda moment: moment.year < 2009, islice(hourly, 9000))
+        return math.ceil(max(later - earlier for earlier, later in pairwise(firings)) / HOUR)
 
     def silent_since(self, now: datetime, intervals: int = _QUIET_INTERVALS) -> datetime:
         """Return the moment since which the rule must have graded a row.

@@ -9,12 +9,15 @@ from evalreg.kinds.criterion import Criterion, build_criterion
 from evalreg.kinds.mapping import RunInputs
 from evalreg.reply.places import ANSWER, ANSWER_INPUTS, CALLS, ITEMS, TEXT, TOOLS, part_in
 from evalreg.suite.binding import Binding, bind
-from evalreg.suite.evaluator import Evaluators
-from evalreg.suite.reads import Reads
+from evalreg.suite.evaluator import Evaluator, Evaluators
 from evalreg.suite.reply_checks import needed_parts
 from evalreg.suite.spec import SuiteSpec
 from evalreg.suite.target import Target
+from evalreg.suite.trace_forms import has_text_adapter
 from evalreg.text import quoted
+
+#: Code with the text adapter gets the calls from the messages, and the other way round.
+_EVERY_PART = (TEXT, ITEMS, CALLS, TOOLS)
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class _Source:
 
     @property
     def inputs(self) -> RunInputs:
-        return RunInputs(set(self.columns), self.has_sample, set(self.parts))
+        return RunInputs(set(self.columns), self.has_sample, set(_EVERY_PART))
 
     @property
     def offered(self) -> list[str]:
@@ -80,23 +83,26 @@ def _absent_inputs(
         for column, template in wrong.items():
             yield Problem("E561", f"{kind} have no `{template}`", hint, (*key, "mapping", column))
         criterion, _ = build_criterion(name, evaluator.pin, spec.options, source.inputs, judge)
-        absent = _lacking(source.without_absent(criterion), evaluator.reads, source) - wrong.keys()
+        absent = _lacking(source.without_absent(criterion), evaluator, source) - wrong.keys()
         if absent:
             message = f"`{spec.evaluator}` needs {quoted(sorted(absent))}, which {kind} do not have"
             yield Problem("E561", message, hint, key)
 
 
-def _lacking(criterion: Criterion, reads: Reads | None, source: _Source) -> set[str]:
+def _lacking(criterion: Criterion, evaluator: Evaluator, source: _Source) -> set[str]:
     """Return the columns, and the parts of a reply, that the criterion cannot do without."""
-    given = set(criterion.mapping)
+    given, reads = set(criterion.mapping), evaluator.reads
+    # Code that is not at hand may have that adapter. `deploy` fetches it, and checks again.
+    is_unseen = criterion.is_code and evaluator.definition is None
+    parts = _EVERY_PART if is_unseen or has_text_adapter(evaluator) else source.parts
     if criterion.takes_row:
         declared = criterion.pin.contract.columns
-        given = {name for name in declared if part_in(name) in source.parts}
+        given = {name for name in declared if part_in(name) in parts}
         given |= {*source.columns, *ANSWER_INPUTS}
     needs = [set(names) - given for names in mapping.input_sets(criterion.pin.contract)]
     # Traffic has no `messages`, so the set to name is one without them.
     absent = min(needs, key=lambda names: ("messages" in names, len(names)))
-    absent |= needed_parts(criterion, reads, source.inputs) - set(source.parts)
+    absent |= needed_parts(criterion, reads, source.inputs) - set(parts)
     if reads and "messages" in reads.columns and not reads.parts:
         absent.add("messages")
     return absent

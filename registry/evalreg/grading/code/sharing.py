@@ -16,6 +16,7 @@ from functools import lru_cache
 from types import ModuleType
 
 from evalreg.source.adapter import PREFIX
+from evalreg.source.modules import PARSING
 from evalreg.source.scopes import Scopes, bound_name
 
 # The worker resets `random` and `decimal` before each call, and empties its folder.
@@ -95,7 +96,7 @@ def _is_fixed(node: ast.AST | None) -> bool:
 def scopes_of(code_text: str) -> Scopes | None:
     """Return the code's scopes, or None if it cannot be parsed."""
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with PARSING, warnings.catch_warnings(action="ignore"):
             return Scopes(ast.parse(code_text))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None

@@ -13,10 +13,11 @@ from evalreg.foundry.rule import CRON, RESPONSES, TRACES_TYPE, Rule, Schedule
 from evalreg.results.result import GradedBlock
 from evalreg.results.summary import Summary
 from evalreg.run.sources.base import ServiceRows
-from evalreg.run.sources.traffic_items import ItemReader
+from evalreg.run.sources.traffic_items import EvalCriterion, ItemReader, trace_of
 from evalreg.suite.binding import Binding
-from evalreg.suite.monitor import HOUR, MonitorSpec, duration
+from evalreg.suite.monitor import HOUR, TRACE_ROLES, MonitorSpec, duration
 from evalreg.suite.payloads import Payloads, scenario_eval
+from evalreg.suite.trace_forms import refuse_blind_criteria
 from evalreg.text import count
 
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ RULE_PREFIX = "evalreg-"
 NO_TRACES = "No trace data found"
 _LONGEST_PLAIN_NAME = 40
 _PROJECT_ROLE = "the Foundry User role on the account"
+#: How a run fails if the fault is an evaluator's.
+_GRADER_FAULT = re.compile("grader|GradingError|Every row failed", re.IGNORECASE)
 
 
 def rule_id(suite: str) -> str:
@@ -51,9 +54,12 @@ class TrafficRows(ServiceRows):
         assert binding.suite.monitor is not None
         self._binding, self._monitor = binding, binding.suite.monitor
         self._hours, self._unread = hours, 0
+        self._warnings: list[str] = []
         self.name = f"{self._monitor.source} of {self._monitor.agent}"
 
     def payloads(self, binding: Binding) -> Payloads:
+        if self._hours is None:
+            refuse_blind_criteria(binding)
         rule = self.rule("EVAL_ID")
         return Payloads(
             scenario_eval(binding, self._monitor.source),
@@ -73,6 +79,7 @@ class TrafficRows(ServiceRows):
             monitor.max_rows,
             sample=monitor.percentage if is_continuous else None,
             schedule=None if is_continuous else _schedule(monitor),
+            lookback_hours=monitor.lookback_hours(),
             display_name=name,
         )
 
@@ -86,19 +93,38 @@ class TrafficRows(ServiceRows):
         return {"name": self._binding.suite.name, "data_source": traces}
 
     def graded(self, items: Iterable[Json], expected: int) -> Iterator[GradedBlock]:
-        reader = ItemReader(self._binding)
-        yield from reader.blocks(items, self._binding.criteria)
-        self._unread = max(expected - reader.items, 0)
+        binding, listed = self._binding, list(items)
+        criteria = [
+            EvalCriterion.of(binding, each, each.name, binding.evaluators[each.pin.name])
+            for each in binding.criteria
+        ]
+        reader = ItemReader(binding)
+        yield from reader.blocks(listed, criteria)
+        self._unread = max(expected - len(listed), 0)
+        self._warnings = list(reader.warnings())
+        if trace_count(listed) >= (most := self._monitor.max_rows):
+            self._warnings.append(
+                f"the run reached its limit of {count(most, 'trace')} (`max_rows` or `--limit`), so"
+                " it may have graded only a sample"
+            )
 
     def describe(self, summary: Summary) -> Summary:
         summary = replace(summary, dataset={**summary.dataset, "traffic": self.name})
+        summary = replace(summary, warnings=[*summary.warnings, *self._warnings])
         if self._unread:
             problem = f"the service returned no output for {count(self._unread, 'trace')}"
             return replace(summary, problems=[*summary.problems, problem])
         if self._hours and not summary.rows:
-            warning = f"no trace was graded. {likely_cause(self._monitor)}"
+            warning = (
+                f"no trace was graded. {likely_cause(self._monitor)}. A new trace takes about five"
+                " minutes to be found"
+            )
             return replace(summary, warnings=[*summary.warnings, warning])
         return summary
+
+
+def trace_count(items: Iterable[Json]) -> int:
+    return len(set(map(trace_of, items)))
 
 
 def whole_hours(since: str) -> int:
@@ -109,6 +135,8 @@ def whole_hours(since: str) -> int:
 
 def likely_cause(monitor: MonitorSpec, fault: str | None = None) -> str:
     """Return what to check if a run over traffic failed with `fault`, or graded nothing."""
+    if fault and _GRADER_FAULT.search(fault):
+        return "An evaluator is at fault: `evalreg validate` and `evalreg test` may show how"
     if monitor.source == RESPONSES:
         if fault and re.search("session|not found|404", fault, re.IGNORECASE):
             return (
@@ -122,7 +150,7 @@ def likely_cause(monitor: MonitorSpec, fault: str | None = None) -> str:
             f"the rule has fired, `{monitor.agent}` was called, and its traces reach the"
             " project's Application Insights"
         )
-        roles = f"{_PROJECT_ROLE}, and Reader or Log Analytics Reader on Application Insights"
+        roles = f"{_PROJECT_ROLE}, {TRACE_ROLES}"
     identity = f"the project's managed identity has {roles}"
     return f"Check that {identity}" if fault else f"Check that {traffic}; and that {identity}"
 

@@ -1,71 +1,162 @@
 """Reading the output items of a run over traffic, as rows of a dataset with their results."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import orjson
 from xxhash import xxh3_64_hexdigest
 
 from evalreg.datasets.block import Answer, Block
 from evalreg.datasets.row_ids import identify
-from evalreg.definition import Json, types_of
+from evalreg.definition import Json
 from evalreg.kinds.criterion import Criterion
 from evalreg.reply import Reply, UnreadableReplyError
 from evalreg.reply.messages import role_of, text_of
-from evalreg.reply.places import ANSWER, CALLS, ITEMS, TEXT, TOOLS, is_under_sample
+from evalreg.reply.places import ANSWER, CALLS, ITEMS, TOOLS, is_under_sample
 from evalreg.results.entries import as_object, results_in
-from evalreg.results.result import GradedBlock, Result, errored, skipped
+from evalreg.results.result import GradedBlock, Result, errored, outcome_of, skipped
 from evalreg.suite.binding import Binding
 from evalreg.suite.columns import not_inputs
-from evalreg.suite.monitor import AGENT_VERSION
-from evalreg.suite.reply_checks import needed_parts
+from evalreg.suite.evaluator import Evaluator
+from evalreg.suite.monitor import AGENT_VERSION, TRACE_ROLES
+from evalreg.suite.trace_forms import TraceNeeds, trace_needs
+from evalreg.text import count
 
 _NO_CONTENT = (
-    "the trace holds no message content: have the agent record its messages, as with"
+    f"the trace holds no message content: check that the project's identity has {TRACE_ROLES},"
+    " and that the agent records its messages, as with"
     " OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true"
 )
 _NO_ANSWER = "the trace has a question and no answer: the call failed, or the agent said nothing"
-_NOT_TEXT = (
-    "the service gave `response` as a list of messages, and the code reads it as text: declare it"
-    ' as an array, or use `source = "responses"`'
-)
 _NOT_YET = "the rule did not have this criterion then"
+#: A failure comes before an error, which a gate may allow.
+_WORST_FIRST = ("fail", "error", "pass", "skipped")
+
+
+@dataclass(frozen=True)
+class EvalCriterion:
+    """One of the suite's criteria as an eval has it: under which `name`, and at which `version`."""
+
+    criterion: Criterion
+    name: str
+    version: str
+    needs: TraceNeeds
+
+    @classmethod
+    def of(cls, binding: Binding, criterion: Criterion, name: str, evaluator: Evaluator) -> Self:
+        options = binding.suite.criteria[criterion.name].options
+        needs = trace_needs(criterion, evaluator, options)
+        return cls(criterion, name, str(evaluator.pin.version), needs)
+
+
+@dataclass(frozen=True)
+class _Span:
+    """One output item: a stored response, or one call of an agent within a trace."""
+
+    item: Json
+    given: Json
+    reply: Reply | None
+    #: Why it cannot be graded, if it cannot.
+    fault: str | None
+
+    @classmethod
+    def of(cls, item: Json) -> Self:
+        given = as_object(item.get("datasource_item"))
+        return cls(item, given, *_reply_in(given))
+
+    @property
+    def agent(self) -> str:
+        named = self.given.get("agent_name") or self.given.get("agent_id") or ""
+        return str(named).partition(":")[0]
+
+    @property
+    def position(self) -> int:
+        number = str(self.item.get("datasource_item_id"))
+        return int(number) if number.isdecimal() else 0
+
+    @property
+    def has_calls(self) -> bool:
+        return bool(self.reply and self.reply.tool_calls)
+
+    def result(self, graded: EvalCriterion) -> Result:
+        """Return the service's result, or an error if that was given without seeing the row."""
+        if fault := self.fault or graded.needs.unmet(self.given, has_calls=self.has_calls):
+            return errored(fault)
+        return results_in(self.item, [replace(graded.criterion, name=graded.name)])[graded.name]
 
 
 class ItemReader:
     """Turns items into blocks. A trace that two runs have graded counts once, as first read."""
 
     def __init__(self, binding: Binding) -> None:
-        self._binding = binding
+        assert binding.suite.monitor is not None
+        self._binding, self._monitor = binding, binding.suite.monitor
         self._not_inputs = not_inputs(binding.suite)
-        self._text_readers = [each.name for each in binding.criteria if _reads_text(binding, each)]
         self._seen: set[str] = set()
         self._ids: Counter[str] = Counter()
+        #: By criterion, how many rows had tool calls that its judge was not shown.
+        self._only_words: Counter[str] = Counter()
         self._rows = 0
-        #: How many items have been read, with those that repeat another.
-        self.items = 0
 
-    def blocks(self, items: Iterable[Json], graders: Sequence[Criterion]) -> Iterator[GradedBlock]:
-        """Yield a block for each item. A criterion that is not among `graders` is skipped."""
-        for item in items:
-            self.items += 1
-            given = as_object(item.get("datasource_item"))
-            reply, fault = _reply_in(given)
-            row = _row(given, reply)
+    def blocks(
+        self, items: Iterable[Json], criteria: Sequence[EvalCriterion]
+    ) -> Iterator[GradedBlock]:
+        """Yield a block for each answer in one run. A criterion that its eval lacks is skipped."""
+        for *steps, answer in self._turns(items):
+            acting = [step for step in steps if step.has_calls]
+            row = _row(answer, acting)
             if self._is_repeat(row):
                 continue
             results = {each.name: skipped(_NOT_YET) for each in self._binding.criteria}
-            results |= results_in(item, graders)
-            results |= self._overruled(given, fault, graders)
+            results |= {
+                each.criterion.name: self._result(each, answer, acting) for each in criteria
+            }
             block = Block.of([row], self._rows)
             identify(block, self._not_inputs)
-            block.answers = [Answer(reply.text) if reply else None]
+            block.answers = [Answer(answer.reply.text) if answer.reply else None]
             self._rows += 1
             yield GradedBlock(block, {name: [result] for name, result in results.items()})
 
+    def warnings(self) -> Iterator[str]:
+        for name, rows in self._only_words.items():
+            yield f"`{name}` was not shown the tool calls of {count(rows, 'row')}, just the words"
+
+    def _turns(self, items: Iterable[Json]) -> Iterator[list[_Span]]:
+        """Yield the spans behind each row. The last gave the answer, and the rest are steps."""
+        traces: dict[object, list[_Span]] = defaultdict(list)
+        for span in sorted(map(_Span.of, items), key=lambda span: span.position):
+            traces[trace_of(span.item)].append(span)
+        for spans in traces.values():
+            own = [span for span in spans if span.agent in (self._monitor.agent, "")]
+            if self._monitor.rows == "steps":
+                yield from ([span] for span in own or spans)
+            elif own:
+                yield own
+            else:
+                # An agent that runs elsewhere has any id, so each in the trace could be ours.
+                agents = dict.fromkeys(span.agent for span in spans)
+                yield from ([span for span in spans if span.agent == each] for each in agents)
+
+    def _result(self, graded: EvalCriterion, answer: _Span, acting: list[_Span]) -> Result:
+        """Return the answer's result, or a step's if that is worse and its calls are at stake."""
+        needs, scale = graded.needs, graded.criterion.scale
+        if not needs.reads_calls:
+            misses_own = needs.misses_calls(answer.given, has_calls=answer.has_calls)
+            if misses_own or (needs.judges_actions and acting):
+                self._only_words[graded.criterion.name] += 1
+            return answer.result(graded)
+
+        def rank(result: Result) -> tuple[int, float]:
+            score, passed = result["score"], bool(result["passed"])
+            unit = 0 if score is None else scale.unit(score, passed)
+            return _WORST_FIRST.index(outcome_of(result)), unit
+
+        return min((span.result(graded) for span in (answer, *acting)), key=rank)
+
     def _is_repeat(self, row: Json) -> bool:
-        """Note a row. One trace can give several rows, which get ids of their own."""
+        """Note a row. Where one trace gives several, they get ids of their own."""
         if "id" not in row:
             return False
         content = xxh3_64_hexdigest(orjson.dumps(row))
@@ -77,23 +168,11 @@ class ItemReader:
             row["id"] += f"#{number}"
         return False
 
-    def _overruled(
-        self, given: Json, fault: str | None, graders: Sequence[Criterion]
-    ) -> dict[str, Result]:
-        """Return errors in place of the scores that were given without seeing the answer."""
-        if fault:
-            return {each.name: errored(fault) for each in graders}
-        if not isinstance(given.get(ANSWER), list):
-            return {}
-        return {
-            each.name: errored(_NOT_TEXT) for each in graders if each.name in self._text_readers
-        }
 
-
-def _reads_text(binding: Binding, criterion: Criterion) -> bool:
-    declared = types_of(criterion.pin.contract.columns.get(ANSWER))
-    parts = needed_parts(criterion, binding.evaluators[criterion.pin.name].reads, binding.inputs)
-    return criterion.is_code and TEXT in parts and "array" not in declared
+def trace_of(item: Json) -> object:
+    """Return what the items of one trace have in common. An item with no trace stands alone."""
+    trace = as_object(item.get("datasource_item")).get("trace_id")
+    return str(trace) if trace else id(item)
 
 
 def _reply_in(given: Json) -> tuple[Reply | None, str | None]:
@@ -112,19 +191,24 @@ def _reply_in(given: Json) -> tuple[Reply | None, str | None]:
     return None, _NO_ANSWER if _last_question(given.get("query")) else _NO_CONTENT
 
 
-def _row(given: Json, reply: Reply | None) -> Json:
-    """Return a service's row as a dataset would hold it, with the answer in `response`."""
+def _row(answer: _Span, acting: list[_Span]) -> Json:
+    """Return an answer as a dataset would hold it, with the calls that its steps made."""
+    given, reply = answer.given, answer.reply
+    opening = acting[0].given if acting else given
     identity = given.get("response_id") or given.get("trace_id")
-    history = given.get("query_history_list") or given.get("query")
+    history = opening.get("query_history_list") or opening.get("query")
     version = given.get(AGENT_VERSION) or str(given.get("agent_id") or "").partition(":")[2]
+    if reply and acting:
+        made = (span.reply.tool_calls or () for span in (*acting, answer) if span.reply)
+        reply = Reply.of(reply.text, reply.items, [call for calls in made for call in calls])
     row = {
         "id": identity and str(identity),
-        "query": given.get("last_query_text") or _last_question(given.get("query")),
+        "query": opening.get("last_query_text") or _last_question(opening.get("query")),
         ANSWER: reply and reply.text,
         CALLS: reply and (reply.tool_calls or []),
         ITEMS: reply and reply.items,
         TOOLS: given.get(TOOLS),
-        "history": history if isinstance(history, list) and len(history) > 1 else None,
+        **({"history": history} if isinstance(history, list) else {"history_unknown": True}),
         AGENT_VERSION: str(version or "unknown"),
         "conversation_id": given.get("conversation_id"),
     }
