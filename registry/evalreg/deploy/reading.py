@@ -15,7 +15,7 @@ from evalreg.results.summary import Summary
 from evalreg.run.sources.traffic import NO_TRACES, likely_cause, trace_count
 from evalreg.run.sources.traffic_items import ItemReader
 from evalreg.suite.binding import Binding
-from evalreg.suite.gate_rules import GateRule, GateTable
+from evalreg.suite.gate_rules import excusing
 from evalreg.suite.monitor import HOUR, duration
 from evalreg.text import count, shorten
 
@@ -134,12 +134,8 @@ class Reading:
         """Return a measure whose gate allows the rows from before its criteria were deployed."""
         if not (earlier := self._rows_without(criteria)):
             return measure
-        gate: GateTable = dict(measure.gate)
-        # A share such as "2%" is one of the rows that the criteria were given.
-        for key, excused in (("max_skipped", earlier), ("max_errors", 0)):
-            rule = GateRule.parse(key, gate.get(key, 0))
-            gate[key] = rule.limit_for(self._graded_by.total() - earlier) + excused
-        return replace(measure, gate=gate)
+        others = self._graded_by.total() - earlier
+        return replace(measure, gate=excusing(measure.gate, earlier, others))
 
     def _rows_without(self, criteria: set[str]) -> int:
         return sum(rows for graders, rows in self._graded_by.items() if not criteria <= graders)
