@@ -15,7 +15,7 @@ sys.meta_path.insert(0, ImportWitness)
 _HOMES = {
     "Accepted": "run.baselines",
     "CalibrationReport": "calibration.findings",
-    "CaseReport": "run.cases",
+    "CaseReport": "authoring.cases",
     "CatalogEntry": "catalog.search",
     "DeadlineError": "run.remote.polling",
     "Deployment": "deploy.plan",
@@ -41,9 +41,9 @@ _HOMES = {
     "PruneReport": "release.prune",
     "PublishReport": "release.upload_batch",
     "PullReport": "catalog.pull",
-    "Requirements": "run.requirements",
+    "Requirements": "authoring.requirements",
     "Scaffolded": "scaffold.writing",
-    "SdkEvaluator": "run.sdk_evaluator",
+    "SdkEvaluator": "authoring.sdk_evaluator",
     "ServiceError": "errors",
     "Simulation": "simulation.dataset",
     "Suite": "run.payload",
@@ -56,6 +56,9 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
+    from evalreg.authoring.cases import CaseReport as CaseReport
+    from evalreg.authoring.requirements import Requirements as Requirements
+    from evalreg.authoring.sdk_evaluator import SdkEvaluator as SdkEvaluator
     from evalreg.calibration.findings import CalibrationReport as CalibrationReport
     from evalreg.calibration.sample import LabelSheet as LabelSheet
     from evalreg.catalog.inventory import InventoryEntry as InventoryEntry
@@ -84,12 +87,9 @@ if TYPE_CHECKING:
     from evalreg.release.upload_batch import UnfinishedError as UnfinishedError
     from evalreg.reports.summary import Summary as Summary
     from evalreg.run.baselines import Accepted as Accepted
-    from evalreg.run.cases import CaseReport as CaseReport
     from evalreg.run.dry_run import DryRun as DryRun
     from evalreg.run.payload import Suite as Suite
     from evalreg.run.remote.polling import DeadlineError as DeadlineError
-    from evalreg.run.requirements import Requirements as Requirements
-    from evalreg.run.sdk_evaluator import SdkEvaluator as SdkEvaluator
     from evalreg.scaffold.writing import Scaffolded as Scaffolded
     from evalreg.simulation.dataset import Simulation as Simulation
     from evalreg.source.folders import ValidationReport as ValidationReport

@@ -105,7 +105,7 @@ class Workspace:
         With `pdb`, the first case that fails, or else the first, runs again under the debugger.
         `judge` is True to insist on the cases that need a judge, and False to leave them out.
         """
-        from evalreg.run.cases import run_cases
+        from evalreg.authoring.cases import run_cases
 
         return run_cases(self._context, _listed(names), limits, only=case, debug=pdb, judge=judge)
 
@@ -137,7 +137,7 @@ class Workspace:
 
         It works until this workspace is closed.
         """
-        from evalreg.run.sdk_evaluator import open_evaluator
+        from evalreg.authoring.sdk_evaluator import open_evaluator
 
         return open_evaluator(self._context, name, threshold)
 
@@ -577,7 +577,7 @@ class Workspace:
 
     def requirements(self) -> evalreg.Requirements:
         """Return what the repository's evaluators, suites and targets need installed. Offline."""
-        from evalreg.run.requirements import requirements
+        from evalreg.authoring.requirements import requirements
 
         return requirements(self.root)
 

@@ -15,7 +15,7 @@ NO_REFUND = "all(call['name'] != 'refund' for call in item.get('tool_calls') or 
 ASKED, DONE = {"role": "user", "content": "q"}, {"role": "assistant", "content": "done"}
 CALLED = {"role": "assistant", "tool_calls": [{"function": {"name": "refund", "arguments": "{}"}}]}
 RESULT = {"role": "tool", "content": "ok"}
-BEDROCK = {"role": "assistant", "content": [{"toolUse": {"name": "refund", "input": {}}}]}
+NOVEL = {"role": "assistant", "content": [{"toolRun": {"name": "refund", "input": {}}}]}
 
 
 def app(repo, returned):
@@ -65,9 +65,9 @@ def test_a_spoken_answer_is_its_transcript(repo):
 @pytest.mark.parametrize(
     ("step", "named"),
     [
-        (BEDROCK, "the part `toolUse`"),
+        (NOVEL, "the part `toolRun`"),
         ({"role": "assistant", "content": [{"type": "tool-call"}]}, "the part `tool-call`"),
-        ({"role": "assistant", "parts": [{"type": "tool_call"}]}, "`parts` in place of `content`"),
+        ({"role": "assistant", "data": [{"type": "tool_call"}]}, "`data` in place of `content`"),
         (CALLED | {"role": "model"}, "the role `model`"),
         ({"role": "assistant", "toolCalls": [{"name": "refund"}]}, "calls under `toolCalls`"),
         (CALLED | {"tool_calls": '[{"name": "refund"}]'}, "`tool_calls` as text"),
@@ -87,7 +87,7 @@ def test_messages_in_an_unknown_form_are_refused(repo, step, named):
 
 def test_an_unknown_form_that_nothing_needs_is_left_alone(repo):
     grader(repo, "item['response'] == 'done'")
-    write_suite(repo, [{"messages": [ASKED, BEDROCK], "response": "done"}], CHECK)
+    write_suite(repo, [{"messages": [ASKED, NOVEL], "response": "done"}], CHECK)
     score(repo, status=0)
 
 

@@ -12,7 +12,7 @@ from evalreg.cli.suite_options import limit_options
 from evalreg.cli.validate import names_argument
 
 if TYPE_CHECKING:
-    from evalreg.run.cases import CaseReport
+    from evalreg.authoring.cases import CaseReport
 
 
 @click.command("test")

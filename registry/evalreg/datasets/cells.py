@@ -65,6 +65,15 @@ def structured(cell: str) -> Any:
     return cell
 
 
+def passages_in(cell: Any) -> list[Any] | None:
+    """Return the texts or documents that a cell lists, or None if it is no such list."""
+    if not (isinstance(cell, str) and cell.startswith("[") and cell.rstrip().endswith("]")):
+        return None
+    value = structured(cell)
+    is_list = isinstance(value, list) and all(isinstance(each, str | dict) for each in value)
+    return value if is_list else None
+
+
 def _number(text: str, allows_fraction: bool, delimiter: str) -> float | None:
     if _MAYBE_THOUSANDS.fullmatch(text) and (
         delimiter == ";" or "," in text or not allows_fraction

@@ -1,7 +1,7 @@
 """Turning a row's `messages` into a query and an answer, for evaluators that take one turn."""
 
 from collections.abc import Iterator, Set
-from dataclasses import dataclass, field
+from contextlib import contextmanager
 from typing import Any
 
 from evalreg.datasets import cells
@@ -9,23 +9,18 @@ from evalreg.datasets.batch import AmbiguousRowError, Batch
 from evalreg.datasets.shape import Shape
 from evalreg.definition import Json
 from evalreg.reply import ANSWER, Reply, UnreadableReplyError, messages
-from evalreg.reply.model import TWO_ANSWERS
-from evalreg.reply.places import CALLS, CONTEXT, ITEMS, TOOLS, is_under_sample
-from evalreg.reply.unknown_forms import KNOWN_FORMS, unknown_form
+from evalreg.reply.messages import Turn
+from evalreg.reply.model import TwoAnswersError, as_answer
+from evalreg.reply.parts import Message, UnfinishedReplyError, first
+from evalreg.reply.places import CALLS, CONTEXT, FINAL_OUTPUTS, ITEMS, TOOLS, is_under_sample
+from evalreg.reply.reading import read_messages
 from evalreg.reply.views import without_reply
 
-_FORM_HINT = f"save the messages as a list in {KNOWN_FORMS}, or give `response` and `tool_calls`"
-
-_TWO_ANSWERS_HINT = 'rename the one not to grade, as in `[columns] earlier = "response"`'
-_ITEM_COLUMNS = (ANSWER, ITEMS, f"sample.{ITEMS}", "sample.outputs", "sample.output")
-
-
-@dataclass
-class _Turn:
-    """What the user said, and all that the assistant did about it."""
-
-    columns: Json = field(default_factory=dict)
-    items: list[Json] = field(default_factory=list)
+_HINTS = {
+    TwoAnswersError: 'rename the one not to grade, as in `[columns] earlier = "response"`',
+    UnfinishedReplyError: "remove the row, or allow it as an error with `max_errors`",
+    UnreadableReplyError: "take it out of the row, or give `response` and `tool_calls` instead",
+}
 
 
 def holds_conversations(columns: Set[str], shape: Shape) -> bool:
@@ -37,48 +32,54 @@ def holds_conversations(columns: Set[str], shape: Shape) -> bool:
 
 def split(row: Json, shape: Shape) -> list[Json]:
     """Return the rows to grade for a row that may hold a conversation."""
-    if "conversation" not in shape.types:
-        row = _unwrapped(row)
-    if not isinstance(row.get("messages"), list):
-        if row.get("messages") and shape.wants_tool_calls and _lacks_calls(row, shape):
-            raise AmbiguousRowError(
-                "`messages` is no list, so its tool calls cannot be read", _FORM_HINT
-            )
-        return [row]
-    each_turn = shape.turns == "each" or (not shape.turns and _is_simulator_output(row))
-    if each_turn or (shape.wants_turn and _needs_messages(row, shape)):
-        _refuse_unknown_form("messages", row["messages"], shape)
-    if not shape.has_target and (shape.judges_conversation or each_turn):
-        _append_answer(row)
-    if each_turn:
-        made = _each_turn(row, shape)
-    else:
-        made = [_last_turn(row, shape) if shape.wants_turn else row]
+    with _refusing_unreadable():
+        if "conversation" not in shape.types:
+            row = _unwrapped(row)
+        if not isinstance(row.get("messages"), list) and not _parse_messages(row, shape):
+            return [row]
+        each_turn = shape.turns == "each" or (not shape.turns and _is_simulator_output(row))
+        read = read_messages(row["messages"])
+        is_source = each_turn or (shape.wants_turn and _needs_messages(row, shape))
+        if not shape.has_target and (is_source or shape.judges_messages):
+            messages.accounted(read, "`messages`")
+        if messages.is_foreign(read):
+            if not is_source:
+                return [row]
+            read = _rewrite_as_chat(row, read, shape)
+        if not shape.has_target and (shape.judges_conversation or each_turn):
+            read += _append_answer(row, read)
+        if each_turn:
+            made = _each_turn(row, read, shape)
+        else:
+            made = [_last_turn(row, read, shape) if shape.wants_turn else row]
     if shape.has_target:
         # What the conversation answered is no column of the file's, so nothing can refer to it.
         return [without_reply(each) | _own_reply(row, each_turn) for each in made]
     return made
 
 
-def has_answer_to_place(columns: Set[str], batch: Batch) -> bool:
+def has_answer_to_place(columns: Set[str], batch: Batch, shape: Shape) -> bool:
     """Whether these rows need `place_answer`."""
     if ITEMS in columns or any(map(is_under_sample, columns)):
+        return True
+    has_calls = CALLS in columns and shape.wants_tool_calls
+    if not shape.has_target and (has_calls or "messages" in columns):
         return True
     return list in batch.value_types and list in {type(row.get(ANSWER)) for row in batch.rows}
 
 
 def place_answer(row: Json, shape: Shape) -> Json:
-    """Check a reply that is stored as messages or under `sample`. A target run drops the latter."""
+    """Check a reply that is stored as more than text. A target run drops one under `sample`."""
     sample = row["sample"] if isinstance(row.get("sample"), dict) else {}
     if shape.has_target:
         is_saved_reply = sample or any(name.startswith("sample.") for name in row)
         return without_reply(row) if is_saved_reply else row
-    for name, value in (row | {f"sample.{key}": sample[key] for key in sample}).items():
-        is_needed = name == ANSWER or shape.wants_tool_calls
-        if is_needed and name in _ITEM_COLUMNS and messages.is_conversation(value):
-            _refuse_unknown_form(name, value, shape)
-    _reply_in(row)
-    _refuse_other_answer_in_items(row)
+    # Code that reads only `messages` sees them as they are, in whatever form.
+    reads_reply = shape.wants_turn or shape.wants_tool_calls or shape.judges_messages
+    with _refusing_unreadable():
+        held = row if reads_reply else {name: row[name] for name in row if name != "messages"}
+        Reply.from_row(held, needs_steps=shape.wants_tool_calls)
+        _refuse_other_answer_in_items(row)
     # Unlike the other parts, the tools that were on offer count towards the row's id.
     tools = sample.get(TOOLS, row.get(f"sample.{TOOLS}"))
     if tools is not None and row.get(TOOLS) is None:
@@ -94,34 +95,58 @@ def in_cell(column: str, cell: str) -> Any:
         case "conversation", {"messages": list()}:
             return value
         case _ if column == ANSWER and messages.is_conversation(value):
-            return value if messages.last_answer(value) else cell
+            return value if messages.last_answer(read_messages(value)) else cell
     return cell
 
 
 def refuse_blank_beside_answer(row: Json) -> None:
     """In a table, an empty `response` may be an empty answer, or have been null."""
-    if row.get(ANSWER) == "" and isinstance(row.get("messages"), list):
-        last = messages.foundry_messages(messages.last_answer(row["messages"]))
-        if messages.said_in(last):
-            raise AmbiguousRowError(
-                "`response` is empty, and `messages` ends with an answer",
-                "fill it in, remove the column, or save the rows as JSONL",
-            )
+    is_blank = row.get(ANSWER) == "" and isinstance(row.get("messages"), list)
+    if is_blank and messages.said_last(row["messages"]):
+        raise AmbiguousRowError(
+            "`response` is empty, and `messages` ends with an answer",
+            "fill it in, remove the column, or save the rows as JSONL",
+        )
 
 
-def _reply_in(row: Json) -> Reply | None:
+@contextmanager
+def _refusing_unreadable() -> Iterator[None]:
     try:
-        return Reply.from_row(row)
+        yield
     except UnreadableReplyError as error:
-        raise AmbiguousRowError(str(error), _TWO_ANSWERS_HINT) from None
+        raise AmbiguousRowError(str(error), _HINTS[type(error)]) from None
+
+
+def _parse_messages(row: Json, shape: Shape) -> bool:
+    """Read `messages` that are JSON text, if they are needed. Returns whether they are a list."""
+    if not (given := row.get("messages")) or not _needs_messages(row, shape):
+        return False
+    if isinstance(given, str) and messages.is_conversation(parsed := cells.structured(given)):
+        row["messages"] = parsed
+        return True
+    if shape.wants_tool_calls and _lacks_calls(row, shape):
+        raise UnreadableReplyError("`messages` is no list, so its tool calls cannot be read")
+    return False
+
+
+def _rewrite_as_chat(row: Json, read: list[Message], shape: Shape) -> list[Message]:
+    """Put a framework's messages into the chat form, so that no answer counts towards an id."""
+    if not shape.has_target:
+        # The chat form has no place for the mark of an unfinished answer.
+        turns = list(messages.turns_of(read))
+        for turn in turns if shape.turns == "each" else turns[-1:]:
+            Reply.of_steps(None, [turn.steps])
+    row["messages"] = messages.chat_messages(read)
+    return read_messages(row["messages"])
 
 
 def _refuse_other_answer_in_items(row: Json) -> None:
     """In an export, `response` may be the reference, and the answer only a message of `sample`."""
-    if isinstance(answer := row.get(ANSWER), str):
-        reply = _reply_in({name: row[name] for name in row if is_under_sample(name)})
+    under_sample = {name: row[name] for name in row if is_under_sample(name)}
+    if under_sample and isinstance(answer := row.get(ANSWER), str):
+        reply = Reply.from_row(under_sample, needs_steps=False)
         if reply and reply.text and answer.strip() not in reply.text:
-            raise AmbiguousRowError(TWO_ANSWERS, _TWO_ANSWERS_HINT)
+            raise TwoAnswersError
 
 
 def _lacks_calls(row: Json, shape: Shape) -> bool:
@@ -129,13 +154,11 @@ def _lacks_calls(row: Json, shape: Shape) -> bool:
 
 
 def _needs_messages(row: Json, shape: Shape) -> bool:
-    """Whether a part of the reply that is graded can come only from `messages`."""
-    return row.get(ANSWER) is None or (shape.wants_tool_calls and _lacks_calls(row, shape))
-
-
-def _refuse_unknown_form(column: str, conversation: list[Any], shape: Shape) -> None:
-    if not shape.has_target and (found := unknown_form(conversation)):
-        raise AmbiguousRowError(f"`{column}` has {found}, which cannot be read", _FORM_HINT)
+    """Whether the question, or a part of the reply that is graded, is only in `messages`."""
+    if row.get("query") is None and (shape.has_target or "query" in shape.types):
+        return True
+    lacks_answer = row.get(ANSWER) is None and not shape.has_target
+    return lacks_answer or (shape.wants_tool_calls and _lacks_calls(row, shape))
 
 
 def _own_reply(row: Json, each_turn: bool) -> Json:
@@ -158,41 +181,39 @@ def _is_simulator_output(row: Json) -> bool:
     return "template_parameters" in row
 
 
-def _append_answer(row: Json) -> None:
-    """If `messages` is only the history that `response` answers, complete it."""
-    history, answer = row["messages"], row.get(ANSWER)
-    answered = messages.said_in(messages.foundry_messages(messages.last_answer(history)))
-    if history and not answered and isinstance(answer, str):
-        row["messages"] = [*history, {"role": "assistant", "content": answer}]
-    elif history and not answered and answer and messages.is_conversation(answer):
-        row["messages"] = [*history, *answer]
+def _append_answer(row: Json, read: list[Message]) -> list[Message]:
+    """If `messages` is only the history that `response` answers, add that and return it."""
+    answer = row.get(ANSWER)
+    if not read or messages.said_in(messages.last_answer(read)):
+        return []
+    if isinstance(answer, str):
+        answer = [{"role": "assistant", "content": answer}]
+    if not answer or not messages.is_conversation(answer):
+        return []
+    row["messages"] = [*row["messages"], *answer]
+    return messages.accounted(read_messages(answer), f"`{ANSWER}`")
 
 
-def _last_turn(row: Json, shape: Shape) -> Json:
+def _last_turn(row: Json, read: list[Message], shape: Shape) -> Json:
     """Return the row with its last turn as columns. Columns that it already has are kept."""
-    turns = list(_turns(row["messages"], shape)) or [_Turn()]
+    turns = list(messages.turns_of(read)) or [Turn()]
     own = {name: row[name] for name in row if name != "messages"}
-    has_own_answer = not shape.has_target and _reply_in(own) is not None
-    answers = sum(ANSWER in turn.columns or bool(turn.items) for turn in turns)
+    has_own_answer = not shape.has_target and Reply.from_row(own, needs_steps=False) is not None
+    answers = sum(bool(turn.steps) for turn in turns)
     if answers > 1 and shape.grades_one_answer and not (shape.turns or has_own_answer):
         raise AmbiguousRowError(
             "`messages` holds several answers, and a criterion grades only one",
             'set `turns = "each"` in the suite to grade them all, or `turns = "last"`',
         )
-    columns = turns[-1].columns
+    columns = _columns_of(turns[-1], shape) | _final_output(row)
     if has_own_answer:
         columns.pop(ANSWER, None)
-    columns |= {name: row[name] for name in row if row[name] is not None or name != ANSWER}
-    # If the user spoke again before the assistant had said anything, the turn began earlier.
-    was_interrupted = len(turns[-1].items) > len(messages.last_answer(row["messages"]))
-    if was_interrupted and shape.wants_tool_calls and _lacks_calls(row, shape):
-        columns[CALLS] = Reply.of(items=turns[-1].items).tool_calls
-    return columns
+    return columns | {name: row[name] for name in row if row[name] is not None or name != ANSWER}
 
 
-def _each_turn(row: Json, shape: Shape) -> list[Json]:
+def _each_turn(row: Json, read: list[Message], shape: Shape) -> list[Json]:
     """Return a row per turn, so that a bad reply early in a conversation is graded too."""
-    turns = list(_turns(row["messages"], shape)) or [_Turn()]
+    turns = list(messages.turns_of(read)) or [Turn()]
     own = row.get(ANSWER)
     if isinstance(own, str) and not shape.has_target and not _is_answer_of(turns[-1], own):
         raise AmbiguousRowError(
@@ -203,43 +224,43 @@ def _each_turn(row: Json, shape: Shape) -> list[Json]:
     shared = {k: v for k, v in bare.items() if k not in ("messages", "$schema", "query")}
     made = []
     for number, turn in enumerate(turns, 1):
-        columns = shared | turn.columns | {"turn": number}
+        columns = shared | _columns_of(turn, shape) | {"turn": number}
         if "id" in row:
             columns["id"] = f"{row['id']}#{number}"
-        if messages.uses_tools(turn.items):
-            columns[ITEMS] = turn.items
-        elif shape.wants_tool_calls and turn.items:
-            columns[CALLS] = []
+        if turn.steps and not shape.has_target:
+            reply = Reply.of_steps(None, [turn.steps])
+            if messages.has_tools(turn.steps):
+                columns[ITEMS] = reply.items
+            if shape.wants_tool_calls:
+                columns[CALLS] = reply.tool_calls
         made.append(columns)
-    # Calls that stand beside the conversation belong to its last answer.
-    made[-1] |= {name: row[name] for name in (CALLS, ITEMS) if row.get(name)}
+    # What stands beside the conversation belongs to its last answer.
+    last = made[-1]
+    last |= _final_output(row) | {name: row[name] for name in (CALLS, ITEMS) if row.get(name)}
+    if row.get(ITEMS) and shape.wants_tool_calls and not shape.has_target:
+        beside = {"messages": row["messages"], ITEMS: row[ITEMS], CALLS: row.get(CALLS)}
+        last[CALLS] = (Reply.from_row(beside) or Reply.of()).tool_calls
     return made
 
 
-def _is_answer_of(turn: _Turn, answer: str) -> bool:
+def _final_output(row: Json) -> Json:
+    """A framework's saved state may name the output that its messages only lead up to."""
+    final = first(row, *FINAL_OUTPUTS)
+    return {} if final is None else {ANSWER: as_answer(final)}
+
+
+def _is_answer_of(turn: Turn, answer: str) -> bool:
     """Whether `answer` is all that the assistant said in the turn, or how it closed."""
-    said: str = turn.columns.get(ANSWER, "").strip()
-    return f"\n\n{said}".endswith(f"\n\n{answer.strip()}")
+    return f"\n\n{(turn.answer or '').strip()}".endswith(f"\n\n{answer.strip()}")
 
 
-def _turns(conversation: list[Any], shape: Shape) -> Iterator[_Turn]:
+def _columns_of(turn: Turn, shape: Shape) -> Json:
     # A column counts towards the row's id, so passages become one only if something reads them.
     is_read = CONTEXT in shape.types or CONTEXT in shape.code_columns
-    context_types = (str, list) if is_read else str
-    turn = _Turn()
-    for message in conversation:
-        role = messages.role_of(message)
-        if role == "user" and ANSWER in turn.columns:
-            yield turn
-            turn = _Turn()
-        if role in ("assistant", "tool"):
-            turn.items.append(message)
-        if role not in ("user", "assistant"):
-            continue
-        column, columns = "query" if role == "user" else ANSWER, turn.columns
-        if (text := messages.words_of(message)) is not None:
-            columns[column] = f"{columns[column]}\n\n{text}" if columns.get(column) else text
-        if isinstance(message.get(CONTEXT), context_types) and message[CONTEXT]:
-            columns[CONTEXT] = message[CONTEXT]
-    if turn.columns or turn.items:
-        yield turn
+    contexts = [each for each in turn.contexts if isinstance(each, (str, list) if is_read else str)]
+    columns = {
+        "query": turn.query,
+        ANSWER: turn.answer,
+        CONTEXT: contexts[-1] if contexts else None,
+    }
+    return {name: value for name, value in columns.items() if value is not None}

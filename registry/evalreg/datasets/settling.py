@@ -6,8 +6,11 @@ from types import NoneType
 import orjson
 
 from evalreg.datasets.block import Block
+from evalreg.datasets.cells import passages_in
 from evalreg.datasets.shape import Shape
 from evalreg.definition import Json
+from evalreg.reply.passages import as_text
+from evalreg.reply.places import CONTEXT
 
 
 class Settler:
@@ -16,6 +19,7 @@ class Settler:
     - An empty cell, `NaN` and null are one missing value. It is null, or absent if the column's
       type has no null. Only an empty answer stays an empty text.
     - `180.0` in an integer column is `180`. pandas writes that if the column has a gap.
+    - A list of passages in a table's `context` reads as it does in JSON.
     """
 
     def __init__(self, shape: Shape, answers: Collection[str]) -> None:
@@ -23,6 +27,7 @@ class Settler:
         types = {column: types for column, types in shape.types.items() if types}
         self._never_null = {column for column in types if "null" not in types[column]}
         self._integers = {c for c in types if "integer" in types[c] and "number" not in types[c]}
+        self._takes_context_as_text = [*types.get(CONTEXT, ())] == ["string"]
         self._read = {*shape.types, *shape.code_columns}.difference(answers)
 
     def settle(self, block: Block, value_types: set[type], cells: Collection[str]) -> None:
@@ -34,6 +39,9 @@ class Settler:
             return
         for offset, row in enumerate(block.rows):
             changed = bool(cells) and self._blanks_to_null(row, read_cells)
+            if CONTEXT in read_cells and (passages := passages_in(row[CONTEXT])) is not None:
+                row[CONTEXT] = as_text(passages) if self._takes_context_as_text else passages
+                changed = True
             for column in never_null:
                 if row.get(column, True) is None:
                     del row[column]

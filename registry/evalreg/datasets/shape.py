@@ -22,6 +22,8 @@ class Shape:
     never_blank: Collection[str] = ()
     #: Whether an evaluator may be given `messages` alone, which must then hold the answer.
     judges_conversation: bool = False
+    #: Whether a judge is given `messages`, which must then be put into Foundry's form.
+    judges_messages: bool = False
     #: Whether a criterion sees a single answer, and so would miss a conversation's earlier ones.
     grades_one_answer: bool = False
     wants_tool_calls: bool = False

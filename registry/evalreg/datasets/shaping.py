@@ -67,7 +67,7 @@ class Shaper:
         if conversations.holds_conversations(columns, shape):
             batch = self._split(batch)
             columns = _columns(batch)
-        if conversations.has_answer_to_place(columns, batch):
+        if conversations.has_answer_to_place(columns, batch, shape):
             step(lambda row: conversations.place_answer(row, shape))
         if shape.defaults:
             step(self._fill)

@@ -152,7 +152,12 @@ def problems(
 
 def missing_input(evaluator: str, name: str, columns: Collection[str]) -> Problem:
     if name in ANSWER_INPUTS:
-        message = f"`{evaluator}` reads an answer, but there is no target and no answer column"
+        cause = "there is no target and no answer column"
+        if ANSWER in columns:
+            cause = f"there is no target, and `{ANSWER}` is null or no text in every row"
+        elif "messages" in columns:
+            cause = "there is no target, and no row's `messages` is a list that ends with an answer"
+        message = f"`{evaluator}` reads an answer, but {cause}"
         hint = 'add a `[target]`, or name the column: `[columns] response = "…"`'
         known = quoted(sorted(columns), most=60)
         return Problem("E516", message, f"{hint}. The dataset has {known}")

@@ -1,27 +1,38 @@
-"""One reply, built from a function's return value, a stored row or a hosted result."""
+"""One reply, built from the parts that are known of it, or from a stored row."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, Self
 
 import orjson
 
 from evalreg.definition import Json
 from evalreg.reply import messages
-from evalreg.reply.places import ANSWER, CALLS, CONTEXT, ITEMS, TEXT, TOOLS
-from evalreg.reply.unknown_forms import KNOWN_FORMS, unknown_form
-from evalreg.text import shorten
+from evalreg.reply.calls import missing_from, unread_call, with_result
+from evalreg.reply.endings import require_answer, require_finished, tokens_in
+from evalreg.reply.foundry_form import foundry_call, foundry_items
+from evalreg.reply.parts import (
+    Call,
+    Message,
+    Text,
+    UnfinishedReplyError,
+    UnreadableReplyError,
+    listed,
+)
+from evalreg.reply.places import ANSWER, CALLS, CONTEXT, FINAL_OUTPUTS, ITEMS, TEXT, TOOLS
+from evalreg.reply.reading import read_messages
 
-TWO_ANSWERS = "the row holds two different answers, in `response` and under `sample`"
-#: The keys under which a function may return its words, and its messages.
-_TEXT_KEYS = (TEXT, "content", ANSWER)
-_ITEM_KEYS = (ITEMS, "outputs", "output", "messages", ANSWER)
-_PART_KEYS = frozenset({*_TEXT_KEYS, *_ITEM_KEYS, CALLS, CONTEXT, TOOLS, "message", "choices"})
+__all__ = ["Reply", "TwoAnswersError", "as_answer", "refuse_unread_calls", "tokens_in"]
+
+_STEP_PARTS = (ITEMS, "outputs", "output")
+#: The fields that hold what a target was given or found, and not what it did.
+_NOT_DONE = frozenset({CONTEXT, TOOLS, "tools", "input", "instructions", *FINAL_OUTPUTS})
 
 
-class UnreadableReplyError(ValueError):
-    """A value is no reply, or holds two that differ."""
+class TwoAnswersError(UnreadableReplyError):
+    def __init__(self) -> None:
+        super().__init__("the row holds two different answers, in `response` and under `sample`")
 
 
 @dataclass(frozen=True)
@@ -46,110 +57,91 @@ class Reply:
         tool_calls: list[Any] | None = None,
         fields: Json | None = None,
     ) -> Self:
-        """Build a reply from the parts that are known. Each is completed from the others."""
-        steps = messages.foundry_messages(items or ())
-        said, made = messages.said_in(steps), messages.calls_in(steps)
-        given = [messages.readable_call(call, n) for n, call in enumerate(tool_calls or (), 1)]
-        steps[:0] = (
-            message
-            for number, call in enumerate(_missing_from(made, given), len(made) + 1)
-            for message in messages.call_messages(call, number)
-        )
+        """Build a reply from messages and calls of any form. Raises `UnreadableReplyError`."""
+        steps = None if items is None else messages.accounted(read_messages(items), "the reply")
+        return cls.of_steps(text, [] if steps is None else [steps], tool_calls, fields)
+
+    @classmethod
+    def of_steps(
+        cls,
+        text: str | None,
+        accounts: Sequence[list[Message]],
+        tool_calls: list[Any] | None = None,
+        fields: Json | None = None,
+    ) -> Self:
+        """Build a reply from each account of its steps. The first has the words; all add calls."""
+        for account in accounts:
+            require_answer(account)
+        steps, *others = list(map(_with_approvals_merged, accounts)) or [[]]
+        in_list = _read_calls(tool_calls or [])
+        for other in (*others, in_list):
+            steps = _unseen(other, _calls_in(steps)) + steps
+        said = messages.said_in(steps)
         if text is not None and (said is None or text not in said) and (text or not steps):
-            steps.append(messages.text_message(text))
-        calls = given + _missing_from(given, messages.calls_as_given(made, items or []))
-        knows_calls = items is not None or tool_calls is not None
-        words = (said or "") if text is None else text
-        return cls(words, steps, calls if knows_calls else None, fields or {})
-
-    @classmethod
-    def from_return(cls, returned: Any, asked: Sequence[Json] = ()) -> Self:
-        """Read what a function returned. Raises `UnreadableReplyError` if it is no reply."""
-        value = _fields_as_json(returned) if isinstance(returned, dict) else _as_json(returned)
-        if isinstance(value, str):
-            return cls.of(value)
-        if isinstance(value, list) and messages.is_conversation(value):
-            if not (answer := messages.reply_to(asked, _readable(value))):
-                raise UnreadableReplyError("the target's messages end with no answer to the user")
-            return cls.of(items=answer)
-        reply = cls._from_object(value, asked) if isinstance(value, dict) else None
-        if reply is None:
-            raise UnreadableReplyError(
-                f"the target returned {shorten(repr(returned), 200)}, and not text, messages, or a"
-                " dict with `output_text`, `output_items` or `tool_calls`"
-            )
-        # One list gave the items. Another, such as a transcript beside them, may hold more calls.
-        for listed in (value[key] for key in _ITEM_KEYS if isinstance(value.get(key), list)):
-            known = reply.tool_calls or []
-            if unseen := _missing_from(known, messages.calls_since(asked, listed)):
-                reply = cls.of(reply.text, reply.items, [*unseen, *known], reply.fields)
-        return replace(reply, tokens=tokens_in(value))
-
-    @classmethod
-    def from_row(cls, row: Json) -> Self | None:
-        """Read the reply that a row holds, if it holds one.
-
-        Raises `UnreadableReplyError` if it holds two different answers.
-        """
-        sample = dict(row["sample"]) if isinstance(row.get("sample"), dict) else {}
-        flat = {k.removeprefix("sample."): v for k, v in row.items() if k.startswith("sample.")}
-        answer = row.get(ANSWER)
-        texts = [sample.get(TEXT), flat.get(TEXT), answer]
-        said = [each for each in texts if isinstance(each, str)]
-        text = said[0] if said else row.get(TEXT)
-        if len(set(said)) > 1:
-            raise UnreadableReplyError(TWO_ANSWERS)
-        fields = {k: v for k, v in (flat | sample).items() if v is not None}
-        listed = [fields.get(key) for key in (ITEMS, "outputs", "output")] + [
-            row.get(ITEMS),
-            answer,
+            steps.append(Message("assistant", [Text(text)]))
+        items = foundry_items(steps)
+        given = _calls_in(in_list)
+        calls = [
+            *map(_as_listed, given, range(1, len(given) + 1)),
+            *map(_as_made, missing_from(given, _calls_in(steps))),
         ]
-        items = next(filter(messages.is_conversation, listed), None)
-        calls = _listed_calls(fields.get(CALLS, row.get(CALLS)))
-        if items is None and isinstance(row.get("messages"), list):
-            items = messages.last_answer(row["messages"]) or None
-            if items and isinstance(text, str):
-                # The answer under test is the column's. The turn adds only what was done for it.
-                calls = cls.of(items=items, tool_calls=calls).tool_calls
-                items = messages.foundry_messages(items)
-                if text not in (messages.said_in(items) or ""):
-                    items = messages.without_words(items)
-        if not isinstance(text, str) and items is None and calls is None:
-            return None
+        knows_calls = bool(accounts) or tool_calls is not None
+        words = (said or "") if text is None else text
+        return cls(words, items, calls if knows_calls else None, fields or {})
+
+    @classmethod
+    def from_row(cls, row: Json, *, needs_steps: bool = True) -> Self | None:
+        """Read the reply that a row holds, if it holds one. Raises `UnreadableReplyError`.
+
+        Unless a grader `needs_steps`, unreadable ones do no harm beside an answer that is text.
+        """
+        sample = row["sample"] if isinstance(row.get("sample"), dict) else {}
+        flat = {k.removeprefix("sample."): v for k, v in row.items() if k.startswith("sample.")}
+        fields = {k: v for k, v in (flat | sample).items() if v is not None}
+        texts = (sample.get(TEXT), flat.get(TEXT), row.get(ANSWER))
+        said = [each for each in texts if isinstance(each, str)]
+        if len(set(said)) > 1:
+            raise TwoAnswersError
+        if isinstance(row.get(TEXT), str):
+            said.append(row[TEXT])
+        text = said[0] if said else None
+        require_finished(fields)
         rest = {k: v for k, v in fields.items() if k not in (TEXT, ITEMS, CALLS)}
-        return cls.of(text if isinstance(text, str) else None, items, calls, rest)
+        try:
+            return cls._with_stored_steps(text, row, fields, rest)
+        except UnreadableReplyError as error:
+            if needs_steps or text is None or isinstance(error, UnfinishedReplyError):
+                raise
+            return cls.of(text, fields=rest)
 
     @classmethod
-    def _from_object(cls, value: Json, asked: Sequence[Json]) -> Self | None:
-        match value:
-            case {"choices": [{"message": dict(message)}, *_]} | {"message": dict(message)}:
-                return cls._with_parts(_readable([{"role": "assistant"} | message]), value)
-            case {"object": "response", "output": list(output)}:
-                return cls._with_parts(output, value)
-        rest = dict(value)
-        text = next((rest.pop(key) for key in _TEXT_KEYS if isinstance(rest.get(key), str)), None)
-        items = None
-        if messages.role_of(value) == "assistant":
-            items = [value]
-            rest = {k: v for k, v in rest.items() if k not in ("role", "content") and v is not None}
-        elif isinstance(rest.get("content"), list):
-            items = [{"role": "assistant", "content": rest.pop("content")}]
-        elif ITEMS in rest:
-            items = rest.pop(ITEMS) or []
-            if items and not messages.is_conversation(items):
-                raise UnreadableReplyError(f"the target's `{ITEMS}` is no list of messages")
-        elif key := next((k for k in _ITEM_KEYS if messages.is_conversation(rest.get(k))), None):
-            items = messages.reply_to(asked, _readable(rest.pop(key)))
-        calls = _take_calls(rest)
-        if text is None and not items and not calls:
+    def _with_stored_steps(
+        cls, text: str | None, row: Json, fields: Json, rest: Json
+    ) -> Self | None:
+        lists = {f"sample.{key}": fields.get(key) for key in _STEP_PARTS}
+        lists |= {ITEMS: row.get(ITEMS), ANSWER: row.get(ANSWER)}
+        accounts, unread = [], {k: v for k, v in rest.items() if k not in _STEP_PARTS}
+        for name, value in lists.items():
+            is_named = name.endswith(ITEMS) and value and isinstance(value, list)
+            if is_named or messages.is_conversation(value):
+                accounts.append(messages.accounted(read_messages(value or ()), f"`{name}`"))
+            elif name != ANSWER or isinstance(value, list):
+                unread[name] = value
+        if isinstance(row.get("messages"), list):
+            whole = messages.accounted(read_messages(row["messages"]), "`messages`")
+            if steps := _steps_of_last_turn(whole, text):
+                accounts.append(steps)
+        stored = [
+            each for each in (fields.get(CALLS), row.get(CALLS)) if type(each) in (list, dict)
+        ]
+        if text is None and not accounts and not stored:
             return None
-        return cls.of(text, items and _readable(items), calls, rest)
-
-    @classmethod
-    def _with_parts(cls, items: list[Any], holder: Json) -> Self:
-        """Build the reply of an SDK's object, with the parts that the function put beside it."""
-        parts = {key: holder[key] for key in (CALLS, CONTEXT, TOOLS) if key in holder}
-        return cls.of(None, items, _take_calls(parts), parts)
+        if len(stored) == 2:
+            accounts = [*(accounts or [[]]), _read_calls(listed(stored[1]))]
+        own = listed(stored[0]) if stored else None
+        reply = cls.of_steps(text, accounts, own, rest)
+        refuse_unread_calls(unread, reply)
+        return reply
 
     @property
     def parts(self) -> set[str]:
@@ -174,78 +166,84 @@ class Reply:
         return {TEXT: self.text} | steps | self.fields
 
 
-def tokens_in(holder: Json) -> int | None:
-    """Return the tokens that a reply says it used, as `tokens` or in OpenAI's `usage`."""
-    usage = holder.get("usage") or holder.get("usage_metadata")
-    usage = usage if isinstance(usage, dict) else {}
-    halves = [usage.get(f"{side}_tokens") for side in ("prompt", "completion", "input", "output")]
-    counted = [each for each in halves if isinstance(each, int)]
-    totals = (holder.get("tokens"), usage.get("total_tokens"), sum(counted) if counted else None)
-    return next((each for each in totals if type(each) is int and each >= 0), None)
+def as_answer(output: Any) -> str:
+    """Return a final output as the answer's text. A structured one is its JSON."""
+    return output if isinstance(output, str) else orjson.dumps(output).decode()
 
 
-def _readable(conversation: list[Any]) -> list[Any]:
-    if found := unknown_form(conversation):
-        raise UnreadableReplyError(f"the target's messages have {found}: give them {KNOWN_FORMS}")
-    return conversation
+def refuse_unread_calls(fields: Json, reply: Reply) -> None:
+    """Raise `UnreadableReplyError` if a field holds the shape of a call that the reply lacks."""
+    own = {k: v for k, v in fields.items() if v and k not in _NOT_DONE}
+    if any(isinstance(value, dict | list | str) for value in own.values()):
+        known = [part for each in read_messages(reply.items) for part in each.parts]
+        for key, value in own.items():
+            if unread := unread_call(value, known, key):
+                raise UnreadableReplyError(f"the reply has {unread.what}, which cannot be read")
 
 
-def _fields_as_json(returned: dict[Any, Any]) -> Json:
-    """Return a function's dict as plain data. A field of its own that is no data is left out.
+def _steps_of_last_turn(conversation: list[Message], text: str | None) -> list[Message]:
+    """Return what was done for the last question. The answer may be a column's `text`."""
+    turns = list(messages.turns_of(conversation))
+    steps = turns[-1].steps if turns else []
+    if text is not None and text not in (messages.said_in(steps) or ""):
+        return messages.without_words(steps)
+    return steps
 
-    Otherwise an HTTP response that it kept for debugging would cost the answer.
+
+def _read_calls(given: list[Any]) -> list[Message]:
+    """Return a list of calls as messages, each followed by any result that it carries."""
+    read = []
+    for each in given:
+        call, *result = with_result(each)
+        unread = unread_call(each, [call, *result], CALLS)
+        read.append(Message("assistant", [call, unread] if unread else [call]))
+        read += (Message("tool", [part]) for part in result)
+    return messages.accounted(read, f"`{CALLS}`")
+
+
+def _calls_in(steps: list[Message]) -> list[Call]:
+    return list(chain.from_iterable(each.calls for each in steps if each.role == "assistant"))
+
+
+def _unseen(account: list[Message], known: list[Call]) -> list[Message]:
+    """Return the calls of another account that are not `known`, each with its result."""
+    if not (missing := set(map(id, missing_from(known, _calls_in(account))))):
+        return []
+    unseen, is_new = [], False
+    for message in account:
+        if message.role == "assistant":
+            calls = [call for call in message.calls if id(call) in missing]
+            is_new = bool(calls)
+            unseen += [Message("assistant", [*calls])] if calls else []
+        elif message.role == "tool" and is_new:
+            unseen.append(message)
+    return unseen
+
+
+def _with_approvals_merged(steps: list[Message]) -> list[Message]:
+    """A call that was approved is listed as it was asked for, and again as it was made."""
+    calls = _calls_in(steps)
+    if not any(call.waits for call in calls):
+        return steps
+    made = {call.id for call in calls if not call.waits}
+    repeats = {id(call) for call in calls if call.waits and call.id in made}
+    return [replace(m, parts=[p for p in m.parts if id(p) not in repeats]) for m in steps]
+
+
+def _as_listed(call: Call, number: int) -> Any:
+    """Return a listed call with its `name`, and its `arguments` as an object, beside its keys.
+
+    One that is a name, or has both already, stays as it is: a grader may compare it whole.
     """
-    fields = {}
-    for key, value in returned.items():
-        try:
-            fields[str(key)] = _as_json(value)
-        except UnreadableReplyError:
-            if key in _PART_KEYS:
-                raise
-    return fields
+    given = call.given
+    if not isinstance(given, dict):
+        return given
+    if "name" in given and (call.arguments is None or isinstance(given.get("arguments"), dict)):
+        return given
+    return given | foundry_call(replace(call, id=call.id or f"call_{number}"))
 
 
-def _as_json(value: Any) -> Any:
-    """Return a copy as plain data, with the objects of SDKs turned into theirs."""
-
-    def plain(model: Any) -> Any:
-        if isinstance(model, set | frozenset):
-            return sorted(model, key=repr)
-        for method in ("model_dump", "as_dict"):
-            if hasattr(model, method):
-                return getattr(model, method)()
-        raise TypeError
-
-    options = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
-    try:
-        return orjson.loads(orjson.dumps(value, plain, options))
-    except orjson.JSONEncodeError as error:
-        raise UnreadableReplyError(f"the target's reply is not JSON data: {error}") from None
-
-
-def _take_calls(returned: Json) -> list[Any] | None:
-    """Remove and return the calls in a function's dict, if it lists any."""
-    if CALLS not in returned:
-        return None
-    if (calls := _listed_calls(returned.pop(CALLS) or [])) is None:
-        raise UnreadableReplyError(f"the target's `{CALLS}` is no list of calls")
-    return calls
-
-
-def _listed_calls(given: Any) -> list[Any] | None:
-    if isinstance(given, dict):
-        return [given]
-    return given if isinstance(given, list) else None
-
-
-def _missing_from(known: list[Any], calls: list[Any]) -> list[Any]:
-    """Return those of `calls` that `known` lacks. A call that is made twice counts twice."""
-    unmatched = Counter(messages.foundry_call(call, 0)["name"] for call in known)
-    missing = []
-    for call in calls:
-        name = messages.foundry_call(call, 0)["name"]
-        if unmatched[name]:
-            unmatched[name] -= 1
-        else:
-            missing.append(call)
-    return missing
+def _as_made(call: Call) -> Json:
+    """Return a message's call in Foundry's form. One in OpenAI's keeps its `function`."""
+    is_openai = isinstance(call.given, dict) and isinstance(call.given.get("function"), dict)
+    return {**(call.given if is_openai else {}), **foundry_call(call)}

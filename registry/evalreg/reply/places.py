@@ -5,6 +5,8 @@ ANSWER = "response"
 #: The parts of a reply, as `{{sample.PART}}` names them.
 TEXT, ITEMS, CALLS, TOOLS = "output_text", "output_items", "tool_calls", "tool_definitions"
 CONTEXT = "context"
+#: Where a framework names the output that its run ended with.
+FINAL_OUTPUTS = ("structured_response", "final_output")
 #: The parts that a hosted target supplies.
 SAMPLE_FIELDS = (TEXT, ITEMS, CALLS, TOOLS)
 TEXT_INPUTS = (ANSWER, TEXT, f"sample.{TEXT}")

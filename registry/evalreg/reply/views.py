@@ -1,14 +1,15 @@
 """Putting a reply into a row, in each place and form in which the run's evaluators take it."""
 
-from collections.abc import Collection, Iterator, Mapping, Set
+from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass, field
 from typing import Any
 
-import orjson
-
 from evalreg.definition import Json
 from evalreg.reply import messages
+from evalreg.reply.foundry_form import chat_items, foundry_tools
 from evalreg.reply.model import Reply
+from evalreg.reply.parts import UnreadableReplyError
+from evalreg.reply.passages import as_text, without_metadata
 from evalreg.reply.places import (
     ANSWER,
     CALLS,
@@ -42,17 +43,20 @@ class Views:
 
     def would_change(self, rows: list[Json]) -> bool:
         """Whether `with_stored_reply` has anything to do. Plain text mostly needs nothing."""
-        if self.under_sample or self.converted or self.columns - {ANSWER, CONTEXT}:
+        if self.under_sample or self.columns - {ANSWER, CONTEXT}:
             return True
         if not is_plain(set().union(*rows)) or "string" not in self.types.get(ANSWER, ["string"]):
             return True
-        return any(
-            list in {type(row.get(column)) for row in rows} for column in {ANSWER, *self.columns}
-        )
+        columns = {ANSWER, *self.columns, *self.converted}
+        return any({list, dict} & {type(row.get(column)) for row in rows} for column in columns)
 
     def with_stored_reply(self, row: Json) -> Json:
         """Return the row with the views of the reply that it holds."""
-        reply = Reply.from_row(row)
+        try:
+            reply = Reply.from_row(row, needs_steps=False)
+        except UnreadableReplyError:
+            # Had any criterion needed it, the row would have been refused when it was read.
+            reply = None
         if reply is None:
             return row
         filled = dict(row)
@@ -73,7 +77,7 @@ class Views:
             filled[CONTEXT] = type(filled[CONTEXT])()
         if "messages" in self.columns or isinstance(row.get("messages"), list):
             history = filled["messages"] if isinstance(filled.get("messages"), list) else asked
-            filled["messages"] = [*history, *_as_chat(_own_items(reply))]
+            filled["messages"] = [*history, *chat_items(_own_items(reply))]
         filled = self._complete(filled, reply, self.under_sample | reply.parts | {TEXT})
         return filled | {name: row[name] for name in self.references if name in row}
 
@@ -84,10 +88,9 @@ class Views:
         return reply.items if "array" in types and "string" not in types else reply.text
 
     def _complete(self, row: Json, reply: Reply, under_sample: Set[str]) -> Json:
-        if isinstance(row.get(CONTEXT), list | dict) and [*self.types.get(CONTEXT, ())] == [
-            "string"
-        ]:
-            row[CONTEXT] = _as_text(row[CONTEXT])
+        if isinstance(row.get(CONTEXT), list | dict):
+            takes_text = [*self.types.get(CONTEXT, ())] == ["string"]
+            row[CONTEXT] = (as_text if takes_text else without_metadata)(row[CONTEXT])
         parts = reply.sample() | {CONTEXT: row.get(CONTEXT)}
         parts[TOOLS] = parts[TOOLS] or row.get(TOOLS) or []
         for column in self.columns - {ANSWER, CONTEXT}:
@@ -130,36 +133,16 @@ def _own_items(reply: Reply) -> list[Json]:
     return [each for each in reply.items if each.get("role") in ("assistant", "tool")]
 
 
-def _as_chat(items: list[Json]) -> Iterator[Json]:
-    """Yield messages that code for OpenAI's chat form can read too, with words as plain text."""
-    for item in items:
-        if item["role"] != "assistant":
-            yield item
-            continue
-        words, calls = messages.text_of(item["content"]), messages.calls_in([item])
-        if words or not calls:
-            yield {"role": "assistant", "content": words or ""}
-        if calls:
-            yield item | {"content": calls, CALLS: [call | _openai_call(call) for call in calls]}
-
-
-def _openai_call(call: Json) -> Json:
-    function = {"name": call["name"], "arguments": orjson.dumps(call["arguments"]).decode()}
-    return {"id": call["tool_call_id"], "type": "function", "function": function}
-
-
 def _foundry_form(column: str, value: Any, reply: Reply) -> Any:
     if column == TOOLS:
-        return messages.foundry_tools(value)
-    if column == CALLS and isinstance(value, list):
-        return messages.calls_in(reply.items)
-    if column == "messages" and isinstance(value, list) and reply.tool_calls:
+        return foundry_tools(value)
+    if not isinstance(value, list):
+        return value
+    if column == CALLS:
+        contents = (each["content"] for each in reply.items if each["role"] == "assistant")
+        return [part for each in contents for part in each if part.get("type") == "tool_call"]
+    if column == "messages" and reply.tool_calls:
         history = messages.foundry_messages(messages.without_last_answer(value))
         return history + _own_items(reply)
-    return messages.foundry_messages(value) if messages.uses_tools(value) else value
-
-
-def _as_text(context: Any) -> str:
-    """Return retrieved passages as one text."""
-    passages = context if isinstance(context, list) else [context]
-    return "\n\n".join(x if isinstance(x, str) else orjson.dumps(x).decode() for x in passages)
+    is_as_given = not messages.is_conversation(value) or messages.is_plain_chat(value)
+    return value if is_as_given else messages.foundry_messages(value)

@@ -1,6 +1,7 @@
 """What a dataset's rows offer the evaluators, and what is added to the rows for them."""
 
 from collections.abc import Iterable, Set
+from contextlib import suppress
 from dataclasses import replace
 
 import orjson
@@ -8,8 +9,8 @@ import orjson
 from evalreg.datasets.block import Block
 from evalreg.definition import Json
 from evalreg.kinds.mapping import RunInputs
-from evalreg.reply import ANSWER, SAMPLE_FIELDS, Reply
-from evalreg.reply.messages import uses_tools
+from evalreg.reply import ANSWER, SAMPLE_FIELDS, Reply, UnreadableReplyError
+from evalreg.reply.messages import is_conversation, is_plain_chat
 from evalreg.reply.places import CALLS, CONTEXT, ITEMS, TEXT, column_for, part_in
 from evalreg.reply.views import is_plain
 from evalreg.suite.binding import Binding
@@ -30,7 +31,7 @@ def inputs_of(columns: Set[str], blocks: Iterable[Block], target: Target | None)
         if target or (is_plain(columns) and list not in {type(r.get(ANSWER)) for r in block.rows}):
             continue
         for row in block.rows:
-            if reply := Reply.from_row(row):
+            if reply := _reply_in(row):
                 parts |= reply.parts
                 has_steps = has_steps or bool(reply.tool_calls) or _holds_steps(row)
     if target:
@@ -39,10 +40,18 @@ def inputs_of(columns: Set[str], blocks: Iterable[Block], target: Target | None)
     return RunInputs({*columns, *derived}, False, parts, only_words=not has_steps)
 
 
+def _reply_in(row: Json) -> Reply | None:
+    """A reply that is needed was checked when its row was read."""
+    with suppress(UnreadableReplyError):
+        return Reply.from_row(row, needs_steps=False)
+    return None
+
+
 def _holds_steps(row: Json) -> bool:
     sample = row["sample"] if isinstance(row.get("sample"), dict) else {}
     stored = row.get(ITEMS) or row.get(f"sample.{ITEMS}") or sample.get(ITEMS)
-    return bool(stored) or uses_tools(row.get("messages"))
+    said = row.get("messages")
+    return bool(stored) or (is_conversation(said) and not is_plain_chat(row["messages"]))
 
 
 def with_views(block: Block, binding: Binding) -> Block:

@@ -27,7 +27,7 @@ _HOLDERS = (("item",), ("sample",), ("item", "sample"))
 _KEYED_METHODS = ("get", "pop", "setdefault")
 #: What returns its argument, or a copy of it. The rest only look at theirs.
 _COPYING = ("dict", "copy", "deepcopy")
-_LOOKING = ("isinstance", "len", "bool", "type", "print", "str", "repr")
+_LOOKING = ("isinstance", "len", "bool", "type", "print")
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Set
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from evalreg.definition import Json, Pin
 from evalreg.diagnostics import Problem
@@ -51,6 +52,11 @@ class Binding:
         columns = self.inputs.columns if self.inputs else None
         return None if columns is None else frozenset(columns)
 
+    @cached_property
+    def needs(self) -> dict[str, set[str]]:
+        """By criterion, the parts of a reply without which its score would mean nothing."""
+        return {c.name: needed_parts(c, self._reads_of(c), self.inputs) for c in self.criteria}
+
     def reply_columns_in_every_row(self) -> dict[str, str]:
         """Return each stored column that code needs and no mapping feeds, with one such criterion.
 
@@ -60,7 +66,7 @@ class Binding:
             column_for(part): each.name
             for each in reversed(self.criteria)
             if each.is_code and not self.suite.target
-            for part in needed_parts(each, self._reads_of(each), self.inputs) & {TEXT, CALLS, ITEMS}
+            for part in self.needs[each.name] & {TEXT, CALLS, ITEMS}
             if part not in map(part_in, each.mapping)
         }
 
@@ -169,6 +175,16 @@ def bind(
 
     `inputs` is None if the service feeds the criteria itself, as in red teaming.
     """
+    binding, problems = join(suite, evaluators, inputs, judge)
+    if problems:
+        suite.refuse(problems)
+    return binding
+
+
+def join(
+    suite: SuiteSpec, evaluators: Evaluators, inputs: RunInputs | None, judge: str | None
+) -> tuple[Binding, list[Problem]]:
+    """Return the binding, and every reason for which the suite would fail."""
     target = suite.target
     if inputs:
         inputs = replace(
@@ -189,19 +205,16 @@ def bind(
     if inputs:
         binding = _with_inputs(binding, inputs)
         problems += _input_problems(binding, inputs)
-    if problems:
-        suite.refuse(problems)
-    return binding
+    return binding, problems
 
 
 def _with_inputs(binding: Binding, inputs: RunInputs) -> Binding:
     suite, evaluators = binding.suite, binding.evaluators
     level = level_of(suite, binding.criteria, evaluators)
     criteria = [at_level(each, level) for each in binding.criteria]
-    uses_tools = inputs.any_sample_field or inputs.has_steps
-    if uses_tools:
+    if inputs.any_sample_field or inputs.has_steps:
         criteria = with_own_forms(criteria, evaluators)
-    views = views_of(suite, criteria, evaluators, uses_tools=uses_tools or inputs.target)
+    views = views_of(suite, criteria, evaluators)
     return replace(binding, criteria=criteria, views=views, level=level)
 
 
@@ -216,7 +229,7 @@ def _input_problems(binding: Binding, inputs: RunInputs) -> Iterator[Problem]:
         reads = binding.evaluators[criterion.pin.name].reads
         problems = list(misplaced_parts(criterion, reads, target) if reads else ())
         if not problems:
-            problems += absent_parts(criterion, reads, inputs)
+            problems += absent_parts(criterion, binding.needs[criterion.name], reads, inputs)
         if target and columns:
             problems += stale_columns(criterion, reads, target, columns, binding.views.references)
         problems += context_against_itself(criterion, inputs)
@@ -242,9 +255,7 @@ def _shared_names(binding: Binding) -> Iterator[Problem]:
             own = {name: f"{{{{item.{name}}}}}" for name in criterion.pin.contract.columns}
             if binding.suite.target:
                 own = {name: source for name, source in own.items() if name not in REPLY_COLUMNS}
-        reads = binding.evaluators[criterion.pin.name].reads
-        reads_answer = TEXT in needed_parts(criterion, reads, binding.inputs)
-        if reads_answer and own.keys().isdisjoint(ANSWER_INPUTS):
+        if TEXT in binding.needs[criterion.name] and own.keys().isdisjoint(ANSWER_INPUTS):
             own = own | {
                 ANSWER: "{{sample.output_text}}" if binding.suite.target else "{{item.response}}"
             }

@@ -141,6 +141,9 @@ def shape_of(suite: SuiteSpec, evaluators: Evaluators) -> Shape:
     if wants_tool_calls:
         types |= {name: ["array"] for name in (CALLS, ITEMS) if not types.get(name)}
     maps_turn = any(spec.options.mapping.keys() & {"query", ANSWER} for spec in criteria)
+    judges_messages = any(
+        "messages" in each.columns and not kind_of(each.type).is_code for each in contracts
+    )
     return Shape(
         types,
         suite.columns,
@@ -154,9 +157,8 @@ def shape_of(suite: SuiteSpec, evaluators: Evaluators) -> Shape:
         code_columns={name for each in selected for name in _code_columns(each)},
         allows_bad_rows=allowed_bad_rows(suite, sys.maxsize) > 0,
         never_blank={use.column for use in uses if use.never_blank},
-        judges_conversation=any(
-            "messages" in each.columns and not kind_of(each.type).is_code for each in contracts
-        )
+        judges_messages=judges_messages,
+        judges_conversation=judges_messages
         or any(
             each.reads and "messages" in each.reads.columns and not each.reads.parts
             for each in selected

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from evalreg.definition import Definition
-from evalreg.reply.places import ANSWER, CONTEXT, SAMPLE_FIELDS, TEXT, part_in
+from evalreg.reply.places import ANSWER, CALLS, CONTEXT, ITEMS, SAMPLE_FIELDS, TEXT, part_in
 from evalreg.source.adapter import HEADER
 from evalreg.source.reads import CodeReads, Key, code_reads
 
@@ -35,6 +35,8 @@ class Reads:
     columns: frozenset[str]
     parts: Mapping[str, frozenset[Place]]
     has_adapter: bool
+    #: Whether every use of the row could be followed, so that it reads nothing else.
+    is_whole: bool = False
 
     @property
     def reads_answer(self) -> bool:
@@ -61,17 +63,22 @@ def reads_of(definition: Definition) -> Reads:
     for name in (parts.keys() & columns & declared.keys()) - {*SAMPLE_FIELDS, CONTEXT}:
         # It falls back to a column of its own.
         del parts[name]
-    return Reads(columns, {part: frozenset(each) for part, each in parts.items()}, has_adapter)
+    places = {part: frozenset(each) for part, each in parts.items()}
+    return Reads(columns, places, has_adapter, is_whole=bool(keys) and not found.lost)
 
 
 def _guessed_keys(found: CodeReads) -> Iterator[Key]:
     """If a value could not be followed, each mention of a part of the reply counts as a read."""
-    parts = found.texts & {*SAMPLE_FIELDS, CONTEXT}
+    # The code may build a key from a piece of it, as in `item["tool_" + kind]`.
+    ends = [text for text in found.texts if len(text) > 3 and "_" in (text[0], text[-1])]
+    built = {p for p in (CALLS, ITEMS) for end in ends if p.startswith(end) or p.endswith(end)}
+    texts = found.texts | built
+    parts = texts & {*SAMPLE_FIELDS, CONTEXT}
     for holder in found.lost:
         if holder != ("item",):
             yield from ((*holder, part) for part in parts)
             continue
-        columns = (text for text in found.texts if part_in(text) or text == "messages")
+        columns = (text for text in texts if part_in(text) or text == "messages")
         yield from (
             ("item", column) for column in columns if column.replace(".", "").isidentifier()
         )

@@ -31,7 +31,8 @@ def needed_parts(criterion: Criterion, reads: Reads | None, inputs: RunInputs | 
     if reads and "messages" in reads.columns and is_stored_chat:
         # The conversation itself holds what was said and done.
         parts -= {TEXT, CALLS, ITEMS}
-    if criterion.is_code:
+    if criterion.is_code and not (reads and reads.is_whole):
+        # Where the code does not tell, a declared answer is taken to be read.
         parts |= {TEXT} if contract.columns.keys() & set(ANSWER_INPUTS) else set()
     if criterion.takes_row:
         return parts | set(filter(None, map(part_in, contract.required_columns)))
@@ -48,12 +49,14 @@ def needed_parts(criterion: Criterion, reads: Reads | None, inputs: RunInputs | 
     return parts
 
 
-def absent_parts(criterion: Criterion, reads: Reads | None, inputs: RunInputs) -> Iterator[Problem]:
+def absent_parts(
+    criterion: Criterion, needs: Set[str], reads: Reads | None, inputs: RunInputs
+) -> Iterator[Problem]:
     """Yield each part of the reply that the criterion needs, and that no row gives it."""
     if inputs.parts is None:
         return
     name, columns = criterion.pin.name, inputs.columns or ()
-    for part in sorted(needed_parts(criterion, reads, inputs) - inputs.parts):
+    for part in sorted(needs - inputs.parts):
         falls_back = reads and part in reads.columns and part in columns and not part_in(part)
         if falls_back or (part == TOOLS and TOOLS in columns):
             continue

@@ -32,9 +32,7 @@ def with_own_forms(criteria: Sequence[Criterion], evaluators: Evaluators) -> lis
     ]
 
 
-def views_of(
-    suite: SuiteSpec, criteria: Sequence[Criterion], evaluators: Evaluators, *, uses_tools: bool
-) -> Views:
+def views_of(suite: SuiteSpec, criteria: Sequence[Criterion], evaluators: Evaluators) -> Views:
     for_code = _code_columns(criteria, evaluators)
     named, under_sample = set(for_code), set[str]()
     converted = {}
@@ -47,9 +45,7 @@ def views_of(
                 named.add(column.removeprefix(FOUNDRY_PREFIX))
             if criterion.is_code or name not in FOUNDRY_FORMS:
                 continue
-            is_in_place = column == name and (
-                name == TOOLS or (uses_tools and name not in for_code)
-            )
+            is_in_place = column == name and (name == TOOLS or name not in for_code)
             if is_in_place or column == FOUNDRY_PREFIX + name:
                 converted[name] = column
     for evaluator in evaluators.values():

@@ -13,9 +13,10 @@ from typing import Any
 from evalreg.backoff import CallError
 from evalreg.definition import Json
 from evalreg.reply import Reply
-from evalreg.reply.model import UnreadableReplyError
+from evalreg.reply.parts import UnfinishedReplyError, UnreadableReplyError
+from evalreg.reply.returned import read_return
 from evalreg.suite.target import DEFAULT_TIMEOUT, TargetError
-from evalreg.targets.faults import failure_of
+from evalreg.targets.faults import UnreadableReturnError, failure_of
 from evalreg.targets.loading import import_function
 from evalreg.targets.loops import OURS, THEIRS, in_thread
 from evalreg.targets.working_folder import WorkingFolder
@@ -62,9 +63,11 @@ class Function:
         if outcome.error is not None:
             raise failure_of(outcome.error)
         try:
-            return replace(Reply.from_return(outcome.returned, messages), seconds=outcome.seconds)
-        except UnreadableReplyError as error:
+            return replace(read_return(outcome.returned, messages), seconds=outcome.seconds)
+        except UnfinishedReplyError as error:
             raise TargetError(str(error)) from None
+        except UnreadableReplyError as error:
+            raise UnreadableReturnError(str(error), type(outcome.returned)) from None
 
     def _bound(self, messages: list[Json], row: Json) -> Callable[[], Any]:
         """Return the function with its arguments, which are copies that it is free to change."""

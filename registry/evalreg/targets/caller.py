@@ -9,9 +9,12 @@ from typing import Any, Protocol, Self, TypeVar
 
 from evalreg.backoff import Attempts, Backoff, CallError, Retries
 from evalreg.definition import Json
+from evalreg.errors import EvalregError
 from evalreg.listener import Listener
+from evalreg.privacy import quotable_error
 from evalreg.reply import Reply
 from evalreg.suite.target import TargetError
+from evalreg.targets.faults import UnreadableReturnError
 from evalreg.targets.loops import OURS
 from evalreg.text import count
 
@@ -54,6 +57,9 @@ class Caller:
             "the target", concurrency, retries, first=FIRST_CALLS, may_be_absent=False
         )
         self._under_way: set[Future[Any]] = set()
+        #: Whether any reply could be read, in this run or in the one that it resumes.
+        self.has_read_reply = False
+        self._unreadable: list[UnreadableReturnError] = []
 
     def __enter__(self) -> Self:
         return self
@@ -82,7 +88,14 @@ class Caller:
             while True:
                 await asyncio.wrap_future(attempts.turn)
                 with attempts:
-                    return await self._responder.ask(messages, row)
+                    reply = await self._responder.ask(messages, row)
+                    self.has_read_reply = True
+                    return reply
+        except UnreadableReturnError as error:
+            if not self.has_read_reply:
+                self._unreadable.append(error)
+                self._stop_if_none_is_readable(FIRST_CALLS)
+            raise
         except (CallError, TimeoutError) as error:
             raise TargetError(str(error)) from None
 
@@ -102,10 +115,23 @@ class Caller:
                 self._under_way.add(started)
                 started.add_done_callback(finished.put)
             if not self._under_way:
+                # One odd reply is only its row's error.
+                self._stop_if_none_is_readable(2)
                 return
             ready = [finished.get(), *(finished.get() for _ in range(finished.qsize()))]
             self._under_way.difference_update(ready)
             yield [each.result() for each in ready]
+
+    def _stop_if_none_is_readable(self, least: int) -> None:
+        """End the run once so many replies were unreadable, and none was read."""
+        if not self.has_read_reply and len(self._unreadable) >= least:
+            error = self._unreadable[0]
+            message = (
+                f"the target returns a `{error.kind}`, and none of its first replies can be read:"
+                f" {quotable_error(error.message)}"
+            )
+            hint = 'return its text, or `{"output_text": …, "tool_calls": […]}`'
+            raise EvalregError(message, hint)
 
     async def _stopping_on_failure(
         self, task: Callable[[Item], Coroutine[Any, Any, Result]], item: Item

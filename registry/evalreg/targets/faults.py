@@ -32,6 +32,14 @@ _NO_REPLY = {
 }
 
 
+class UnreadableReturnError(TargetError):
+    """The function returned a value that cannot be read. `kind` names its type."""
+
+    def __init__(self, message: str, kind: type) -> None:
+        super().__init__(message)
+        self.kind = f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
+
+
 def failure_of(error: BaseException) -> CallError | TargetError:
     """Return the function's exception as ours: a `CallError` if another call may fare better."""
     # The first frame is evalreg's own.

@@ -11,8 +11,8 @@ from urllib.parse import quote
 from evalreg.backoff import CallError
 from evalreg.definition import Json
 from evalreg.errors import EvalregError
-from evalreg.reply.messages import CUT_OFF, text_of
-from evalreg.reply.model import Reply, UnreadableReplyError, tokens_in
+from evalreg.reply import Reply, UnreadableReplyError
+from evalreg.reply.returned import read_return
 from evalreg.suite.target import Target, TargetError
 from evalreg.targets.loops import in_thread
 from evalreg.text import shorten
@@ -58,28 +58,23 @@ class Hosted:
         started = time.perf_counter()
         try:
             return replace(ask(messages), seconds=time.perf_counter() - started)
+        except UnreadableReplyError as error:
+            raise TargetError(str(error)) from None
         except (LookupError, TypeError, AttributeError):
             raise TargetError("the reply is not in the form of OpenAI's API") from None
 
     def _ask_model(self, messages: list[Json]) -> Reply:
         body = {"model": self._target.model, "messages": messages, **self._target.sampling}
         completion = self._server.post("openai/v1/chat/completions", body)
-        choice = completion["choices"][0]
-        if (ending := choice.get("finish_reason")) in CUT_OFF:
-            raise TargetError(f"the model's reply was cut off (`{ending}`)")
-        text = text_of(choice["message"].get("content")) or choice["message"].get("refusal")
-        return replace(Reply.of(text or ""), tokens=tokens_in(completion))
+        return read_return({"choices": completion["choices"], "usage": completion.get("usage")})
 
     def _ask_agent(self, messages: list[Json]) -> Reply:
         # A response that is stored could set off the project's rules for production traffic.
         body = {"input": [{"type": "message", **each} for each in messages], "store": False}
         response = self._respond(body)
-        if response["status"] != "completed":
-            cause = response.get("error") or response.get("incomplete_details")
-            raise TargetError(f"the agent's response is `{response['status']}`: {cause}")
-        said = [item for item in response["output"] if item["type"] == "message"]
-        texts = [text_of(item["content"]) or item["content"][0]["refusal"] for item in said]
-        return replace(Reply.of("\n".join(texts), response["output"]), tokens=tokens_in(response))
+        own = {key: response.get(key) for key in ("error", "incomplete_details", "usage")}
+        whole = {"object": "response", "status": response["status"], "output": response["output"]}
+        return read_return(whole | own)
 
     def _respond(self, body: Json) -> Json:
         """Ask by reference, which can name a version, unless the agent is known to be hosted."""
@@ -110,15 +105,12 @@ class Hosted:
         route = f"{self._endpoint}/invocations?api-version=v1"
         media_type, content = self._server.exchange(route, json.loads(messages[-1]["content"]))
         try:
-            if media_type == "text/plain":
-                return Reply.of(content.decode())
-            return Reply.from_return(_with_text(json.loads(content)))
-        except UnreadableReplyError as error:
-            raise TargetError(str(error)) from None
+            body = content.decode() if media_type == "text/plain" else json.loads(content)
         except (ValueError, RecursionError):
             raise TargetError(
                 f"the agent's reply is `{media_type}`, and not JSON or text"
             ) from None
+        return read_return(_with_text(body))
 
     def _use_own_endpoint(self) -> None:
         """Refuse a version that the agent's endpoint would not reach, as a request names none."""

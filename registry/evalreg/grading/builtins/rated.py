@@ -17,8 +17,7 @@ from evalreg.grading.judge.replies import NoVerdictError
 from evalreg.grading.judge.trial import Method, Trial
 from evalreg.kinds.criterion import Criterion
 from evalreg.kinds.scale import Scale
-from evalreg.reply import Reply
-from evalreg.reply.messages import uses_tools
+from evalreg.reply.messages import said_last, uses_tools
 from evalreg.results.entries import score_entry, skipped_entry
 
 _USUAL_SCALE = Scale(None, 1, 5, threshold=3)
@@ -107,7 +106,7 @@ def _turns(inputs: Json) -> Iterator[Json]:
         answer = inputs.get("response")
         if inputs.get("context") and isinstance(answer, list) and not uses_tools(answer):
             # Beside a `context`, the library shows the judge a list as Python prints it.
-            inputs["response"] = Reply.of(items=answer).text
+            inputs["response"] = said_last(answer) or ""
         yield inputs
         return
     messages = inputs.pop("messages")

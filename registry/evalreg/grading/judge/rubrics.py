@@ -13,8 +13,8 @@ from evalreg.grading.judge.replies import NoVerdictError
 from evalreg.grading.judge.trial import Method, Trial
 from evalreg.kinds import rubric
 from evalreg.kinds.criterion import Criterion
-from evalreg.reply import ANSWER, Reply
-from evalreg.reply.messages import uses_tools
+from evalreg.reply import ANSWER
+from evalreg.reply.messages import said_last, uses_tools
 from evalreg.reply.places import ITEMS
 from evalreg.results.entries import score_entry, skipped_entry
 
@@ -132,7 +132,7 @@ def _inputs(criterion: Criterion, item: Json) -> Json:
     inputs = replies.row_inputs(criterion, item)
     answer = inputs.get(ANSWER)
     if isinstance(answer, list) and not uses_tools(answer) and _is_mapped_to_items(criterion):
-        inputs[ANSWER] = Reply.of(items=answer).text
+        inputs[ANSWER] = said_last(answer) or ""
     return inputs
 
 

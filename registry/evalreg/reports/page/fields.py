@@ -91,8 +91,7 @@ class SplitRow:
     def _holds_the_answer(self, value: Any) -> bool:
         if not messages.is_conversation(value):
             return False
-        said = messages.said_in(messages.foundry_messages(messages.last_answer(value)))
-        return (said or "") == self._text
+        return (messages.said_last(value) or "") == self._text
 
     def _rank_as_lead(self, name: str) -> tuple[bool, bool, bool]:
         return name != "query", name != "messages", name in ("id", "sample")

@@ -6,18 +6,16 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from evalreg.authoring.single_rows import ShownRow, SingleRows
 from evalreg.context import Context
 from evalreg.datasets.block import Block
 from evalreg.definition import Json
-from evalreg.diagnostics import Diagnostic, display
+from evalreg.diagnostics import Diagnostic, Problem, display
 from evalreg.errors import EvalregError, InputError
 from evalreg.grading.code.engine import ahead
 from evalreg.grading.scorer import CallResult, Grader, Limits, Scorer
 from evalreg.kinds import kind_of
-from evalreg.kinds.criterion import CriterionOptions, build_criterion
-from evalreg.kinds.mapping import RunInputs
-from evalreg.reply import ANSWER, SAMPLE_FIELDS, Reply, UnreadableReplyError
-from evalreg.reply.places import ITEMS
+from evalreg.reply import ANSWER, SAMPLE_FIELDS
 from evalreg.source.cases import Case, read_cases
 from evalreg.source.folders import Source, load
 from evalreg.source.sandbox import BREAKPOINT
@@ -109,7 +107,9 @@ def run_cases(
         if not cases:
             report.skipped[name] = "it has no cases.jsonl"
         elif kind.is_code:
-            code.append((_grader(source, cases, context), cases))
+            shown = _shown(source, cases, context)
+            grader = Grader(shown[0].criterion, source.definition, source.folder)
+            code.append((grader, list(map(_with_inputs, cases, shown))))
         elif debug:
             report.skipped[name] = "only code runs under the debugger"
         elif judge is False:
@@ -168,19 +168,26 @@ def _debug_one(context: Context, code: list[tuple[Grader, list[Case]]], report: 
     debug(grader.definition.body["code_text"], grader.folder, *_calls(grader, case)[place])
 
 
-def _grader(source: Source, cases: list[Case], context: Context) -> Grader:
-    columns = {ANSWER, *(column for case in cases for column in case.item)}
-    pin = source.definition.pin(None)
-    # Only some cases may have `output_items`, so `_judged_row` gives them as the `response`.
-    inputs = RunInputs(columns, only_words=True)
-    criterion, problems = build_criterion(
-        source.name, pin, CriterionOptions(), inputs, context.judge_name
-    )
-    # Code gets its item as the case has it, and no init parameter reaches it.
-    blocking = [p for p in problems if p.code == "E502" or not kind_of(pin.contract.type).is_code]
-    if blocking:
-        raise InputError(Diagnostic(p.code, p.message, p.hint, cases[0].path) for p in blocking)
-    return Grader(criterion, source.definition, source.folder)
+def _shown(source: Source, cases: list[Case], context: Context) -> list[ShownRow]:
+    """Return each case as `score` would show it to the grader."""
+    rows = SingleRows(source.definition, context.judge_name)
+    shown = [rows.show(case.item, case.path, case.line) for case in cases]
+    # A case may lack an input on purpose, to see the error. What no case gives is a fault.
+    common = [p for p in shown[0].problems if all(_has(each, p) for each in shown)]
+    # No init parameter reaches code, and it gets its item whatever that lacks.
+    if faults := [p for p in common if p.code == "E502" or not shown[0].criterion.is_code]:
+        raise InputError(Diagnostic(p.code, p.message, p.hint, cases[0].path) for p in faults)
+    return shown
+
+
+def _has(shown: ShownRow, problem: Problem) -> bool:
+    return any(each.message == problem.message for each in shown.problems)
+
+
+def _with_inputs(case: Case, shown: ShownRow) -> Case:
+    """A flat schema may take an input under another name, such as `output_text`."""
+    inputs = shown.criterion.inputs(shown.row)
+    return replace(case, item={k: v for k, v in inputs.items() if v is not None} | shown.row)
 
 
 def _run_code(
@@ -210,45 +217,38 @@ def _start(scorer: Scorer, grader: Grader, cases: list[Case]) -> Callable[[], li
 def _run_judged(
     source: Source, cases: list[Case], context: Context, skipped: dict[str, str] | None
 ) -> list[CaseResult]:
-    rows = Block.of(_judged_row(source, case) for case in cases)
     with ExitStack() as stack:
         try:
-            grader = _grader(source, cases, context)
-            scorer = stack.enter_context(Scorer([grader], judge=context.judge))
+            shown = _shown(source, cases, context)
+            # A judge's mapping follows the columns that a case has.
+            mappings = [repr(each.criterion.mapping) for each in shown]
+            graders = {
+                mapping: Grader(each.criterion, source.definition, source.folder)
+                for mapping, each in zip(mappings, shown, strict=True)
+            }
+            scorers = {
+                mapping: stack.enter_context(Scorer([grader], judge=context.judge))
+                for mapping, grader in graders.items()
+            }
         except EvalregError as error:
             is_fault = isinstance(error, InputError) and context.judge_name
             if skipped is None or is_fault:
                 raise
             skipped[source.name] = error.message if context.judge_name else _NO_JUDGE
             return []
-        (graded,) = scorer.grade([rows])
-    results = zip(cases, graded.results[source.name], strict=True)
-    return [
-        _case_result(grader, case, {DATASET_PLACE: CallResult(result, raised=True)})
-        for case, result in results
-    ]
-
-
-def _judged_row(source: Source, case: Case) -> Json:
-    """Return the case as a row, with its tool calls in the answer if a run would put them there."""
-    row = _by_place(case.item, nested=False)[DATASET_PLACE][1]
-    kind = kind_of(source.definition.contract.type)
-    if kind.answer_field(source.name, has_context=False) != ITEMS:
-        return row
-    try:
-        reply = Reply.from_row(case.item)
-    except UnreadableReplyError as error:
-        hint = "mend the case's `item`"
-        raise InputError([Diagnostic("E604", str(error), hint, case.path, case.line)]) from None
-    return row | {ANSWER: reply.items} if reply and reply.tool_calls else row
+        results = []
+        for mapping, scorer in scorers.items():
+            places = [place for place, each in enumerate(mappings) if each == mapping]
+            (graded,) = scorer.grade([Block.of(shown[place].row for place in places)])
+            for place, result in zip(places, graded.results[source.name], strict=True):
+                call = {DATASET_PLACE: CallResult(result, raised=True)}
+                results.append(_case_result(graders[mapping], cases[place], call))
+    return results
 
 
 def _calls(grader: Grader, case: Case) -> dict[str, _Arguments]:
     """Return the arguments of each call that a case of code makes, by the answer's place."""
-    # A flat schema may take an input under another name, such as `output_text`.
-    inputs = grader.criterion.inputs(case.item)
-    item = {name: value for name, value in inputs.items() if value is not None} | case.item
-    return _by_place(item, grader.definition.contract.is_nested)
+    return _by_place(case.item, grader.definition.contract.is_nested)
 
 
 def _by_place(item: Json, nested: bool) -> dict[str, _Arguments]:

@@ -1,0 +1,78 @@
+"""One row for one evaluator, by the route that the rows of a suite take."""
+
+from collections.abc import Set
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+import orjson
+
+from evalreg.datasets.batch import BadRow, Batch
+from evalreg.datasets.block import Block
+from evalreg.datasets.settling import Settler
+from evalreg.datasets.shaping import Shaper
+from evalreg.definition import Definition, Json
+from evalreg.diagnostics import Diagnostic, Problem
+from evalreg.errors import InputError
+from evalreg.files import Document
+from evalreg.kinds.criterion import Criterion
+from evalreg.kinds.mapping import RunInputs
+from evalreg.reply.places import part_in
+from evalreg.run.inputs import inputs_of, with_views
+from evalreg.suite.binding import Binding, join
+from evalreg.suite.columns import shape_of
+from evalreg.suite.evaluator import Evaluator
+from evalreg.suite.spec import SuiteSpec
+
+
+@dataclass(frozen=True)
+class ShownRow:
+    """A row as a grader gets it. For its `problems`, `score` would refuse it alone."""
+
+    row: Json
+    criterion: Criterion
+    problems: list[Problem]
+
+
+class SingleRows:
+    """Shapes rows one by one, as `score` does for a suite of this evaluator alone."""
+
+    def __init__(
+        self, definition: Definition, judge: str | None, threshold: float | None = None
+    ) -> None:
+        name, self._judge = definition.name, judge
+        criterion = {"evaluator": name} | ({} if threshold is None else {"threshold": threshold})
+        # One row gets one verdict, so a conversation is never split into its turns.
+        data = {"name": name, "turns": "last", "criteria": {"only": criterion}}
+        suite = SuiteSpec.of(Document(Path(name).absolute(), "", data))
+        self._suite = replace(suite, criteria={name: suite.criteria["only"]})
+        self._evaluators = {name: Evaluator(definition.pin(None), definition)}
+        self._shape = shape_of(self._suite, self._evaluators)
+        self._joined = lru_cache(maxsize=64)(self._join)
+
+    def show(
+        self, row: Json, path: Path | None = None, line: int = 0, *, others: Set[str] = frozenset()
+    ) -> ShownRow:
+        """Return the row as it is graded. `others` are the columns that only its neighbours fill.
+
+        Raises `InputError`, at `path` and `line`, if its reply cannot be read.
+        """
+        shaper = Shaper(self._shape, path or Path())
+        batch, columns = shaper.apply(Batch([orjson.loads(orjson.dumps(row))], [line]))
+        if isinstance(bad := batch.rows[0], BadRow):
+            problem = bad.problem
+            raise InputError([Diagnostic(problem.code, problem.message, problem.hint, path, line)])
+        block = Block.of(batch.rows)
+        Settler(self._shape, shaper.names.answers).settle(block, batch.value_types, ())
+        inputs = inputs_of(columns, [block], None)
+        parts = {*(inputs.parts or ()), *filter(None, map(part_in, others))}
+        binding, problems = self._joined(
+            frozenset(inputs.columns or ()), frozenset(parts), inputs.only_words
+        )
+        return ShownRow(with_views(block, binding).rows[0], binding.criteria[0], problems)
+
+    def _join(
+        self, columns: frozenset[str], parts: frozenset[str], only_words: bool
+    ) -> tuple[Binding, list[Problem]]:
+        inputs = RunInputs(columns, False, parts, only_words)
+        return join(self._suite, self._evaluators, inputs, self._judge)

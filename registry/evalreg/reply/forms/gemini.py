@@ -1,0 +1,52 @@
+"""Gemini, as its SDK dumps it and as its REST API spells it: `parts` that have no type."""
+
+from evalreg.definition import Json
+from evalreg.reply.calls import read_call
+from evalreg.reply.parts import Call, Media, Part, Result, Text, first
+
+_MEDIA = ("inline_data", "inlineData", "file_data", "fileData")
+
+
+def reply(value: Json) -> Json | None:
+    usage = first(value, "usage_metadata", "usageMetadata")
+    match value:
+        case {"candidates": [dict(candidate), *_]} if "content" in candidate or usage:
+            ending = first(candidate, "finish_reason", "finishReason") or "STOP"
+            # The SDK makes a function's calls itself, and keeps them here.
+            earlier = value.get("automatic_function_calling_history") or []
+            said = candidate.get("content") or {}
+            failure = None if ending == "STOP" else f"ended with `{ending}`"
+            return {"step": [*earlier, said], "usage": usage, "failure": failure}
+    feedback = first(value, "prompt_feedback", "promptFeedback")
+    if isinstance(feedback, dict) and (why := first(feedback, "block_reason", "blockReason")):
+        return {"step": [], "failure": f"was blocked (`{why}`)"}
+    return None
+
+
+def message(item: Json) -> list[Json] | None:
+    match item:
+        case {"parts": [{"type": _}, *_]}:
+            return None
+        case {"role": role, "parts": list(parts)} if not item.get("content"):
+            return [{"role": "assistant" if role == "model" else role, "content": parts}]
+    return None
+
+
+def part(given: Json) -> list[Part] | None:
+    if "type" in given or "content_type" in given:
+        return None
+    parts: list[Part] = []
+    if isinstance(text := given.get("text"), str) and not given.get("thought"):
+        parts.append(Text(text))
+    if call := first(given, "function_call", "functionCall"):
+        parts.append(read_call(call))
+    if isinstance(code := first(given, "executable_code", "executableCode"), dict):
+        parts.append(Call("code_execution", code))
+    if isinstance(result := first(given, "function_response", "functionResponse"), dict):
+        parts.append(Result(result.get("response"), result.get("id"), result))
+    if result := first(given, "code_execution_result", "codeExecutionResult"):
+        parts.append(Result(result, given=result))
+    if first(given, *_MEDIA):
+        parts.append(Media(given))
+    is_thought = first(given, "thought_signature", "thoughtSignature") or given.get("thought")
+    return parts if parts or is_thought else None

@@ -1,0 +1,52 @@
+"""LangChain's messages, plain or serialised, and the state that a LangGraph agent returns."""
+
+from evalreg.definition import Json
+from evalreg.reply.parts import Media, Part, first, listed
+
+_ROLES = {"ai": "assistant", "human": "user", "tool": "tool", "system": "system"}
+
+
+def reply(value: Json) -> Json | None:
+    if not value.get("__interrupt__"):
+        return None
+    return {"failure": "waits for a person (`__interrupt__`)"}
+
+
+def message(item: Json) -> list[Json] | None:
+    match item:
+        case {"lc": _, "id": [*_, str(kind)], "kwargs": dict(fields)}:
+            pass
+        case {"type": str(kind), "data": dict(fields)} if "content" not in item:
+            pass
+        case {"type": str(kind)} if "role" not in item:
+            fields = item
+        case _:
+            return None
+    if not (role := _ROLES.get(kind.removesuffix("Chunk").removesuffix("Message").lower())):
+        return None
+    if role != "assistant":
+        return [fields | {"role": role}]
+    raw, about = (_object(fields, key) for key in ("additional_kwargs", "response_metadata"))
+    # The model's own calls stand in `additional_kwargs`, and in older versions only there.
+    calls = [*listed(fields.get("tool_calls")), *listed(fields.get("invalid_tool_calls"))]
+    endings = ("normalized_finish_reason", "finish_reason", "stop_reason", "stopReason", "status")
+    chat = {
+        "role": role,
+        "content": fields.get("content"),
+        "tool_calls": calls or raw.get("tool_calls") or raw.get("function_call"),
+        "refusal": raw.get("refusal"),
+        "context": fields.get("context"),
+        "usage": fields.get("usage_metadata"),
+        "finish_reason": first(about, *endings, "done_reason"),
+    }
+    return [chat]
+
+
+def part(given: Json) -> list[Part] | None:
+    if given.get("type") in ("audio", "video", "text-plain"):
+        return [Media(given)]
+    return [] if given.get("type") == "reasoning_content" else None
+
+
+def _object(fields: Json, key: str) -> Json:
+    return value if isinstance(value := fields.get(key), dict) else {}

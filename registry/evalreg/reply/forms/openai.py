@@ -1,0 +1,58 @@
+"""OpenAI's chat and Responses APIs, whose parts Foundry's form shares."""
+
+from evalreg.definition import Json
+from evalreg.reply.calls import awaiting_approval, read_result, with_result
+from evalreg.reply.parts import Call, Media, Part, Text, first
+
+_MEDIA = ("image_url", "input_image", "image_file", "input_audio", "input_file", "file")
+_HARMLESS = (
+    "reasoning",
+    "reasoning_text",
+    "summary_text",
+    "reasoning_deadline",
+    "compaction",
+    "mcp_list_tools",
+    "current_time_reminder",
+    "configuration_update",
+)
+_OTHER_RESULTS = ("tool_result", "program_output", "tool_search_output", "mcp_approval_response")
+
+
+def reply(value: Json) -> Json | None:
+    match value:
+        case {"choices": [{"message": dict(said)} as choice, *_]}:
+            said.setdefault("role", "assistant")
+            return {"step": [said], "finish_reason": choice.get("finish_reason")}
+        case {"object": "response"} | {"response_id": _, "output": list()}:
+            # The second is one of the Agents SDK's `raw_responses`.
+            status = value.get("status") or "completed"
+            cause = first(value, "error", "incomplete_details")
+            failure = None if status == "completed" else f"is `{status}`: {cause}"
+            return {"step": value.get("output") or [], "failure": failure}
+    return None
+
+
+def part(given: Json) -> list[Part] | None:
+    match given:
+        case {"type": "text" | "output_text" | "input_text", "text": str(text)}:
+            return [Text(text, None if given["type"] == "input_text" else given)]
+        case {"type": "text", "text": {"value": str(text)}}:
+            return [Text(text)]
+        case {"type": "refusal", "refusal": str(text)} | {"type": "refusal", "text": str(text)}:
+            return [Text(text)]
+        case {"type": "mcp_approval_request"}:
+            return [awaiting_approval(given)]
+        case {"type": "oauth_consent_request"}:
+            return [Call("oauth_consent_request", {}, given=given, waits=True)]
+        case {"type": "program"}:
+            return with_result(given)
+        case {"type": str(kind)}:
+            if kind.endswith("_call"):
+                return with_result(given)
+            if kind.endswith("_call_output") or kind in _OTHER_RESULTS:
+                return [read_result(given)]
+            if kind in _MEDIA:
+                return [Media(given)]
+            if kind in _HARMLESS:
+                return []
+    return None

@@ -1,0 +1,79 @@
+"""pydantic-ai: an `AgentRunResult`, and its requests and responses."""
+
+from typing import Any
+
+import orjson
+
+from evalreg.definition import Json
+from evalreg.reply.calls import read_call, read_result
+from evalreg.reply.parts import Call, Media, Part, Text
+
+_KIND = "pydantic_ai.run_result"
+#: The parts of a request that are prompts. Any other part says who speaks by what it is.
+_PROMPTS = {
+    "system-prompt": "system",
+    "user-prompt": "user",
+    "retry-prompt": "user",
+    "retry-feedback": "user",
+}
+_HARMLESS = ("thinking", "compaction", "instruction-digest", "instruction-baseline")
+
+
+def data(value: Any) -> Json | None:
+    if not (hasattr(value, "new_messages_json") and hasattr(value, "usage")):
+        return None
+    output = getattr(value, "output", None)
+    if hasattr(output, "approvals") and hasattr(output, "calls"):
+        return {"object": _KIND, "failure": "waits for a deferred call"}
+    usage = value.usage() if callable(value.usage) else value.usage
+    return {
+        "object": _KIND,
+        "messages": orjson.loads(value.new_messages_json()),
+        "final_output": output,
+        "tokens": usage.total_tokens,
+    }
+
+
+def reply(value: Json) -> Json | None:
+    return {"failure": value.get("failure")} if value.get("object") == _KIND else None
+
+
+def message(item: Json) -> list[Json] | None:
+    match item:
+        case {"kind": "response", "parts": list(parts)}:
+            state = item.get("state") or "complete"
+            ending = item.get("finish_reason") if state == "complete" else "incomplete"
+            about = {"usage": item.get("usage"), "finish_reason": ending}
+            return [{"role": "assistant", "content": parts, **about}]
+        case {"kind": "request", "parts": list(parts)}:
+            return list(map(_in_request, parts))
+    return None
+
+
+def part(given: Json) -> list[Part] | None:
+    match given:
+        case {"part_kind": "text", "content": str(text)}:
+            return [Text(text)]
+        case {"part_kind": "tool-call" | "builtin-tool-call"}:
+            call = read_call(given)
+            if isinstance(call, Call) and (
+                given.get("tool_kind") == "output" or call.name == "final_result"
+            ):
+                # A structured answer is given as the arguments of a call.
+                return [call, Text(orjson.dumps(call.arguments).decode())]
+            return [call]
+        case {"part_kind": "tool-return" | "builtin-tool-return" | "retry-prompt"}:
+            return [read_result(given)]
+        case {"part_kind": "file"}:
+            return [Media(given)]
+        case {"part_kind": str(kind)} if kind in _HARMLESS or kind.endswith("-delta"):
+            return []
+    return None
+
+
+def _in_request(given: Any) -> Json:
+    if not isinstance(given, dict):
+        return {}
+    role = None if given.get("tool_name") else _PROMPTS.get(str(given.get("part_kind")))
+    # With no role, it is read as a bare item is.
+    return {"role": role, "content": given.get("content")} if role else given

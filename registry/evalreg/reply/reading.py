@@ -1,0 +1,169 @@
+"""Reading a list of messages. Each item and part is understood, harmless, or `Unknown`."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Any
+
+from evalreg.definition import Json
+from evalreg.reply import forms
+from evalreg.reply.calls import RESULT_ID_KEYS, missing_from, read_call, unread_call
+from evalreg.reply.parts import (
+    Call,
+    Media,
+    Message,
+    Part,
+    Result,
+    Text,
+    Unknown,
+    first,
+    listed,
+    named,
+)
+
+_ROLES = ("user", "assistant", "system", "developer")
+#: Where a form that has no reader may keep a message's words.
+_OTHER_CONTENT = ("parts", "contents", "items", "text", "value", "message", "data", "kwargs")
+
+
+def read_messages(items: Iterable[Any]) -> list[Message]:
+    """Read messages of any form. What cannot be read is among the parts, so this never raises."""
+    return [message for item in items for message in _read_item(item)]
+
+
+def read_parts(content: list[Any]) -> list[Part]:
+    return [part for given in content for part in _read_part(given)]
+
+
+def _read_item(item: Any) -> list[Message]:
+    if not isinstance(item, dict):
+        return [Message(None, [Unknown("a message that is no object")], item)]
+    if len(item) == 2 and type(item.get("content")) is str and item.get("role") in _ROLES:
+        return [Message(item["role"], [Text(item["content"])], item, item)]
+    read = [
+        Message(role, parts, item, chat)
+        for chat in forms.read("message", item) or [item]
+        for role, parts in _by_speaker(chat, item)
+    ]
+    if unread := unread_call(item, [part for message in read for part in message.parts]):
+        read[-1].parts.append(unread)
+    return read
+
+
+def _by_speaker(chat: Json, item: Json) -> list[tuple[str | None, list[Part]]]:
+    """Return a chat message's parts, with those of a tool apart from the rest."""
+    role = chat.get("role")
+    if role in ("tool", "function"):
+        return [("tool", _results(chat, item))]
+    if not role:
+        return _bare_item(chat)
+    if role not in _ROLES:
+        return [(str(role), [Unknown(f"the role {named(role)}")])]
+    if role == "assistant":
+        return _with_tools_apart(_answer_parts(chat)) or [(role, [])]
+    parts = _prompt_parts(chat.get("content"))
+    # Several APIs bring results in the user's role, and may add a note.
+    return [("tool", _as_results(parts))] if Result in map(type, parts) else [(role, parts)]
+
+
+def _bare_item(item: Json) -> list[tuple[str | None, list[Part]]]:
+    """The Responses API lists calls, results and reasoning with no message around them."""
+    parts: list[Part] | None = forms.read("part", item)
+    if parts is None or not {Text, Media}.isdisjoint(map(type, parts)):
+        is_message = "type" not in item or item.get("content")
+        what = "a message with no `role`" if is_message else f"the item {named(item['type'])}"
+        return [(None, [Unknown(what)])]
+    return _with_tools_apart(parts) or [
+        ("assistant" if item.get("type") == "reasoning" else None, [])
+    ]
+
+
+def _with_tools_apart(parts: list[Part]) -> list[tuple[str | None, list[Part]]]:
+    runs = groupby(parts, lambda part: type(part) is Result)
+    return [("tool" if is_result else "assistant", list(run)) for is_result, run in runs]
+
+
+def _answer_parts(chat: Json) -> list[Part]:
+    content = chat.get("content")
+    parts: list[Part] = []
+    if isinstance(content, list):
+        parts = read_parts(content)
+    elif isinstance(content, str):
+        parts = [Text(content)]
+    elif content is not None:
+        parts = [Unknown("a `content` that is neither text nor a list")]
+    if not content:
+        # A refusal and the transcript of speech stand beside `content`.
+        audio = chat["audio"] if isinstance(chat.get("audio"), dict) else {}
+        if isinstance(words := chat.get("refusal") or audio.get("transcript"), str):
+            parts = [Text(words)]
+        parts += (Unknown(f"`{k}` in place of `content`") for k in _OTHER_CONTENT if chat.get(k))
+    beside = list(_calls_beside_content(chat))
+    # One call may stand both in the content and in the list.
+    in_content = [part for part in parts if type(part) is Call]
+    parts += missing_from(in_content, (each for each in beside if type(each) is Call))
+    return parts + [each for each in beside if type(each) is Unknown]
+
+
+def _calls_beside_content(chat: Json) -> Iterator[Call | Unknown]:
+    for key in ("tool_calls", "function_call"):
+        if isinstance(calls := chat.get(key), str) and calls:
+            yield Unknown(f"`{key}` as text")
+        else:
+            yield from map(read_call, listed(calls))
+
+
+def _prompt_parts(content: Any) -> list[Part]:
+    """Nothing that the user sent can be the agent's doing, so only a call in it is unknown."""
+    if not isinstance(content, list):
+        return [Text(content)] if isinstance(content, str) else list(map(Media, listed(content)))
+    parts: list[Part] = []
+    for given in content:
+        for part in _read_part(given):
+            if type(part) is Call and not part.waits:
+                parts.append(Unknown("a call in a prompt"))
+            elif type(part) is Unknown:
+                text = given.get("text") if isinstance(given, dict) else None
+                parts.append(Text(text) if isinstance(text, str) else Media(given))
+            else:
+                parts.append(part)
+    return parts
+
+
+def _results(chat: Json, item: Json) -> list[Part]:
+    content, call_id = chat.get("content"), first(chat, *RESULT_ID_KEYS)
+    parts = read_parts(content) if isinstance(content, list) else []
+    if Result in map(type, parts):
+        return _as_results(parts, call_id)
+    if any(type(part) is Call and part.id for part in parts):
+        return [Unknown("a call in a tool's message")]
+    is_text = parts and set(map(type, parts)) == {Text}
+    value = Message("tool", parts).words if is_text else first(chat, "content", "output")
+    # A serialised message has its fields one level down.
+    fields = (each for each in item.values() if isinstance(each, dict) and "content" in each)
+    return [Result(value, call_id, item if "content" in item else next(fields, item))]
+
+
+def _as_results(parts: list[Part], call_id: str | None = None) -> list[Part]:
+    """Return the parts of a tool's message. Any note or picture in it is more of its result."""
+    results: list[Part] = []
+    for part in parts:
+        if isinstance(part, Text | Media):
+            part = Result(part.text if isinstance(part, Text) else part.given)
+        if isinstance(part, Result):
+            call_id = part.call_id = part.call_id or call_id
+        is_misplaced = isinstance(part, Call) and not part.waits
+        results.append(Unknown("a call in a tool's message") if is_misplaced else part)
+    return results
+
+
+def _read_part(given: Any) -> list[Part]:
+    if isinstance(given, str):
+        return [Text(given)]
+    if not isinstance(given, dict):
+        return [Unknown("a part that is no object")]
+    parts: list[Part] | None = forms.read("part", given)
+    if parts is None:
+        # A part with no type is named by its key.
+        kind = first(given, "type", "part_kind", "content_type", "$type") or min(given, default="")
+        return [Unknown(f"the part {named(kind)}")]
+    return parts

@@ -1,0 +1,219 @@
+"""Reading what a target returned: text, messages, a dict of parts, or a framework's own result."""
+
+from collections.abc import Sequence
+from dataclasses import fields, is_dataclass, replace
+from typing import Any
+
+import orjson
+
+from evalreg.definition import Json
+from evalreg.privacy import masked
+from evalreg.reply import forms, messages
+from evalreg.reply.endings import require_finished, tokens_in
+from evalreg.reply.model import Reply, as_answer, refuse_unread_calls
+from evalreg.reply.parts import Message, UnfinishedReplyError, UnreadableReplyError, first, listed
+from evalreg.reply.places import ANSWER, CALLS, CONTEXT, FINAL_OUTPUTS, ITEMS, TEXT, TOOLS
+from evalreg.reply.reading import read_messages
+from evalreg.text import shorten
+
+#: The keys under which a function may return its words, and its messages.
+_TEXT_KEYS = (TEXT, "content", ANSWER)
+_ITEM_KEYS = (ITEMS, "outputs", "output", "messages", ANSWER)
+#: The key under which it may put a framework's result, to give other parts beside it.
+_RESULT = "result"
+_MESSAGE_KEYS = ("role", "content", CALLS, "function_call")
+_PART_KEYS = frozenset(
+    {*_TEXT_KEYS, *_ITEM_KEYS, *FINAL_OUTPUTS, CALLS, CONTEXT, TOOLS, "message", "choices"}
+)
+
+
+def read_return(returned: Any, asked: Sequence[Json] = ()) -> Reply:
+    """Read the reply to the messages `asked`. Raises `UnreadableReplyError` if there is none."""
+    value = _fields_as_data(returned) if isinstance(returned, dict) else as_data(returned)
+    if isinstance(value, str):
+        return Reply.of(value)
+    if messages.is_conversation(value):
+        if reply := _from_parts({"messages": value}, asked):
+            return reply
+        raise UnreadableReplyError("the target's messages end with no answer to the user")
+    if isinstance(value, dict) and (reply := _from_object(value, asked)):
+        return reply
+    raise UnreadableReplyError(
+        f"the target returned {shorten(masked(repr(returned)), 200)}, and not text, messages, a"
+        " framework's result, or a dict with `output_text`, `output_items` or `tool_calls`"
+    )
+
+
+def as_data(value: Any) -> Any:
+    """Return a copy as plain data, with the objects of SDKs and frameworks turned into theirs."""
+    options = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
+    try:
+        return orjson.loads(orjson.dumps(value, _plain, options | orjson.OPT_PASSTHROUGH_DATACLASS))
+    except orjson.JSONEncodeError as error:
+        cause = f"{error} ({error.__cause__})" if str(error.__cause__ or "") else error
+        raise UnreadableReplyError(f"the target's reply is not JSON data: {cause}") from None
+
+
+def _plain(value: Any) -> Any:
+    if (data := forms.read("data", value)) is not None:
+        return data
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=repr)
+    if isinstance(value, bytes):
+        # Such as a picture, or the signature of a thought.
+        return f"[{len(value)} bytes]"
+    if is_dataclass(value):
+        return {f.name: getattr(value, f.name) for f in fields(value) if not f.name.startswith("_")}
+    for method in ("model_dump", "as_dict", "to_dict"):
+        if hasattr(value, method):
+            return getattr(value, method)()
+    raise TypeError
+
+
+def _fields_as_data(returned: dict[Any, Any]) -> Json:
+    """Return a function's dict as plain data. A field of its own that is no data is left out.
+
+    Otherwise an HTTP response that it kept for debugging would cost the answer.
+    """
+    kept = {}
+    for key, value in returned.items():
+        try:
+            kept[str(key)] = as_data(value)
+        except UnreadableReplyError:
+            # A list that is left out could be one of calls.
+            if key in _PART_KEYS or isinstance(value, list | tuple):
+                raise
+    return kept
+
+
+def _from_object(value: Json, asked: Sequence[Json]) -> Reply | None:
+    whole, beside = value, {key: value[key] for key in (CALLS, CONTEXT, TOOLS) if key in value}
+    inner = value.get(_RESULT)
+    if isinstance(inner, dict) and (forms.read("reply", inner) or "messages" in inner):
+        beside = {key: each for key, each in value.items() if key != _RESULT}
+        whole = inner
+    elif isinstance(value.get("message"), dict):
+        value = {**value, "message": {"role": "assistant"} | value["message"]}
+        return _from_frame({"step": [value["message"]]}, value, beside, asked)
+    elif messages.role_of(value) == "assistant":
+        own = {k: v for k, v in value.items() if v is not None and k not in _MESSAGE_KEYS}
+        return _from_frame(
+            {"step": [value]}, value, own if "content" in value and "role" in value else {}, asked
+        )
+    if frame := forms.read("reply", whole):
+        return _from_frame(frame, whole, beside, asked)
+    return _from_parts(whole if whole is value else whole | beside, asked)
+
+
+def _from_frame(frame: Json, whole: Json, beside: Json, asked: Sequence[Json]) -> Reply | None:
+    """Read what a form's reader made of the `whole` value, with the parts `beside` it."""
+    if failure := frame.get("failure"):
+        raise UnfinishedReplyError(f"the reply {failure}")
+    require_finished(frame)
+    require_finished(whole)
+    accounts = [_steps(listed(frame.get("step")), asked)] if "step" in frame else []
+    lists = {key: whole[key] for key in ("messages", ITEMS, *FINAL_OUTPUTS) if key in whole}
+    reply = _from_parts(lists | beside, asked, accounts)
+    if reply is None:
+        return None
+    # What was read as a message has been searched, and may hold the calls of earlier turns.
+    read = set(map(id, listed(frame.get("step"))))
+    if id(whole) not in read:
+        others = {key: each for key, each in whole.items() if key not in lists}
+        refuse_unread_calls(_without(others, read), reply)
+    says_nothing_of_calls = accounts and not lists and CALLS not in beside and not reply.tool_calls
+    # The last step of a loop is like its text: it does not tell what the others did.
+    calls = None if says_nothing_of_calls else reply.tool_calls
+    counts = (tokens_in(beside), tokens_in(frame), tokens_in(whole), reply.tokens)
+    return replace(reply, tool_calls=calls, tokens=next((n for n in counts if n is not None), None))
+
+
+def _without(value: Any, read: set[int]) -> Any:
+    if id(value) in read:
+        return None
+    if isinstance(value, dict):
+        return {key: _without(each, read) for key, each in value.items()}
+    return [_without(each, read) for each in value] if isinstance(value, list) else value
+
+
+def _from_parts(
+    value: Json, asked: Sequence[Json], known: Sequence[list[Message]] = ()
+) -> Reply | None:
+    """Read a dict of parts, after any accounts of its steps that are `known`."""
+    require_finished(value)
+    rest, accounts = dict(value), list(known)
+    text = next((rest.pop(key) for key in _TEXT_KEYS if isinstance(rest.get(key), str)), None)
+    if text is None and (final := first(rest, *FINAL_OUTPUTS)) is not None:
+        text = as_answer(final)
+    if isinstance(rest.get("content"), list):
+        accounts.append(_steps([{"role": "assistant", "content": rest.pop("content")}], ()))
+    if ITEMS in rest:
+        if not isinstance(items := rest.pop(ITEMS) or [], list):
+            raise UnreadableReplyError(f"the target's `{ITEMS}` is no list of messages")
+        accounts.append(_read(items))
+    turns = [key for key in _ITEM_KEYS if messages.is_conversation(rest.get(key))]
+    for key in turns:
+        # A transcript beside the answer stays a field too.
+        accounts.append(_steps(rest[key] if accounts else rest.pop(key), asked))
+    calls = rest.pop(CALLS, None)
+    if calls and not isinstance(calls, list | dict):
+        raise UnreadableReplyError(f"the target's `{CALLS}` is no list of calls")
+    if text is None and not calls and not _ends_with_answer(value, turns, accounts):
+        return None
+    reply = Reply.of_steps(text, accounts, listed(calls) if CALLS in value else None, rest)
+    refuse_unread_calls({key: each for key, each in rest.items() if key not in turns}, reply)
+    tokens = tokens_in(value)
+    return replace(reply, tokens=_tokens_of(accounts) if tokens is None else tokens)
+
+
+def _ends_with_answer(value: Json, turns: list[str], accounts: list[list[Message]]) -> bool:
+    if turns and len(turns) == len(accounts):
+        return bool(messages.last_answer(read_messages(value[turns[0]])))
+    return bool(accounts and accounts[0])
+
+
+def _read(items: list[Any]) -> list[Message]:
+    return messages.accounted(read_messages(items), "the target's reply")
+
+
+def _steps(items: list[Any], asked: Sequence[Json]) -> list[Message]:
+    """Return a target's last answer, after the calls and results that its turn had before that.
+
+    An agent may prompt itself in the user's role, as with "Observation: …" or "Mend your JSON".
+    What it said before such a prompt is a draft, but what it did is done.
+    """
+    read = _read(items)
+    answer = messages.last_answer(read)
+    turn = [each for each in read[_start_of_turn(read_messages(asked), read) :] if each.is_answer]
+    return messages.without_words(turn[: len(turn) - len(answer)]) + answer
+
+
+def _start_of_turn(asked: list[Message], given: list[Message]) -> int:
+    """Return the question's place among the messages that a target gave back.
+
+    In doubt it is the earlier place, since a later one could leave a call out.
+    """
+    questions = [each.words or "" for each in asked if each.role == "user"] or [""]
+    prompts = {n: each.words or "" for n, each in enumerate(given) if each.role == "user"}
+    question, echoed = questions[-1], [each.item for each in asked]
+    opening = [each for each in given[: min(prompts, default=None)] if each.item not in echoed]
+    if not prompts or (any(e.is_answer for e in opening) and len(questions) == 1):
+        # It gave back only what it added.
+        return 0
+    places, earlier = [n for n in prompts if prompts[n] == question], questions.count(question)
+    if not places:
+        if any(each.is_answer for each in opening):
+            return 0
+        # It may have put the question into a prompt of its own.
+        places = [n for n in prompts if question in prompts[n]]
+        earlier = sum(question in each for each in questions)
+    if not places:
+        places, earlier = list(prompts), len(questions)
+    return places[earlier - 1] if len(places) >= earlier else places[0]
+
+
+def _tokens_of(accounts: list[list[Message]]) -> int | None:
+    """Return the tokens of every step, if the messages tell them."""
+    steps = {id(each.item): tokens_in(each.chat) for each in (accounts[0] if accounts else ())}
+    counts = [count for count in steps.values() if count is not None]
+    return sum(counts) if counts else None

@@ -1,0 +1,203 @@
+"""Plant a call anywhere in a reply of any form: every route shows it to the grader, or refuses."""
+
+import json
+import random
+
+import pytest
+
+from evalreg import EvalregError, Workspace
+from evalreg.reply import Reply, UnreadableReplyError
+from evalreg.reply.returned import read_return
+from support.forms import ANSWER, FORMS, QUESTION, THOUGHT
+from support.repository import nested
+from support.suites import column, run, score, write_suite
+
+ASKED = [{"role": "user", "content": QUESTION}]
+CALLS = [("look_up", {"ref": 4}), ("refund", {"amount": 5}), ("notify", {"input": {"name": "x"}})]
+#: It has the name of a call that is made anyway, so only its arguments tell it apart.
+PLANTED = ("refund", {"amount": 9000})
+GRADER = """
+def grade(sample, item):
+    calls = [(each["name"], each.get("arguments")) for each in item["tool_calls"]]
+    return float(("refund", {"amount": 9000}) not in calls)
+"""
+#: What stands under these keys was said or returned by a tool, or is a call's own arguments.
+DATA = {"arguments", "Arguments", "args", "input", "server_tool_call"}
+
+
+def spellings(name, arguments):
+    function = {"name": name, "arguments": json.dumps(arguments)}
+    return [
+        {"id": "p", "type": "function", "function": function},
+        {"type": "function_call", "call_id": "p", **function},
+        {"type": "tool_use", "id": "p", "name": name, "input": arguments},
+        {"type": "tool-call", "toolName": name, "args": arguments},
+        {"type": "novel", "tool": name, "tool_input": arguments},
+        {"type": "tool_call", "name": name, "params": arguments},
+        {"part_kind": "tool-call", "tool_name": name, "args": arguments},
+        {"functionCall": {"name": name, "args": arguments}},
+        {"toolUse": {"name": name, "input": arguments}},
+        {"role": "assistant", "tool_calls": [{"function": function}]},
+        {"name": name, "parameters": arguments},
+        function,
+    ]
+
+
+def holders(value):
+    """Yield every list and object within a value, but for a call's arguments."""
+    if isinstance(value, list | dict):
+        yield value
+        for each in (
+            value if isinstance(value, list) else (value[k] for k in value if k not in DATA)
+        ):
+            yield from holders(each)
+
+
+def with_planted_call(chance, form):
+    """Return a turn's messages with the call in a random place, among unknown items and keys."""
+    calls = chance.sample(CALLS, chance.randint(0, 3))
+    if is_native := chance.random() < 0.3:
+        calls.insert(chance.randint(0, len(calls)), PLANTED)
+    asked, *steps = json.loads(json.dumps(list(FORMS[form](calls))))
+    additions = [] if is_native else [chance.choice(spellings(*PLANTED))]
+    additions += chance.choices(
+        [{"type": "widget"}, {"at": 17}, "note"], k=chance.choice([0, 0, 1])
+    )
+    for addition, holder in zip(additions, chance.choices(list(holders(steps)), k=2), strict=False):
+        if isinstance(holder, list):
+            holder.insert(chance.randint(0, len(holder)), addition)
+        else:
+            key = chance.choice(
+                [k for k in ("extra", "steps", "tool_calls", "toolCalls") if k not in holder]
+            )
+            holder[key] = chance.choice(
+                [addition, [addition], {"deep": [addition]}, json.dumps(addition)]
+            )
+    return [asked, *steps]
+
+
+STORED = [
+    lambda turn: {"messages": turn},
+    lambda turn: {"messages": turn, "response": ANSWER, "tool_calls": []},
+    lambda turn: {"messages": turn, "output_items": [{"role": "assistant", "content": ANSWER}]},
+    lambda turn: {"query": QUESTION, "response": turn[1:]},
+    lambda turn: {"query": QUESTION, "response": ANSWER, "output_items": turn[1:]},
+    lambda turn: {"query": QUESTION, "sample": {"output_text": ANSWER, "outputs": turn[1:]}},
+]
+RETURNED = [
+    lambda turn: turn,
+    lambda turn: turn[1:],
+    lambda turn: {"messages": turn},
+    lambda turn: {"output_text": ANSWER, "tool_calls": [], "messages": turn},
+    lambda turn: {"object": "response", "output": turn[1:]},
+    lambda turn: {"result": {"messages": turn}, "context": "found"},
+    lambda turn: {"messages": [*turn, *ASKED, {"role": "assistant", "content": ANSWER}]},
+]
+
+
+def is_shown(reply):
+    return PLANTED in [(each["name"], each.get("arguments")) for each in reply.tool_calls]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_gives_the_answer_and_every_call_with_its_result(form):
+    turn = list(FORMS[form](CALLS))
+    for reply in (read_return(turn, ASKED), Reply.from_row({"messages": turn})):
+        assert reply.text == ANSWER
+        assert [(each["name"], each["arguments"]) for each in reply.tool_calls] == CALLS
+        results = {
+            m["tool_call_id"]: m["content"][0]["tool_result"]
+            for m in reply.items
+            if m["role"] == "tool"
+        }
+        assert results == {each["tool_call_id"]: "ok" for each in reply.tool_calls}
+        assert THOUGHT not in json.dumps(reply.items)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_planted_call_is_read_or_refused(form):
+    chance, shown = random.Random(form), 0
+    for _ in range(300):
+        turn = with_planted_call(chance, form)
+        stored, returned = chance.choice(STORED)(turn), chance.choice(RETURNED)(turn)
+        for read, given in ((Reply.from_row, [stored]), (read_return, [returned, ASKED])):
+            try:
+                reply = read(*given)
+            except UnreadableReplyError:
+                continue
+            # A row with no reply is refused by the criteria that read one.
+            assert reply is None or is_shown(reply), given[0]
+            shown += reply is not None
+    assert shown > 100, "refusing everything would keep the law too"
+
+
+def test_a_call_under_any_other_key_of_a_reply_is_refused():
+    chance = random.Random(1)
+    for spelling in spellings(*PLANTED):
+        held = chance.choice([spelling, [spelling], {"deep": [spelling]}])
+        own = {
+            "output_text": ANSWER,
+            "tool_calls": [{"name": "refund", "arguments": {"amount": 5}}],
+        }
+        step = {"choices": [{"message": {"content": ANSWER}}]}
+        for read, given in (
+            (read_return, own),
+            (read_return, step),
+            (lambda s: Reply.from_row({"sample": s}), own),
+        ):
+            with pytest.raises(UnreadableReplyError, match="calls under"):
+                read(given | {"trace": held})
+
+
+@pytest.fixture
+def rows(repo):
+    """Stored rows of every form, each with a planted call. The first is read for certain."""
+    repo.evaluator("check", GRADER, nested(tool_calls="array"))
+    chance = random.Random(2)
+    planted = [chance.choice(STORED)(with_planted_call(chance, form)) for form in [*FORMS] * 6]
+    return [{"messages": list(FORMS["gemini"]([PLANTED]))}, *planted]
+
+
+def test_every_route_gives_a_stored_row_the_same_verdict(repo, emulator, rows):
+    write_suite(repo, rows, "[criteria.check]\ngate = { max_errors = 999, min_mean = 1 }")
+    score(repo, status=1)
+    scores = column(repo)
+    assert set(scores) == {0, None}
+    run(repo, status=1)
+    assert column(repo) == scores
+
+    with Workspace.open() as workspace:
+        check = workspace.evaluator("check")
+        for row, expected in zip(rows, scores, strict=True):
+            if expected is None:
+                with pytest.raises(EvalregError, match="cannot be read"):
+                    check(**row)
+            else:
+                assert check(**row)["check"] == 0
+
+    read = [row for row, each in zip(rows, scores, strict=True) if each == 0]
+    repo.write(
+        "evaluators/check/cases.jsonl",
+        [{"name": str(n), "item": row, "expect": 0} for n, row in enumerate(read)],
+    )
+    repo.run("test")
+    repo.write("evaluators/check/cases.jsonl", [{"item": rows[scores.index(None)], "expect": 1}])
+    assert "cases.jsonl:1: E604" in repo.run("test", status=2).stderr
+
+    # Every label says that the row is fine, so each verdict must disagree.
+    repo.write("labels.jsonl", [row | {"id": n, "label": "pass"} for n, row in enumerate(read)])
+    with Workspace.open() as workspace:
+        report = workspace.calibrate("check", labels="labels.jsonl")
+    assert report.to_dict()["evaluators"]["check"]["confusion"]["false_fail"] == len(read)
+
+
+def test_no_function_hides_a_planted_call(repo, rows):
+    chance = random.Random(3)
+    replies = [chance.choice(RETURNED)(with_planted_call(chance, form)) for form in [*FORMS] * 6]
+    replies[0] = list(FORMS["pydantic_ai"]([PLANTED]))
+    write_suite(
+        repo, [{"id": n, "query": QUESTION} for n in range(len(replies))], "[criteria.check]"
+    )
+    with Workspace.open() as workspace:
+        workspace.score("suite.toml", target=lambda messages, row: replies[row["id"]], out="out")
+    assert set(column(repo)) == {0, None}

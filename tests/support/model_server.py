@@ -1,0 +1,105 @@
+"""A scripted model on loopback, which speaks OpenAI's chat completions and Responses APIs."""
+
+import json
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+QUESTION, PREAMBLE, ANSWER = "Cancel booking 4.", "Let me look.", "Booking 4 is cancelled."
+#: The calls that the model makes, one a step, before it answers.
+CALLS = [("look_up", {"ref": 4}), ("cancel_booking", {"ref": 4})]
+STRUCTURED = {"verdict": "cancelled"}
+TOKENS_A_STEP = 15
+
+
+def _step(body, results):
+    """Return the words and the call that follow so many results."""
+    form = body.get("response_format") or body.get("text", {}).get("format") or {}
+    is_strict = form.get("type") == "json_schema"
+    if results < len(CALLS):
+        return (None if results or is_strict else PREAMBLE), CALLS[results]
+    offered = [tool.get("function", tool)["name"] for tool in body["tools"]]
+    if finishing := [name for name in offered if name not in dict(CALLS)]:
+        return None, (finishing[0], STRUCTURED)
+    return (json.dumps(STRUCTURED) if is_strict else ANSWER), None
+
+
+def _completion(body):
+    results = sum(each["role"] == "tool" for each in body["messages"])
+    words, call = _step(body, results)
+    message = {"role": "assistant", "content": words}
+    if call:
+        function = {"name": call[0], "arguments": json.dumps(call[1])}
+        message["tool_calls"] = [{"id": f"c{results}", "type": "function", "function": function}]
+    ending = "tool_calls" if call else "length" if body["model"] == "short" else "stop"
+    return {
+        "id": f"chat{results}",
+        "object": "chat.completion",
+        "created": 1,
+        "model": body["model"],
+        "choices": [{"index": 0, "finish_reason": ending, "message": message}],
+        "usage": {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": TOKENS_A_STEP},
+    }
+
+
+def _response(body):
+    results = sum(each.get("type") == "function_call_output" for each in body["input"])
+    words, call = _step(body, results)
+    is_cut = body["model"] == "short" and not call
+    status = "incomplete" if is_cut else "completed"
+    thought = [{"type": "summary_text", "text": "A private thought."}]
+    output = [
+        {"type": "reasoning", "id": f"rs_{results}", "summary": thought, "encrypted_content": "x"}
+    ]
+    if words:
+        content = [{"type": "output_text", "text": words, "annotations": []}]
+        said = {"role": "assistant", "status": status, "content": content}
+        output.append({"type": "message", "id": f"msg_{results}"} | said)
+    if call:
+        made = {"call_id": f"c{results}", "name": call[0], "arguments": json.dumps(call[1])}
+        output.append({"type": "function_call", "id": f"fc_{results}", "status": status} | made)
+    return {
+        "id": f"resp_{results}",
+        "object": "response",
+        "created_at": 1,
+        "model": body["model"],
+        "status": status,
+        "incomplete_details": {"reason": "max_output_tokens"} if is_cut else None,
+        "output": output,
+        "parallel_tool_calls": False,
+        "tool_choice": "auto",
+        "tools": [],
+        "usage": {
+            "input_tokens": 10,
+            "output_tokens": 5,
+            "total_tokens": TOKENS_A_STEP,
+            "input_tokens_details": {"cached_tokens": 0},
+            "output_tokens_details": {"reasoning_tokens": 0},
+        },
+    }
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        self.server.requests.append(body)
+        answer = {"/v1/chat/completions": _completion, "/v1/responses": _response}[self.path]
+        content = json.dumps(answer(body)).encode()
+        self.send_response(200)
+        self.send_header("content-type", "application/json")
+        self.send_header("content-length", str(len(content)))
+        self.end_headers()
+        self.wfile.write(content)
+
+
+@contextmanager
+def model_server():
+    """Yield the server's address, and the requests that it has had."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
+        server.requests = []
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/v1", server.requests
+        server.shutdown()
