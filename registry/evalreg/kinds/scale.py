@@ -53,6 +53,10 @@ class Scale:
     def has_range(self) -> bool:
         return self.low is not None and self.high is not None
 
+    @property
+    def span(self) -> float | None:
+        return None if self.low is None or self.high is None else self.high - self.low
+
     def contains(self, score: float) -> bool:
         low = -math.inf if self.low is None else self.low
         high = math.inf if self.high is None else self.high

@@ -84,21 +84,15 @@ class Changes:
 
     def interval(self, steps: Values, rows: Sequence[int]) -> Interval | None:
         """Return the 95% interval of the mean step on these rows of the baseline."""
-        own = [steps[row] or 0 for row in rows]
-        sample, span = sample_of(own, self._clusters(rows)), self._span
-        moved, now = math.fsum(map(abs, own)), _tally(self._new)
-        if not tidy(moved):
-            # That no row moved does not show that none could.
-            seen = max(now.scores, default=0) - min(now.scores, default=0)
-            interval = statistics.paired_interval(sample, span or seen or 1)
-        elif span and (
-            self._scale.by_verdict or (now.is_pass_or_fail and _tally(self._old).is_pass_or_fail)
-        ):
-            # A row's change is a whole step with one trial, and typically a part of one with more.
-            interval = statistics.paired_interval(sample, sum(each * each for each in own) / moved)
-        else:
-            return statistics.t_interval(sample)
-        return (max(interval[0], -span), min(interval[1], span)) if interval and span else interval
+        now = _tally(self._new)
+        by_verdict = self._scale.by_verdict
+        return step_interval(
+            [steps[row] or 0 for row in rows],
+            self._clusters(rows),
+            1 if by_verdict else self._scale.span,
+            now.scores,
+            is_binary=by_verdict or (now.is_pass_or_fail and _tally(self._old).is_pass_or_fail),
+        )
 
     def change(self, *, same_scale: bool, same_grader: bool) -> Change:
         """Return the figures. On another scale only flips mean anything."""
@@ -158,13 +152,6 @@ class Changes:
     def _has_gaps(self) -> bool:
         return self._old.has_gaps or self._new.has_gaps or ABSENT in self.pairing.matches
 
-    @property
-    def _span(self) -> float | None:
-        if self._scale.by_verdict:
-            return 1
-        low, high = self._scale.low, self._scale.high
-        return None if low is None or high is None else high - low
-
     def _clusters(self, rows: Sequence[int]) -> Sequence[int] | None:
         run, baseline, matches = self.pairing.run, self.pairing.baseline, self.pairing.matches
         return related(
@@ -195,6 +182,28 @@ class Changes:
             else after - (before if after >= before else max(after, floor))
             for before, floor, after in zip(self._before, floors, afters, strict=True)
         ]
+
+
+def step_interval(
+    steps: Sequence[float],
+    clusters: Sequence[int] | None,
+    span: float | None,
+    scores: Sequence[float],
+    *,
+    is_binary: bool,
+) -> Interval | None:
+    """Return the 95% interval of the mean step. `scores` stand in for a scale with no `span`."""
+    sample, moved = sample_of(steps, clusters), math.fsum(map(abs, steps))
+    if not tidy(moved):
+        # That no row moved does not show that none could.
+        seen = max(scores, default=0) - min(scores, default=0)
+        interval = statistics.paired_interval(sample, span or seen or 1)
+    elif span and is_binary:
+        # A row's change is a whole step with one trial, and typically a part of one with more.
+        interval = statistics.paired_interval(sample, sum(each * each for each in steps) / moved)
+    else:
+        return statistics.t_interval(sample)
+    return (max(interval[0], -span), min(interval[1], span)) if interval and span else interval
 
 
 def _tally(column: Column) -> Tally:

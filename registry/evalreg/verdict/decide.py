@@ -11,11 +11,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+from evalreg.kinds.scale import Scale
 from evalreg.results import statistics
-from evalreg.results.figures import GateResult, listed
+from evalreg.results.figures import GateResult, Measure, listed
 from evalreg.suite.gate_rules import GateRule, GateTable, parse_gate
 from evalreg.text import count
 from evalreg.verdict.changes import Changes
+from evalreg.verdict.gated_figure import PASS_ALL, PASS_ANY, PASS_RATE, GatedFigure, mean
 from evalreg.verdict.pairing import ABSENT
 from evalreg.verdict.scores import ERROR, FAIL, SKIP, Scores, Slice
 from evalreg.verdict.tally import Chance, Tallies, Tally
@@ -68,8 +70,13 @@ def decide(
     target_gate: GateTable,
     bar: Bar | None,
     suite_trials: int | None = None,
+    *,
+    most_rows: int | None = None,
 ) -> Iterator[GateResult]:
-    """Yield the result of each rule. `suite_trials` is how many trials the suite asks for."""
+    """Yield the result of each rule. `suite_trials` is how many trials the suite asks for.
+
+    With `most_rows`, each lists up to so many of the rows that count against it, even if it holds.
+    """
     tallies = Tallies(run)
     for name, gated in measures.items():
         changes = bar.changes.get(name) if bar else None
@@ -92,9 +99,33 @@ def decide(
                 else:
                     reading = None
                 if reading:
-                    yield _result(name, rule, reading, len(tally.rows), group, changes)
+                    yield _result(name, rule, reading, len(tally.rows), group, changes, most_rows)
     for rule in parse_gate(target_gate):
-        yield _result("target", rule, _cost(rule, run), len(run), None, None)
+        yield _result("target", rule, _cost(rule, run), len(run), None, None, most_rows)
+
+
+def figure_of(rule: GateRule, scale: Scale, trials: int) -> GatedFigure | None:
+    """Return the figure that a rule keeps up, unless it limits single scores, errors or costs."""
+    match rule.figure:
+        case "mean":
+            return mean(1 if rule.comparison == "min" else -1)
+        case "regression":
+            return PASS_RATE if scale.by_verdict else mean(scale.sign)
+        case "pass_all" if trials > 1:
+            return PASS_ALL
+        case "pass_any" if trials > 1:
+            return PASS_ANY
+        case "pass_rate" | "pass_all" | "pass_any" | "failures":
+            return PASS_RATE
+    return None
+
+
+def gated_figures(measure: Measure, trials: int) -> list[GatedFigure]:
+    """Return the figures that a measure's gates limit, in the suite's order, or else its mean."""
+    rules = [*parse_gate(measure.gate), *parse_gate(measure.slice_gate)]
+    rules.sort(key=lambda rule: rule.unit == "change")
+    found = dict.fromkeys(filter(None, (figure_of(rule, measure.scale, trials) for rule in rules)))
+    return list(found) or [PASS_RATE if measure.scale.by_verdict else mean(measure.scale.sign)]
 
 
 def _result(
@@ -104,6 +135,7 @@ def _result(
     rows: int,
     group: Slice | None,
     changes: Changes | None,
+    most_rows: int | None,
 ) -> GateResult:
     passed = rule.holds(reading.value, rows)
     result = GateResult(
@@ -117,7 +149,7 @@ def _result(
         interval=reading.interval,
         observed=None if reading.observed == reading.value else reading.observed,
     )
-    if passed:
+    if passed and not most_rows:
         return result
     flips = changes.flips if changes else {}
     against = [
@@ -125,13 +157,19 @@ def _result(
         for row, weight in reading.against()
         if weight is not None and weight > 0
     ]
+    first = heapq.nsmallest(most_rows or MAX_ROWS, against)
+    result = replace(
+        result,
+        rows=[row + 1 for _, _, row in first if row != ABSENT],
+        against=len(against),
+        absent=sum(row == ABSENT for _, _, row in against),
+    )
+    if passed:
+        return result
     is_gone = bool(group) and not rows and rule.figure != "regression"
     why = "the slice is gone" if is_gone else reading.why_unmeasured
     return replace(
         result,
-        rows=[row + 1 for _, _, row in heapq.nsmallest(MAX_ROWS, against) if row != ABSENT],
-        against=len(against),
-        absent=sum(row == ABSENT for _, _, row in against),
         missing_decides=rule.holds(reading.observed, rows),
         why_unmeasured=why if reading.value is None else None,
         hint=reading.hint,
