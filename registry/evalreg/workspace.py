@@ -6,7 +6,7 @@ Each method imports its job when it is called, so that a command loads only what
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, Self, TypeAlias, overload
 
@@ -114,6 +114,7 @@ class Workspace:
         names: Names = (),
         *,
         labels: Rows | None = None,
+        columns: Mapping[str, str | Sequence[str]] | None = None,
         remote: bool = False,
         trials: int | None = None,
         by: Names = (),
@@ -123,13 +124,15 @@ class Workspace:
     ) -> evalreg.CalibrationReport:
         """Grade the labels of the named evaluators, or of all, and write each `calibration.json`.
 
-        With other `labels`, a `limit` or a `threshold`, nothing is written. Below a bar, `passed`
-        is false.
+        With other `labels` or `columns`, a `limit` or a `threshold`, nothing is written. Below a
+        bar, `passed` is false.
         """
         from evalreg.calibration.calibrate import calibrate
         from evalreg.calibration.grading import CalibrationOptions
 
-        options = CalibrationOptions(labels, remote, trials, _listed(by), limit, threshold, limits)
+        options = CalibrationOptions(
+            labels, remote, trials, _listed(by), limit, threshold, limits, columns or {}
+        )
         return calibrate(self._context, _listed(names), options)
 
     def evaluator(self, name: str, *, threshold: float | None = None) -> evalreg.SdkEvaluator:

@@ -121,14 +121,14 @@ def test_llmbar_s_accuracies_are_reproduced(repo, shared):
     wanted = published(shared)["llmbar"]
     labels = [
         {
-            "response": pair["id"],
+            "response": f"{judge} {pair['id']} {order}",
             "part": f"{judge} {pair['subset']}",
             "score": {1: 1, 2: 0, None: -1}[pick],
             "label": pair["human"] == 1,
         }
         for judge in wanted
         for pair in read(shared, "llmbar.jsonl")
-        for pick in llmbar_picks(pair, judge)
+        for order, pick in enumerate(llmbar_picks(pair, judge))
     ]
     echo(repo, labels)
     found = figures(repo, "--by", "part")["slices"]["part"]
@@ -162,8 +162,8 @@ def test_hanna_s_kendall_values_are_reproduced(repo, shared, judge):
     # Code scores from 0 to 1, and a change of scale keeps every rank.
     for index in range(6):
         labels = [
-            {"response": "", "score": (each[judge][index] + 1) / 6, "label": ratings}
-            for each in stories
+            {"response": str(story), "score": (each[judge][index] + 1) / 6, "label": ratings}
+            for story, each in enumerate(stories)
             for ratings in [[(rating + 1) / 6 for rating in each["human"][index]]]
         ]
         echo(repo, labels, name=f"c{index}")

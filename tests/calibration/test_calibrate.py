@@ -168,10 +168,10 @@ def test_the_api_takes_rows_and_a_schema_may_forbid_other_columns(repo):
     schema = nested(response="string")
     schema["properties"]["item"]["additionalProperties"] = False
     repo.evaluator("filled", schema=schema)
-    labels = [{"response": text, "label": bool(text)} for text in ["", "a"] * 10]
+    labels = [{"response": "a" * n, "label": n > 0} for n in range(12)]
     with Workspace.open() as workspace:
         report = workspace.calibrate("filled", labels=labels)
-    assert report.evaluators["filled"].evidence.kappa == 1
+    assert report.evaluators["filled"].evidence.accuracy == 1
     assert all("label" in each for each in labels)
 
 
@@ -181,10 +181,35 @@ def test_the_page_has_the_matrix_and_the_disputed_rows_as_text(repo):
     echo(repo, labels)
     repo.run("calibrate", "--html", "page.html")
     page = (repo.root / "page.html").read_text()
-    assert "<title>Passed: calibration of echo</title>" in page
+    assert "<title>No verdict: calibration of echo</title>" in page
     assert "10.0% · in dispute" in page
     assert "secret answer 27" in page
     assert "secret answer 26" not in page
     assert "<img" not in page
     slip = repo.run("calibrate", "--html", "evaluators/echo/labels.jsonl", status=2)
     assert "not a report" in slip.stderr
+
+
+def test_with_no_bar_there_is_no_verdict_and_chance_is_named(repo):
+    echo(repo, rows((18, "pass", 0), (2, "pass", 1), (18, "fail", 1), (2, "fail", 0)))
+    shown = repo.run("calibrate", "--html", "page.html").stdout
+    assert "NO VERDICT: echo: no bar is set; it is no better than chance (kappa -0.80" in shown
+    assert "first 10\n  labels.jsonl:21  labelled fail, got pass (1): a false pass" in shown
+    page = (repo.root / "page.html").read_text()
+    assert '<header class="panel error">' in page
+    assert page.index("labels.jsonl:21") < page.index('"labels.jsonl:1"')
+    echo(repo, usual())
+    assert repo.run("calibrate").stdout.endswith("NO VERDICT: echo: no bar is set\n")
+
+
+def test_the_rows_that_flipped_are_listed(repo, monkeypatch):
+    repo.copy("evaluators/brand_voice")
+    labels = [{"query": "Hi?", "response": text, "label": "pass"} for text in ("Sure.", "Flaky.")]
+    repo.write("evaluators/brand_voice/labels.jsonl", labels)
+    scores = [5, 1]
+    with ScriptedJudge(monkeypatch, lambda call: scores.pop() if "Flaky." in call.prompt else 5):
+        shown = repo.run("calibrate", "--trials", 2, "--html", "page.html").stdout
+        (flip,) = figures(repo, "--trials", 2, name="brand_voice")["stability"]["rows"]
+    assert (flip["line"], sorted(flip["verdicts"])) == (2, ["fail", "pass"])
+    assert "labels.jsonl:2 " in shown.partition("Flipped")[2]
+    assert "Rows that flipped" in (repo.root / "page.html").read_text()

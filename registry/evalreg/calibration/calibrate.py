@@ -8,12 +8,19 @@ from pathlib import Path
 from evalreg.calibration.findings import Calibration, CalibrationReport
 from evalreg.calibration.grading import CalibrationOptions as CalibrationOptions
 from evalreg.calibration.grading import grade_labels
+from evalreg.calibration.labels import LABEL
 from evalreg.context import Context
 from evalreg.diagnostics import display
 from evalreg.errors import EvalregError
 from evalreg.kinds import kind_of
 from evalreg.release.calibration_bar import bar_of, shortfalls
-from evalreg.release.calibration_record import RECORD_FILE, Record, hash_labels, labels_file
+from evalreg.release.calibration_record import (
+    RECORD_FILE,
+    Record,
+    columns_of,
+    hash_labels,
+    labels_file,
+)
 from evalreg.source.folders import Source, folder_names, load
 from evalreg.source.tree import EVALUATORS
 
@@ -24,6 +31,10 @@ def calibrate(
     context: Context, names: Sequence[str], options: CalibrationOptions
 ) -> CalibrationReport:
     """Calibrate the named evaluators, or each folder that has labels or a bar."""
+    for name, column in options.columns.items():
+        if not column or (name != LABEL and not isinstance(column, str)):
+            hint = f"name one for each input; only `{LABEL}` may have several, one for each rater"
+            raise EvalregError(f"`{name}` cannot be read from {len(column)} columns", hint)
     if options.labels is not None and len(set(names)) != 1:
         hint = "name it, as in `evalreg calibrate NAME --labels FILE`"
         raise EvalregError("a file of labels is for one evaluator", hint)
@@ -86,8 +97,9 @@ def _calibrate(
     assert labels is not None
     path = Path(labels).resolve() if isinstance(labels, str | os.PathLike) else None
     # Hashed first, so that an edit during the grading leaves the record stale.
-    labels_hash = hash_labels(own) if own and own.resolve() == path else None
-    found, verdicts = grade_labels(context, name, labels, options)
+    labels_hash = hash_labels(source) if source and own and own.resolve() == path else None
+    columns = {**(columns_of(source) if source else {}), **options.columns}
+    found, verdicts = grade_labels(context, name, labels, replace(options, columns=columns))
     counts = found.evidence.confusion
     if counts.errors == counts.rows:
         found = replace(found, problems=found.problems or ["no row got a verdict"])
@@ -110,6 +122,8 @@ def _why_not_record(found: Calibration, source: Source, options: CalibrationOpti
         return "`--limit` was given"
     if options.threshold is not None:
         return "`--threshold` was given; to keep it, set `threshold` in evaluator.toml"
+    if any(columns_of(source).get(name) != each for name, each in options.columns.items()):
+        return "`--column` was given; to keep it, set `columns` under `[calibration]`"
     if found.evidence.digest != source.definition.digest:
         return "the pinned version is not the folder's content"
     return "the grading did not succeed" if found.problems else None

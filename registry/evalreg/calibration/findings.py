@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from evalreg.calibration.labels import Label
+from evalreg.calibration.ratings import Label
 from evalreg.calibration.thresholds import BestThreshold
 from evalreg.definition import Json
 from evalreg.diagnostics import display
@@ -27,15 +27,15 @@ class Dispute:
     slices: Mapping[str, str]
 
     @property
-    def labelled(self) -> str:
-        return "pass" if self.label.passed else "fail"
+    def is_false_pass(self) -> bool:
+        return self.result["passed"] is True
 
     def to_dict(self) -> Json:
         reason, error = self.result["reason"], self.result["error"]
         return {
             "line": self.line,
             "id": self.id,
-            "label": self.labelled,
+            "label": self.label.word,
             "label_number": self.label.number,
             "verdict": outcome_of(self.result),
             "score": self.result["score"],
@@ -56,6 +56,16 @@ class Raters:
 
 
 @dataclass(frozen=True)
+class Flip:
+    """A row that passed in one trial and failed in another, with each trial's outcome."""
+
+    line: int
+    id: str
+    label: str
+    verdicts: list[str]
+
+
+@dataclass(frozen=True)
 class Stability:
     """How many rows passed in one trial and failed in another, and their share."""
 
@@ -63,6 +73,8 @@ class Stability:
     flipped: int
     flip_rate: float
     flip_rate_interval: list[float]
+    #: The first of those rows, in the file's order.
+    rows: list[Flip]
 
 
 @dataclass(frozen=True)
@@ -77,6 +89,8 @@ class Calibration:
     evidence: Evidence
     unlabelled: int
     tied: int
+    #: The rows of the file that were counted as further raters of an earlier one.
+    repeated: int
     #: The mean of score minus label, over the labels that are numbers.
     mean_error: float | None
     mean_error_interval: list[float] | None
@@ -100,6 +114,11 @@ class Calibration:
         return not (self.shortfalls or self.problems)
 
     @property
+    def verdict(self) -> bool | None:
+        """`passed`, or None if nothing went wrong and there is no bar to have met."""
+        return self.passed if self.bar or self.problems else None
+
+    @property
     def disputed(self) -> int:
         return self.evidence.confusion.rows - self.evidence.confusion.agreed
 
@@ -112,6 +131,7 @@ class Calibration:
             "rows": counts.rows,
             "unlabelled": self.unlabelled,
             "tied": self.tied,
+            "repeated": self.repeated,
             "errors": counts.errors,
             "labels_needed": counts.needed,
             **asdict(self.evidence),

@@ -4,11 +4,11 @@ import re
 import time
 from collections.abc import Generator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from evalreg.calibration.findings import Calibration
-from evalreg.calibration.labels import LabelledRows
+from evalreg.calibration.labels import Columns, LabelledRows
 from evalreg.calibration.tally import Tally
 from evalreg.context import Context
 from evalreg.datasets.shape import Shape
@@ -47,6 +47,7 @@ class CalibrationOptions:
     limit: int | None = None
     threshold: float | None = None
     limits: Limits | None = None
+    columns: Columns = field(default_factory=dict)
 
 
 def grade_labels(
@@ -84,7 +85,7 @@ def _grade(
     scale, opened = _scale_of(context, suite, evaluators), []
 
     def open_labels(source: Path | GivenRows, shape: Shape, limit: int | None) -> LabelledRows:
-        opened.append(LabelledRows(source, shape, limit, scale))
+        opened.append(LabelledRows(source, shape, limit, scale, options.columns, options.by))
         return opened[0]
 
     is_free = kind_of(evaluators[name].pin.contract.type).is_code and not options.remote

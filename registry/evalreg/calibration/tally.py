@@ -2,19 +2,20 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import orjson
 from xxhash import xxh3_64_hexdigest
 
-from evalreg.calibration.findings import Calibration, Dispute, Raters, Stability
-from evalreg.calibration.labels import Label, LabelledRows, verdict_of
+from evalreg.calibration.findings import Calibration, Dispute, Flip, Raters, Stability
+from evalreg.calibration.labels import LabelledRows
 from evalreg.calibration.ranks import kendall_tau, krippendorff_alpha
+from evalreg.calibration.ratings import Label, verdict_of
 from evalreg.calibration.thresholds import best_threshold
 from evalreg.kinds.scale import Scale
 from evalreg.results.agreement import MIN_LABELS, Agreement, Confusion
 from evalreg.results.evidence import Evidence, Place
-from evalreg.results.result import GradedBlock, Result
+from evalreg.results.result import GradedBlock, Result, outcome_of
 from evalreg.results.slices import Slicer
 from evalreg.results.statistics import Sample, t_interval, wilson
 from evalreg.suite.binding import Binding
@@ -46,6 +47,7 @@ class Tally:
         self._disputes: list[Dispute] = []
         self._kept: Counter[str] = Counter()
         self._flipped = 0
+        self._flips: list[Flip] = []
 
     def add(self, graded: GradedBlock) -> None:
         block, trials, start = graded.block, self._trials, len(self._cells)
@@ -59,7 +61,11 @@ class Tally:
         self._cells += cells
         self._scores += [result["score"] for result in results]
         self._hashes += map(xxh3_64_hexdigest, lines)
-        self._flipped += _flipped(every, trials) if trials > 1 else 0
+        for offset, outcomes in _flipped(every, trials) if trials > 1 else ():
+            self._flipped += 1
+            if len(self._flips) < DISPUTES_KEPT:
+                line, labelled = self._rows.line_numbers[start + offset], labels[offset].word
+                self._flips.append(Flip(line, block.ids[offset * trials], labelled, outcomes))
         slices = self._slicer.of(block.rows[::trials]) if self._slicer else {}
         for column, values in slices.items():
             for value, cell in zip(values, cells, strict=True):
@@ -81,16 +87,8 @@ class Tally:
                 )
 
     def verdicts(self) -> dict[str, str]:
-        """Return each row's cell by the row's hash. A repeated row has its number after that."""
-        verdicts = dict(zip(self._hashes, self._cells, strict=True))
-        if len(verdicts) == len(self._cells):
-            return verdicts
-        seen: dict[str, int] = {}
-        verdicts = {}
-        for row, cell in zip(self._hashes, self._cells, strict=True):
-            times = seen[row] = seen.get(row, 0) + 1
-            verdicts[row if times == 1 else f"{row}-{times}"] = cell
-        return verdicts
+        """Return each row's cell by the row's hash."""
+        return dict(zip(self._hashes, self._cells, strict=True))
 
     def calibration(self, graded: Place, problems: list[str]) -> Calibration:
         """Return the figures, with no bar applied yet."""
@@ -120,6 +118,7 @@ class Tally:
             evidence,
             self._rows.unlabelled,
             len(self._rows.tied),
+            self._rows.repeated,
             errors.mean if error_interval else None,
             list(error_interval) if error_interval else None,
             _raters(labels + self._rows.tied, scale),
@@ -141,18 +140,20 @@ class Tally:
         if self._trials == 1:
             return None
         flipped, rows = self._flipped, len(self._cells)
-        return Stability(self._trials, flipped, flipped / rows, list(wilson(flipped, rows)))
+        interval = list(wilson(flipped, rows))
+        return Stability(self._trials, flipped, flipped / rows, interval, self._flips)
 
 
 def _confusion(cells: Counter[str]) -> Confusion:
     return Confusion(*(cells[cell] for cell in _CELLS.values()))
 
 
-def _flipped(results: Sequence[Result], trials: int) -> int:
-    return sum(
-        {True, False} <= {each["passed"] for each in results[first : first + trials]}
-        for first in range(0, len(results), trials)
-    )
+def _flipped(results: Sequence[Result], trials: int) -> Iterator[tuple[int, list[str]]]:
+    """Yield the offset of each row that both passed and failed, with its trials' outcomes."""
+    for first in range(0, len(results), trials):
+        outcomes: list[str] = [outcome_of(each) for each in results[first : first + trials]]
+        if "pass" in outcomes and "fail" in outcomes:
+            yield first // trials, outcomes
 
 
 def _raters(labels: list[Label], scale: Scale) -> Raters | None:

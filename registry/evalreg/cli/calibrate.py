@@ -1,5 +1,6 @@
 """`evalreg calibrate`."""
 
+import re
 from typing import Any
 
 import click
@@ -11,6 +12,18 @@ from evalreg.cli.suite_options import limit_options
 from evalreg.cli.validate import names_argument
 
 
+def _columns(_context: object, _option: object, given: tuple[str, ...]) -> dict[str, Any]:
+    columns: dict[str, list[str]] = {}
+    for each in given:
+        name, _, column = (part.strip() for part in each.partition("="))
+        if not (name and column):
+            raise click.BadParameter(f"`{each}` is not NAME=COLUMN, such as `label=verdict`")
+        # A heading can be a sentence, whose commas have a space after them.
+        listed = re.split(r",(?=\S)", column) if name == "label" else [column]
+        columns.setdefault(name, []).extend(listed)
+    return {name: found[0] if len(found) == 1 else found for name, found in columns.items()}
+
+
 @click.command("calibrate")
 @names_argument
 @click.option(
@@ -18,6 +31,14 @@ from evalreg.cli.validate import names_argument
     type=click.Path(),
     metavar="FILE",
     help="Use these labels, as for a pinned or built-in evaluator. Nothing is recorded.",
+)
+@click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="NAME=COLUMN",
+    callback=_columns,
+    help="Read `label`, or an input, from this column. Repeat `label` for each rater.",
 )
 @click.option("--remote", is_flag=True, help="Grade with the pinned version, in the project.")
 @click.option(
@@ -54,6 +75,7 @@ def command(
     \b
     Examples:
       evalreg calibrate brand_voice --html calibration.html
+      evalreg calibrate tone --labels export.csv --column label=verdict --column response=output
       evalreg calibrate builtin.groundedness --labels ours.csv --remote
     """
     from evalreg.grading.code.process import Limits
@@ -62,7 +84,7 @@ def command(
     if html is not None:
         report_files.check({"html": html}, filter(None, [given["labels"]]))
         report_files.withdraw([html])
-    own = ("labels", "remote", "trials", "by", "limit", "threshold")
+    own = ("labels", "columns", "remote", "trials", "by", "limit", "threshold")
     options = {name: given.pop(name) for name in own}
     with open_workspace(env) as workspace:
         report = workspace.calibrate(names, **options, limits=Limits(**given))

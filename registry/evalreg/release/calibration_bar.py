@@ -5,19 +5,18 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evalreg.definition import Definition
+from evalreg.definition import Definition, Json
 from evalreg.diagnostics import Diagnostic
 from evalreg.errors import InputError
 from evalreg.files import read_toml
 from evalreg.kinds.scale import PLACES
-from evalreg.release.calibration_record import RECORD_FILE, Record
+from evalreg.release.calibration_record import RECORD_FILE, TABLE, Record
 from evalreg.results.agreement import MIN_LABELS
 from evalreg.results.evidence import Evidence
 from evalreg.schema_validation import conform
 from evalreg.source.folder import SETTINGS_FILE
 from evalreg.source.folders import Source
 
-TABLE = "calibration"
 #: The least that each figure may be, by its key, such as `min_kappa`.
 Bar = Mapping[str, float]
 
@@ -32,8 +31,11 @@ class Standing:
 
 
 def bar_of(source: Source) -> Bar:
-    bar: Bar = source.settings.get(TABLE, {})
-    return bar
+    return _bar_in(source.settings)
+
+
+def _bar_in(settings: Json) -> Bar:
+    return {key: least for key, least in settings.get(TABLE, {}).items() if key != "columns"}
 
 
 def shortfalls(bar: Bar, evidence: Evidence) -> Iterator[str]:
@@ -96,7 +98,9 @@ def promotion_refusal(folder: Path, definition: Definition) -> Diagnostic | None
     path = folder / SETTINGS_FILE
     if not path.exists() or TABLE not in (document := read_toml(path)).data:
         return None
-    bar, evidence = conform(document, "evaluator")[TABLE], Evidence.on(definition)
+    if not (bar := _bar_in(conform(document, "evaluator"))):
+        return None
+    evidence = Evidence.on(definition)
     below = list(shortfalls(bar, evidence)) if evidence else ["it was never calibrated"]
     with suppress(InputError):
         # The version has the old figures until the next `publish`, which a red `plan` holds up.

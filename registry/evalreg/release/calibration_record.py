@@ -16,6 +16,7 @@ from evalreg.results.evidence import Evidence
 from evalreg.source.folders import Source
 from evalreg.text import quoted
 
+TABLE = "calibration"
 RECORD_FILE = "calibration.json"
 RECORD_VERSION = 1
 _LABELS_FILES = {
@@ -74,7 +75,13 @@ class Record:
             return "its content or its threshold has changed"
         if (labels := labels_file(source.folder)) is None:
             return "its labels are gone"
-        return None if hash_labels(labels) == self.labels_hash else f"`{labels.name}` has changed"
+        if hash_labels(source) != self.labels_hash:
+            also = ", or `columns` has" if columns_of(source) else ""
+            return f"`{labels.name}` has changed{also}"
+        if any("-" in row for row in self.verdicts):
+            # Release 0.2.0 put a number after the hash of each repeat.
+            return "it counts repeated rows as labels of their own"
+        return None
 
 
 def current_stamp(source: Source) -> str | None:
@@ -95,9 +102,16 @@ def labels_file(folder: Path) -> Path | None:
     return found[0] if found else None
 
 
-def hash_labels(path: Path) -> str:
-    """Return a hash of the file that is the same whichever line ends git checks it out with."""
-    digest = hashlib.sha256()
+def columns_of(source: Source) -> dict[str, str | list[str]]:
+    """Return `[calibration] columns`: by the name that is read, its name in the labels file."""
+    return dict(source.settings.get(TABLE, {}).get("columns", {}))
+
+
+def hash_labels(source: Source) -> str:
+    """Return a hash of the labels and of how they are read, whichever line ends git gives them."""
+    path, columns = labels_file(source.folder), columns_of(source)
+    assert path is not None
+    digest = hashlib.sha256(digest_of(columns).encode() if columns else b"")
     try:
         with path.open("rb") as file:
             for chunk in iter(partial(file.read, 2**20), b""):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from posixpath import commonpath
 from typing import TYPE_CHECKING
 
 from evalreg.diagnostics import display
@@ -20,14 +21,15 @@ if TYPE_CHECKING:
 
     from evalreg.calibration.findings import Calibration, CalibrationReport, Dispute
 
-_LABEL = "label"
+_LABEL, _DISPUTE = "label", "dispute"
 
 
 def render(report: CalibrationReport) -> Iterator[str]:
     matrices = {name: _matrix(each) for name, each in report.evaluators.items()}
-    return shell.render(
-        "calibration", report=report, text=text, matrices=matrices, browser=_browser(report)
-    )
+    verdicts = {text.verdict(each) for each in report.evaluators.values()}
+    title = next(each for each in ("Failed", "No verdict", "Passed") if each in verdicts)
+    given = {"report": report, "text": text, "matrices": matrices, "verdict": title}
+    return shell.render("calibration", **given, browser=_browser(report))
 
 
 def _matrix(found: Calibration) -> Grid:
@@ -44,7 +46,9 @@ def _matrix(found: Calibration) -> Grid:
             if verdict == label:
                 cells.append(Cell(f"{rows:,}", f"{share}agreed", bad_share=0 if rows else None))
             elif rows:
-                address = links.view((_LABEL, label), criterion=found.name, show=verdict)
+                shown = "all" if verdict == "pass" else verdict
+                where = (_DISPUTE, "false pass") if verdict == "pass" else (_LABEL, label)
+                address = links.view(where, criterion=found.name, show=shown)
                 cells.append(Cell(f"{rows:,}", f"{share}in dispute", address, rows / total))
             else:
                 cells.append(Cell("0"))
@@ -54,7 +58,7 @@ def _matrix(found: Calibration) -> Grid:
 
 def _browser(report: CalibrationReport) -> Browser | None:
     found = [each for each in report.evaluators.values() if each.disputes]
-    disputes = [(each, dispute) for each in found for dispute in each.disputes]
+    disputes = [(each, dispute) for each in found for dispute in text.in_order(each)]
     if not disputes:
         return None
     total = sum(each.disputed for each in found)
@@ -63,24 +67,26 @@ def _browser(report: CalibrationReport) -> Browser | None:
         {each.name: each.scale for each in found},
         (_row(number, *each) for number, each in enumerate(disputes, 1)),
         range(1, len(disputes) + 1),
-        display(found[0].labels_file.parent),
+        commonpath([display(each.labels_file.parent) for each in found]) or ".",
         note=f"These are {first}the {count(total, 'row')} in dispute.",
+        files="its labels file",
     )
 
 
 def _row(number: int, found: Calibration, dispute: Dispute) -> PageRow:
     result, split = dispute.result, SplitRow(dispute.row, None)
-    outcome, score, label = outcome_of(result), result["score"], text.label_of(dispute)
-    figure = wording.number(score, found.scale.threshold)
+    score, label, kind = result["score"], text.label_of(dispute), text.kind_of(dispute)
+    figure, place = wording.number(score, found.scale.threshold), text.place(found, dispute.line)
+    outcome = "false-pass" if dispute.is_false_pass else outcome_of(result)
     grade = Grade(found.name, outcome, score, figure, result["reason"], result["error"])
     # A skip has no cell of its own in the matrix, so it is found among the errors.
-    verdict = wording.outcome(result["passed"])
+    mark = "error" if result["passed"] is None else outcome
     return PageRow(
         number,
-        f"{found.labels_file.name}:{dispute.line}",
+        place,
         dispute.line,
         [*split.inputs(list(dispute.slices)), Field(_LABEL, label)],
-        [Mark(found.name, [verdict], score, f"{figure}, labelled {dispute.labelled}")],
+        [Mark(found.name, [mark], score, f"{figure}, labelled {dispute.label.word}", change=place)],
         [Side(f"labelled {label}", [Trial(split.answer, [grade], split.reply_fields)])],
-        slices={**dispute.slices, _LABEL: dispute.labelled},
+        slices={**dispute.slices, _LABEL: dispute.label.word, _DISPUTE: kind},
     )

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from evalreg.calibration.findings import Calibration, CalibrationReport, Dispute
     from evalreg.results.agreement import Agreement
+    from evalreg.results.result import Outcome
 
 DISPUTES = 10
 #: Below this alpha, Krippendorff advises drawing no conclusion from ratings.
@@ -46,8 +47,17 @@ def render(report: CalibrationReport, width: int) -> Iterator[Toned]:
             yield "", None
     yield from ((f"{name}: skipped: {why}", None) for name, why in report.skipped.items())
     for each in report.evaluators.values():
-        word = "PASSED" if each.passed else "FAILED"
-        yield f"{word}: {each.name}: {grounds(each)}", wording.outcome(each.passed)
+        yield f"{verdict(each).upper()}: {each.name}: {grounds(each)}", tone(each)
+
+
+def verdict(found: Calibration) -> str:
+    return {True: "Passed", False: "Failed", None: "No verdict"}[found.verdict]
+
+
+def tone(found: Calibration) -> Outcome | None:
+    if found.verdict is None:
+        return "error" if chance(found) else None
+    return wording.outcome(found.verdict)
 
 
 def _parts(found: Calibration, width: int) -> Iterator[Iterable[Toned]]:
@@ -57,6 +67,7 @@ def _parts(found: Calibration, width: int) -> Iterator[Iterable[Toned]]:
     yield [(line, None) for line in remarks(found)]
     yield table_lines(slices(found))
     yield [(line, None) for line in _disputes(found, width)]
+    yield table_lines(flips(found))
     yield [(f"warning: {line}", "error") for line in warnings(found)]
     yield [(line, None) for line in whereabouts(found)]
 
@@ -124,10 +135,25 @@ def slices(found: Calibration) -> Table:
     return Table(columns | dict.fromkeys(titles, "figure"), lines)
 
 
+def flips(found: Calibration, most: int = DISPUTES) -> Table:
+    """Return the rows that passed in one trial and failed in another."""
+    rows = found.stability.rows[:most] if found.stability else []
+    lines = [Line([place(found, row.line), row.label, ", ".join(row.verdicts)]) for row in rows]
+    more = found.stability.flipped - len(rows) if found.stability else 0
+    columns: dict[str, Content] = {"Flipped": "given", "Label": "words", "Trials": "words"}
+    return Table(columns, lines, note=f"and {more:,} more" if more else "")
+
+
+def place(found: Calibration, line: int) -> str:
+    return f"{found.labels_file.name}:{line}"
+
+
 def remarks(found: Calibration) -> Iterator[str]:
     """Yield a sentence each on the rows left out, the raters, the trials and the threshold."""
     if found.unlabelled:
         yield f"Left out: {count(found.unlabelled, 'unlabelled row')}"
+    if found.repeated:
+        yield f"Repeats: {count(found.repeated, 'row')} of the file counted as further raters"
     if found.tied:
         yield f"Left out: {count(found.tied, 'row')} on which the raters are tied"
     if raters := found.raters:
@@ -171,31 +197,52 @@ def whereabouts(found: Calibration) -> list[str]:
 
 
 def grounds(found: Calibration) -> str:
-    """Return why the evaluator passed or failed."""
+    """Return why the evaluator passed, failed or has no verdict."""
     if not found.passed:
-        return "; ".join([*found.problems, *found.shortfalls])
-    if not found.bar:
-        return "no bar is set"
-    return "meets " + ", ".join(f"{key} = {least:g}" for key, least in found.bar.items())
+        said = [*found.problems, *found.shortfalls]
+    elif found.bar:
+        said = ["meets " + ", ".join(f"{key} = {least:g}" for key, least in found.bar.items())]
+    else:
+        said = ["no bar is set"]
+    return "; ".join(filter(None, [*said, None if found.problems else chance(found)]))
+
+
+def chance(found: Calibration) -> str | None:
+    """Say so if the evaluator agrees with the labels no more than a guess would, or may not."""
+    kappa, sure = found.evidence.kappa, found.evidence.kappa_interval
+    if kappa is None or sure is None or (sure[0] > 0 and kappa > 0):
+        return None
+    figure = f"kappa {two_places(kappa)}, {interval(sure, two_places)}"
+    return f"it {'is' if kappa <= 0 else 'may be'} no better than chance ({figure})"
+
+
+def in_order(found: Calibration) -> list[Dispute]:
+    """Return the disputes with the false passes first, since those let bad answers through."""
+    return sorted(found.disputes, key=lambda each: not each.is_false_pass)
+
+
+def kind_of(dispute: Dispute) -> str:
+    outcome = outcome_of(dispute.result)
+    return f"false {outcome}" if outcome in ("pass", "fail") else outcome
 
 
 def label_of(dispute: Dispute) -> str:
     number = dispute.label.number
-    return dispute.labelled if number is None else f"{dispute.labelled} ({number:.3g})"
+    return dispute.label.word if number is None else f"{dispute.label.word} ({number:.3g})"
 
 
 def _disputes(found: Calibration, width: int) -> Iterator[str]:
     if not found.disputes:
         return
-    shown = found.disputes[:DISPUTES]
+    shown = in_order(found)[:DISPUTES]
     first = f", of which the first {len(shown)}" if len(shown) < found.disputed else ""
     hidden = "" if shows_rows() else " (`--show-rows` quotes them)"
     yield f"In dispute: {count(found.disputed, 'row')}{first}{hidden}"
     for each in shown:
         result = each.result
         score = "" if result["score"] is None else f" ({result['score']:.3g})"
-        place = f"{found.labels_file.name}:{each.line}"
-        yield f"  {place}  labelled {label_of(each)}, got {outcome_of(result)}{score}"
+        got = f"labelled {label_of(each)}, got {outcome_of(result)}{score}"
+        yield f"  {place(found, each.line)}  {got}{': a false pass' * each.is_false_pass}"
         said = {ANSWER: each.row.get(ANSWER), "reason": result["reason"]} if shows_rows() else {}
         if error := result["error"]:
             said["error"] = quotable_error(error).strip().rpartition("\n")[2]
