@@ -122,7 +122,8 @@ class Context:
         if self._judge is None:
             from evalreg.model_servers import open_judge
 
-            self._judge = self._open_judge.enter_context(open_judge(self.config, self.environment))
+            opening = open_judge(self.config, self.environment, self.listener.note)
+            self._judge = self._open_judge.enter_context(opening)
         return self._judge
 
     @property

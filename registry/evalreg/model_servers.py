@@ -14,7 +14,7 @@ from evalreg.endpoints import entra_scope, safe_url
 from evalreg.errors import EvalregError
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
 
     from evalreg.config import Config, Environment
     from evalreg.definition import Json
@@ -104,7 +104,7 @@ def _concurrency(config: Config) -> int | None:
 
 
 class Connection:
-    """Connects at the first request, so that a pass served from the cache loads no HTTP client."""
+    """Connects at the first request, so that a dry run loads no HTTP client."""
 
     def __init__(self, server: ModelServer) -> None:
         self._server = server
@@ -126,7 +126,9 @@ class Connection:
 
 
 @contextmanager
-def open_judge(config: Config, environment: Environment) -> Iterator[Judge]:
+def open_judge(
+    config: Config, environment: Environment, note: Callable[[str], None]
+) -> Iterator[Judge]:
     """Open the judge. Raises `EvalregError` if no server is set."""
     from evalreg.grading.judge.cache import ReplyCache
     from evalreg.grading.judge.client import Judge
@@ -142,5 +144,5 @@ def open_judge(config: Config, environment: Environment) -> Iterator[Judge]:
     cache = ReplyCache(config.root / STATE_FOLDER / "judge", config.state_folder)
     with closing(Connection(choice)) as connection:
         send = partial(connection.post, "chat/completions")
-        with closing(Judge(choice.url, send, cache, concurrency)) as judge:
+        with closing(Judge(choice.url, send, cache, concurrency, note)) as judge:
             yield judge

@@ -335,4 +335,4 @@ def test_builtins_in_the_emulator_use_the_same_judge(repo, judge):
         ]
         assert [criteria[name]["mean"] for name in names] == [4, 4, 0, pytest.approx(2 / 3)]
         assert [criteria[name]["passed"] for name in names] == [1, 1, 0, 1]
-    assert len(judge.calls) == 3
+    assert len(judge.asked) == 3

@@ -34,14 +34,15 @@ def test_at_least_sixteen_rows_are_judged_at_once(repo, judge):
     assert repo.run("score", suite(repo, 32), "--json").json["criteria"]["brand_voice"]["mean"] == 4
 
 
-def test_a_second_pass_makes_no_call_and_loads_no_client(repo, judge):
+def test_a_second_pass_only_asks_which_model_answers(repo, judge):
     repo.run("score", suite(repo, 5))
+    assert len(judge.calls) == 5
     again = (
         "import sys; from evalreg.cli.main import main; assert main(['score', 'suite.toml']) == 0;"
-        " assert not {'openai', 'azure', 'httpx2', 'requests'} & set(sys.modules)"
+        " assert not {'openai', 'azure'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", again], check=True, capture_output=True)
-    assert len(judge.calls) == 5
+    assert [call.body["max_tokens"] for call in judge.calls[5:]] == [1]
 
 
 def test_the_bound_holds_for_any_number_of_threads(workspace, judge, monkeypatch):
@@ -203,13 +204,13 @@ def test_one_bad_row_does_not_cost_the_others_their_temperature(workspace, judge
 
 
 def test_each_trial_asks_the_judge_afresh_and_the_first_shares_a_plain_run(repo, judge):
-    judge.script = [5, 1, 1]
     repo.run("score", suite(repo, 1))
+    judge.answer = 1
     for _ in range(2):
         repo.run("score", "suite.toml", "--trials", "3", "--out", "out", status=1)
         lines = (repo.root / "out/results.jsonl").read_text().splitlines()
         assert [json.loads(each)["results"]["brand_voice"]["score"] for each in lines] == [5, 1, 1]
-        assert len(judge.calls) == 3
+        assert len(judge.asked) == 3
 
 
 def test_a_result_has_what_its_call_cost_and_a_cached_one_nothing(repo, judge):

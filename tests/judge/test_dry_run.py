@@ -46,7 +46,7 @@ def test_stored_answers_are_looked_up_in_the_cache_for_each_trial(repo, judge):
     assert len(judge.calls) == 3
     assert dry(repo, judge, "score", "stored.toml", "--trials", "3", "--out", "out") == (0, 0, 6, 6)
     repo.run("score", "stored.toml", "--trials", "3")
-    assert len(judge.calls) == 9
+    assert len(judge.asked) == 9
 
 
 def test_a_target_is_not_even_loaded(repo, judge):

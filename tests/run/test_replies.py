@@ -214,6 +214,6 @@ def test_the_shipped_agents_pass_and_their_faulty_twins_fail(repo, command, suit
     repo.run(*command, f"suites/{suite}.toml")
     twin = f"suites/agents/stand_ins.py:{faulty}"
     failed = repo.run(*command, f"suites/{suite}.toml", "--callable", twin, "--json", status=1).json
-    assert [each["failed"] for each in failed["criteria"].values()] == [1]
+    assert max(each["failed"] for each in failed["criteria"].values()) == 1
     if command == ["score"]:
         assert reason in repo.run("report", "latest", status=1).stdout

@@ -72,6 +72,8 @@ def judge(monkeypatch):
     """A judge on a free port, which gets every connection that is meant for JUDGE_ADDRESS."""
     connect = socket.socket.connect
     with ScriptedJudge(monkeypatch, answer=1) as scripted:
+        # The stored cache names no model, so it serves only a judge that names none.
+        scripted.models = []
         actual = ("127.0.0.1", urlsplit(scripted.url).port)
 
         def redirect(self, address):
@@ -280,14 +282,14 @@ def test_attach_reports_a_finished_run(repo, name):
     assert_holds(attached.json, stored_summary(name))
 
 
-def test_the_judges_cache_answers_with_no_call(repo, judge):
+def test_the_judges_cache_answers_if_the_server_names_no_model_either(repo, judge):
     fresh = repo.run("score", "suites/judged.toml", "--out", "fresh", "--json", status=1)
-    assert judge.calls == []
+    assert judge.asked == []
     assert_repeats("judged", fresh.json, repo.root / "fresh")
 
 
-def test_without_its_cache_the_judge_is_asked(repo, judge):
-    shutil.rmtree(repo.root / ".evalreg/judge")
+def test_a_cache_that_names_no_model_is_not_taken_for_todays(repo, judge):
+    judge.models = ["some-model"]
     fresh = repo.run("score", "suites/judged.toml", "--json", status=1)
-    assert judge.calls
+    assert judge.asked
     assert fresh.json["criteria"]["tone"]["mean"] == 1

@@ -93,7 +93,7 @@ def test_an_accepted_baseline_pairs_with_every_row(repo, suite, judge):
     regressions = [gate for gate in fresh["gates"] if gate["rule"] == "max_regression"]
     assert {(gate["value"], gate["passed"]) for gate in regressions} == {(0, True)}
     assert outcomes(repo.root / "fresh") == outcomes(RUNS / f"score_{suite}")
-    assert judge.calls == []
+    assert judge.asked == []
 
 
 @pytest.mark.parametrize("suite", ["ids", "no_ids", "context", "slices", "callable", "trials"])

@@ -12,7 +12,7 @@ import json
 import sys
 import threading
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from openai.types.chat.completion_create_params import CompletionCreateParamsBase
@@ -24,6 +24,7 @@ from evalreg.kinds.mapping import RunInputs
 from support.repository import flat
 
 MODEL = "scripted-judge"
+SERVED = "scripted-2027-01-01"
 REASON = "Scripted."
 TOKENS = 30
 DROP = object()
@@ -53,6 +54,8 @@ class Call:
     path: str
     headers: dict
     body: dict
+    #: The model that answers it.
+    model: str | None = None
 
     @property
     def prompt(self):
@@ -79,6 +82,8 @@ class ScriptedJudge:
     def __init__(self, monkeypatch=None, answer=5, latency=0.0):
         self.answer, self.latency = answer, latency
         self.script, self.calls = [], []
+        #: The models that take turns to answer. With none, the replies name no model.
+        self.models = [SERVED]
         self.most_at_once = self._at_once = 0
         self._lock = threading.Lock()
         self._server = _Server(("127.0.0.1", 0), _Handler)
@@ -97,10 +102,16 @@ class ScriptedJudge:
         self._server.shutdown()
         self._server.server_close()
 
+    @property
+    def asked(self):
+        """The calls about rows, without those that only check the judge and its model."""
+        return [call for call in self.calls if call.prompt != "Is this a test?"]
+
     def reply(self, call):
         if call.path.endswith("/chat/completions") and (unknown := call.body.keys() - CHAT_FIELDS):
             return refusal(400, f"Unrecognized request argument supplied: {min(unknown)}")
         with self._lock:
+            call.model = self.models[len(self.calls) % len(self.models)] if self.models else None
             self.calls.append(call)
             answer = self.script.pop(0) if self.script else self.answer
             self._at_once += 1
@@ -113,7 +124,14 @@ class ScriptedJudge:
             answer = call.verdict(answer)
         if isinstance(answer, dict):
             answer = json.dumps(answer)
-        return completion(answer) if isinstance(answer, str) else answer
+        reply = completion(answer) if isinstance(answer, str) else answer
+        if (
+            call.model
+            and isinstance(getattr(reply, "body", None), dict)
+            and "choices" in reply.body
+        ):
+            return replace(reply, body=reply.body | {"model": call.model})
+        return reply
 
 
 class _Server(ThreadingHTTPServer):

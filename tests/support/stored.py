@@ -36,6 +36,8 @@ def judge(monkeypatch):
     """A judge on a free port, which gets every connection that is meant for JUDGE_ADDRESS."""
     connect = socket.socket.connect
     with ScriptedJudge(monkeypatch, answer=1) as scripted:
+        # The stored cache names no model, so it serves only a judge that names none.
+        scripted.models = []
         actual = ("127.0.0.1", urlsplit(scripted.url).port)
 
         def redirect(self, address):

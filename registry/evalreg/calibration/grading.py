@@ -10,6 +10,7 @@ from pathlib import Path
 from evalreg.calibration.findings import Calibration
 from evalreg.calibration.labels import Columns, LabelledRows
 from evalreg.calibration.tally import Tally
+from evalreg.catalog.judges import Judges
 from evalreg.context import Context
 from evalreg.datasets.shape import Shape
 from evalreg.datasets.staging import GivenRows
@@ -104,7 +105,9 @@ def _grade(
     place: Place = "locally"
     if options.remote:
         place = "in the emulator" if context.is_emulated else "in a project"
-    return tally.calibration(place, list(problems.values())), tally.verdicts()
+    judged_by, judges = run.binding.criteria[0].judge, Judges(context, in_project=options.remote)
+    models = judges.that_graded(judged_by).models if judged_by else ()
+    return tally.calibration(place, models, list(problems.values())), tally.verdicts()
 
 
 def _suite_of(name: str, labels: Rows, options: CalibrationOptions) -> SuiteSpec:

@@ -90,7 +90,9 @@ class Tally:
         """Return each row's cell by the row's hash."""
         return dict(zip(self._hashes, self._cells, strict=True))
 
-    def calibration(self, graded: Place, problems: list[str]) -> Calibration:
+    def calibration(
+        self, graded: Place, judge_models: Sequence[str], problems: list[str]
+    ) -> Calibration:
         """Return the figures, with no bar applied yet."""
         criterion, scale = self._criterion, self._criterion.scale
         labels, counts = self._rows.labels[: len(self._cells)], _confusion(Counter(self._cells))
@@ -105,6 +107,7 @@ class Tally:
             **vars(Agreement.of(counts)),
             digest=criterion.pin.digest,
             judge=criterion.judge,
+            judge_models=list(judge_models),
             graded=graded,
             metric=scale.metric,
             threshold=scale.threshold,

@@ -16,10 +16,12 @@ from evalreg.diagnostics import display
 from evalreg.errors import EvalregError
 from evalreg.kinds import kind_of
 from evalreg.pool import Pool
+from evalreg.results.evidence import Evidence
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
+    from evalreg.catalog.judges import Judges
     from evalreg.definition import Definition, Json, Pin, Published
     from evalreg.foundry.catalog import Catalog
     from evalreg.listener import Listener
@@ -31,6 +33,8 @@ class State(StrEnum):
     CHANGED = "changed"
     GONE = "gone"
     MOVED = "moved"
+    #: The content holds, but another model judges with it than when it was calibrated.
+    STALE = "stale"
 
 
 class DriftError(EvalregError):
@@ -49,6 +53,8 @@ class Check:
     #: The newest version, if it is an upgrade, and what moving the pin there would change.
     newest: str | None = None
     upgrade: Upgrade = field(default_factory=Upgrade)
+    #: For a stale pin, how its judge has changed.
+    judge_change: str | None = None
 
     @property
     def breaking(self) -> tuple[BreakingChange, ...]:
@@ -72,10 +78,16 @@ class Check:
             State.CHANGED: f"version {version} no longer holds what the lockfile pins",
             State.GONE: f"version {version} no longer exists",
             State.MOVED: f"the pinned content is no longer version {version}, but {moved_to}",
+            State.STALE: f"since its calibration, {self.judge_change}",
         }[self.state]
 
     @property
     def remedy(self) -> str:
+        if self.state is State.STALE:
+            return (
+                f"put the model back; or run `evalreg calibrate {self.pin.name}` and publish, if"
+                " it is yours"
+            )
         if self.found:
             return f"run `evalreg pin {self.pin.name}@{self.found.version}`"
         return (
@@ -94,6 +106,7 @@ class Check:
             "breaking": [asdict(change) for change in self.breaking],
             "changes": list(self.upgrade.changes),
             "deprecation": self.deprecation,
+            "judge_change": self.judge_change,
         }
 
 
@@ -144,6 +157,20 @@ def verify_lockfile(context: Context, *, strict: bool = False) -> Verification:
         message = f"nothing is pinned in {display(context.environment.lockfile)}"
         raise EvalregError(message, "check `--env`, or run `evalreg publish` or `evalreg pin`")
     return replace(verify(context.project().catalog, pins.values()), strict=strict)
+
+
+def with_judges(verification: Verification, judges: Judges) -> Verification:
+    """Return the checks with each calibrated pin held to the model behind its judge's name."""
+    checks = []
+    for check in verification.checks:
+        evidence = Evidence.on(check.found.definition) if check.ok and check.found else None
+        judge = evidence and evidence.judge_identity
+        what = f"the calibration of `{check.pin.name}`"
+        # A team with a judge of its own has no stake in the owner's.
+        is_ours = judge and judges.name in (None, judge.name)
+        change = judges.swap_since(judge, what) if judge and is_ours else None
+        checks.append(replace(check, state=State.STALE, judge_change=change) if change else check)
+    return replace(verification, checks=tuple(checks))
 
 
 def outdated(context: Context) -> Verification:

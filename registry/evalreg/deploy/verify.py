@@ -3,9 +3,10 @@
 import os
 from dataclasses import replace
 
+from evalreg.catalog.judges import Judges
 from evalreg.catalog.rule_checks import RuleCheck, RuleState
 from evalreg.catalog.stamp import Provenance
-from evalreg.catalog.verify import Verification, verify_lockfile
+from evalreg.catalog.verify import Verification, verify_lockfile, with_judges
 from evalreg.context import Context
 from evalreg.definition import Json
 from evalreg.deploy.desired import desired, every_suite
@@ -25,7 +26,8 @@ from evalreg.suite.spec import SuiteSpec
 
 def verify(context: Context, *, strict: bool) -> Verification:
     """Check every pin of the environment, and every rule that this repository has deployed."""
-    return replace(verify_lockfile(context, strict=strict), rules=tuple(_rule_checks(context)))
+    pins = with_judges(verify_lockfile(context, strict=strict), Judges(context))
+    return replace(pins, rules=tuple(_rule_checks(context)))
 
 
 def _rule_checks(context: Context) -> list[RuleCheck]:

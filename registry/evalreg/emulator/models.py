@@ -6,6 +6,7 @@ from evalreg.definition import Json
 from evalreg.emulator import targets
 from evalreg.emulator.protocol import TEXT, Request, Response, Route, answer, needs_project, shape
 from evalreg.emulator.service import Service
+from evalreg.errors import EvalregError
 
 _CHAT = shape(
     ["model", "messages"], model=TEXT, messages={"type": "array", "items": targets.MESSAGE}
@@ -15,6 +16,8 @@ _CHAT = shape(
 class Models:
     def __init__(self, service: Service) -> None:
         self._service = service
+        #: The model that each judge's name was last said to have.
+        self._judged_by: dict[str, str] = {}
 
     def routes(self) -> list[Route]:
         return [
@@ -28,8 +31,25 @@ class Models:
         return answer({"value": deployments, "nextLink": ""})
 
     def _get(self, _request: Request, name: str) -> Response:
+        if name not in self._service.agents and (model := self._judging_model(name)):
+            return answer(_deployment(name) | {"modelName": model, "modelVersion": ""})
         targets.require_deployment(self._service, name)
         return answer(_deployment(name))
+
+    def _judging_model(self, name: str) -> str | None:
+        """Return the model with which the local judge answers to `name`. Of several, one stays."""
+        if self._service.judge is None:
+            return None
+        earlier = self._judged_by.get(name)
+        try:
+            served = self._service.judge().models
+        except EvalregError:
+            return None
+        served.forget()
+        models = served.of(name, [earlier] if earlier else [])
+        if models and earlier not in models:
+            self._judged_by[name] = models[0]
+        return self._judged_by[name] if models else None
 
     def _chat(self, request: Request) -> Response:
         body = request.json(_CHAT)

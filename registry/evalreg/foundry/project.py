@@ -1,6 +1,8 @@
 """One Foundry project, reached through the Azure SDK. The emulator is reached the same way."""
 
+from functools import partial
 from typing import Self
+from urllib.parse import quote
 
 from evalreg.endpoints import safe_url
 from evalreg.foundry.agents import Agents
@@ -46,6 +48,13 @@ class Project:
     def identity(self) -> Identity | None:
         """Log in, and return as whom. A server on loopback is sent no Azure identity."""
         return self._clients.login.identity()
+
+    def deployed_model(self, name: str) -> tuple[str, str] | None:
+        """Return the model of a deployment and its version, or None if there is no such one."""
+        send = partial(self._clients.get, f"/deployments/{quote(name, safe='')}", "api-version=v1")
+        found = self._connection.find(f"read the deployment `{name}`", send) or {}
+        model, version = found.get("modelName"), found.get("modelVersion")
+        return (str(model), str(version or "")) if model else None
 
     def deployments(self) -> list[str]:
         """Return the names of the project's model deployments."""

@@ -121,6 +121,9 @@ class Scorer:
                         each.criterion, each.definition, self._judge
                     )
                 asks_judge = any(each.criterion.judge for each in others)
+                if asks_judge:
+                    # Since the last rows, another model may have come to stand behind a name.
+                    self._judge().models.forget()
                 workers = self._judge().concurrency if asks_judge else 1
                 self._threads = stack.enter_context(Pool(workers, wait=False))
             if self._code:

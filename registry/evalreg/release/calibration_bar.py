@@ -1,6 +1,6 @@
-"""The bar for release that `[calibration]` sets. Checking it needs no judge and no project."""
+"""The bar for release that `[calibration]` sets."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,12 +13,15 @@ from evalreg.kinds.scale import PLACES
 from evalreg.release.calibration_record import RECORD_FILE, TABLE, Record
 from evalreg.results.agreement import MIN_LABELS
 from evalreg.results.evidence import Evidence
+from evalreg.results.judge_identity import JudgeIdentity
 from evalreg.schema_validation import conform
 from evalreg.source.folder import SETTINGS_FILE
 from evalreg.source.folders import Source
 
 #: The least that each figure may be, by its key, such as `min_kappa`.
 Bar = Mapping[str, float]
+#: Says how today's judge differs from an earlier one, given what that one judged.
+JudgeChange = Callable[[JudgeIdentity, str], str | None]
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ def shortfalls(bar: Bar, evidence: Evidence) -> Iterator[str]:
         yield "it does not tell rows apart: it never passes one, or never fails one"
 
 
-def standing_of(source: Source) -> Standing:
+def standing_of(source: Source, judge_change: JudgeChange | None = None) -> Standing:
     """Check the folder's record. With no bar, one that cannot be used is only a warning."""
     bar, path = bar_of(source), source.folder / RECORD_FILE
     again = f"run `evalreg calibrate {source.name}`, and commit `{RECORD_FILE}`"
@@ -73,6 +76,7 @@ def standing_of(source: Source) -> Standing:
         why = record.staleness(source)
     except InputError as error:
         return _unusable(error.diagnostics[0], bar)
+    why = why or _other_judge(source.name, record.evidence, judge_change)
     if why:
         message = f"the calibration of `{source.name}` is stale: {why}"
         return _unusable(Diagnostic("E711", message, again, path), bar)
@@ -83,6 +87,11 @@ def standing_of(source: Source) -> Standing:
     return Standing(record, (), bar)
 
 
+def _other_judge(name: str, evidence: Evidence, judge_change: JudgeChange | None) -> str | None:
+    judge = evidence.judge_identity
+    return judge_change(judge, f"the calibration of `{name}`") if judge and judge_change else None
+
+
 def _unusable(finding: Diagnostic, bar: Bar) -> Standing:
     if not bar:
         message = f"{finding.message}, so no figures are stamped"
@@ -90,7 +99,9 @@ def _unusable(finding: Diagnostic, bar: Bar) -> Standing:
     return Standing(None, (finding,), bar)
 
 
-def promotion_refusal(folder: Path, definition: Definition) -> Diagnostic | None:
+def promotion_refusal(
+    folder: Path, definition: Definition, judge_change: JudgeChange
+) -> Diagnostic | None:
     """Return why published content is below the bar that its folder sets now, if it is.
 
     It may have been published before there was a bar, or been edited in the portal.
@@ -102,6 +113,8 @@ def promotion_refusal(folder: Path, definition: Definition) -> Diagnostic | None
         return None
     evidence = Evidence.on(definition)
     below = list(shortfalls(bar, evidence)) if evidence else ["it was never calibrated"]
+    if evidence and (change := _other_judge(definition.name, evidence, judge_change)):
+        below = [f"its calibration is stale: {change}"]
     with suppress(InputError):
         # The version has the old figures until the next `publish`, which a red `plan` holds up.
         recorded = Record.load(folder / RECORD_FILE).evidence

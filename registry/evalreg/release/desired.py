@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from evalreg.catalog.details import DETAILS, overlaid, stated_in
 from evalreg.catalog.stamp import OWNER
-from evalreg.release.calibration_bar import Standing, standing_of
+from evalreg.release.calibration_bar import JudgeChange, Standing, standing_of
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
@@ -40,10 +40,10 @@ class DesiredVersion:
     source_had: Callable[[str], bool] = field(default=lambda _digest: False, compare=False)
 
     @classmethod
-    def of(cls, source: Source) -> DesiredVersion:
+    def of(cls, source: Source, judge_change: JudgeChange | None) -> DesiredVersion:
         given = source.settings.get("acknowledge", ())
         owner = source.settings.get("owner")
-        standing = standing_of(source)
+        standing = standing_of(source, judge_change)
         stamp = standing.record.evidence.stamp() if standing.record else None
         return cls(
             replace(source.definition, calibration=stamp),

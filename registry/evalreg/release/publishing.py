@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from evalreg.catalog.git import Git
+from evalreg.catalog.judges import Judges
 from evalreg.catalog.references import parse
 from evalreg.catalog.stamp import Provenance
 from evalreg.catalog.usage import read_usage
@@ -30,7 +31,7 @@ from evalreg.source.tree import EVALUATORS
 
 
 def plan(context: Context, names: Sequence[str], against: str | None) -> Plan:
-    desired, _ = _from_folders(context, names)
+    desired, _ = _from_folders(context, names, is_offline=against is not None)
     if against is not None:
         planned = plan_against(context.config, against, desired, names)
         return _with_label_changes(context, planned, desired)
@@ -101,7 +102,7 @@ def _require_publishable(context: Context) -> None:
 
 
 def _from_folders(
-    context: Context, names: Sequence[str]
+    context: Context, names: Sequence[str], *, is_offline: bool = False
 ) -> tuple[list[DesiredVersion], tuple[Diagnostic, ...]]:
     """Return what the named folders hold, and their warnings. A deprecated name needs no folder."""
     folderless = DeprecationTable.of(context.config).names - set(folder_names(context.root))
@@ -109,7 +110,9 @@ def _from_folders(
     if names and not with_folders:
         return [], ()
     loaded = load(context.root, with_folders)
-    return list(map(DesiredVersion.of, loaded.valid().values())), tuple(loaded.diagnostics)
+    judge_change = None if is_offline else Judges(context).change_since
+    desired = [DesiredVersion.of(each, judge_change) for each in loaded.valid().values()]
+    return desired, tuple(loaded.diagnostics)
 
 
 def _from_source(
@@ -124,15 +127,17 @@ def _from_source(
     deprecated = DeprecationTable.of(context.config).names
     folders = folder_names(context.root)
     promotion = Promotion(_project_state(origin), source, folders, deprecated, take_over)
-    desired = [_held_to_bar(context, each) for each in promotion.content(references, use)]
+    judges = Judges(context)
+    desired = [_held_to_bar(context, each, judges) for each in promotion.content(references, use)]
     left_behind = () if names else context.lock.pins.keys() - {each.name for each in desired}
     return desired, names, tuple(sorted(left_behind))
 
 
-def _held_to_bar(context: Context, promoted: DesiredVersion) -> DesiredVersion:
+def _held_to_bar(context: Context, promoted: DesiredVersion, judges: Judges) -> DesiredVersion:
     """Refuse content that is below its folder's bar, unless the project has had it before."""
     definition = promoted.definition
-    refusal = promotion_refusal(context.root / EVALUATORS / promoted.name, definition)
+    folder = context.root / EVALUATORS / promoted.name
+    refusal = promotion_refusal(folder, definition, judges.change_since)
     if refusal is None or find_content(context.project().catalog, promoted.name, definition.digest):
         return promoted
     return replace(promoted, standing=Standing(None, (refusal,)))

@@ -42,11 +42,11 @@ def partial(summary: Summary) -> Iterator[str]:
 
 
 def uncalibrated(summary: Summary) -> Iterator[str]:
-    """Yield each criterion whose judge or threshold is not the one that was calibrated."""
+    """Yield each criterion whose grader is not the one that was calibrated."""
     for name, measure in summary.criteria.items():
         if measure.calibration and (differences := measure.calibration.differences):
             calibrated = f"`{name}` was calibrated with {', and with '.join(differences)}"
-            yield f"{calibrated}, so its figures may not hold, and its pass rate is not corrected"
+            yield f"{calibrated}, so that calibration is stale, and says nothing of this run"
 
 
 def missing(summary: Summary) -> Iterator[str]:

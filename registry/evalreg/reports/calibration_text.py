@@ -77,7 +77,7 @@ def extent(found: Calibration) -> str:
     evidence = found.evidence
     content = f"version {found.version}" if found.version else short_digest(evidence.digest)
     parts = [f"{content} on {count(evidence.confusion.rows, 'label')} of {found.labels_file.name}"]
-    parts += [f"judge {evidence.judge}"] if evidence.judge else []
+    parts += [f"judge {evidence.judge_identity}"] if evidence.judge else []
     parts += [f"passes at {wording.passes_at(found.scale)}", f"graded {evidence.graded}"]
     return ", ".join(parts)
 

@@ -69,10 +69,10 @@ def calibrations(summary: Summary) -> Table:
     """List how far each calibrated evaluator agrees with its labels, and its corrected rate."""
     lines = []
     for name, measure in summary.criteria.items():
-        if (found := measure.calibration) is None:
+        if (found := measure.calibration) is None or found.differences:
             continue
         evidence = found.evidence
-        cells = [name, evidence.judge or "", f"{evidence.confusion.rows:,}"]
+        cells = [name, str(evidence.judge_identity or ""), f"{evidence.confusion.rows:,}"]
         cells += [fixed(evidence.kappa, places=2), percent(evidence.tpr), percent(evidence.tnr)]
         cells += [percent(found.corrected_pass_rate)]
         lines.append(Line([*cells, interval(found.corrected_pass_rate_interval, percent)]))

@@ -58,9 +58,18 @@ def _passes_among_verdicts(figures: Summary, name: str) -> tuple[float, int]:
 
 
 def _differences(measure: Measure, evidence: Evidence) -> Iterator[str]:
+    """Yield each way in which the measure's grader is not the one that was calibrated."""
+    # Labels are graded with no mapping and no parameters, and have column names of their own.
+    renames = {k: v for k, v in (measure.mapping or {}).items() if k.startswith("[columns]")}
+    calibrated = replace(
+        measure.grader,
+        judge=evidence.judge,
+        judge_models=evidence.judge_models,
+        mapping=renames,
+        parameters={},
+    )
+    yield from (each.brief for each in measure.differences(calibrated) if each.rules_out)
     scale = measure.scale
-    if measure.judge != evidence.judge:
-        yield f"the judge `{evidence.judge}`, not `{measure.judge}`"
     if scale.metric != evidence.metric:
         yield f"the metric `{evidence.metric}`, not `{scale.metric}`"
     elif scale.threshold != evidence.threshold:

@@ -1,17 +1,19 @@
 """The evidence that travels with an evaluator's content: its figures on labels, and its judge."""
 
 import json
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, field
 from typing import Literal, Self
 
 from evalreg.definition import Definition, Json
 from evalreg.results.agreement import Agreement, Confusion
+from evalreg.results.judge_identity import JudgeIdentity
 from evalreg.text import count
 
 #: A version's metadata key for its stamp, and the label of the notice that people read.
 STAMP_KEY = "evalreg_calibration"
 NOTICE = "Calibration"
 STAMP_VERSION = 1
+_LONGEST_STAMP = 512
 
 Place = Literal["locally", "in the emulator", "in a project"]
 
@@ -26,6 +28,12 @@ class Evidence(Agreement):
     metric: str | None
     threshold: float | None
     kendall_tau: float | None
+    #: The models behind `judge`. A record of 0.2.0 has none.
+    judge_models: list[str] = field(default_factory=list)
+
+    @property
+    def judge_identity(self) -> JudgeIdentity | None:
+        return JudgeIdentity(self.judge, self.judge_models) if self.judge else None
 
     @classmethod
     def on(cls, definition: Definition) -> Self | None:
@@ -59,7 +67,11 @@ class Evidence(Agreement):
             "kendall_tau": self.kendall_tau,
             "counts": astuple(self.confusion),
         }
-        return json.dumps(stamp, separators=(",", ":"))
+        for most in range(len(self.judge_models), 0, -1):
+            with_models = _compact(stamp | {"judge_models": self.judge_models[:most]})
+            if len(with_models) <= _LONGEST_STAMP:
+                return with_models
+        return _compact(stamp)
 
     def describe(self) -> str:
         """Return the figures and the judge on one line."""
@@ -75,16 +87,20 @@ class Evidence(Agreement):
         if self.threshold is not None:
             how.append(f"threshold {self.threshold:g}")
         if self.judge:
-            how.append(f"judge {self.judge}")
+            how.append(f"judge {self.judge_identity}")
         return " ".join(f"{', '.join(figures)}; {', '.join(how)}, graded {self.graded}".split())
+
+
+def _compact(stamp: Json) -> str:
+    return json.dumps(stamp, separators=(",", ":"))
 
 
 @dataclass(frozen=True)
 class Calibrated:
     """A criterion's evidence in one run. No gate reads it.
 
-    `differences` says how the run departs from what was calibrated. If it does, the evaluator's
-    errors are not known, and there is no corrected pass rate.
+    `differences` says how the run departs from what was calibrated. If it does, the
+    calibration is stale: no report shows its figures, and there is no corrected pass rate.
     """
 
     evidence: Evidence

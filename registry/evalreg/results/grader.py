@@ -1,10 +1,11 @@
 """A grader's identity. Two scores compare only if the same grader gave them."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import NamedTuple
 
 from evalreg.kinds.scale import Scale
+from evalreg.results.judge_identity import JudgeIdentity, no_model
 from evalreg.text import quoted, short_digest
 
 
@@ -14,6 +15,8 @@ class Difference(NamedTuple):
     text: str
     #: Whether it makes another grader. A new name or threshold does not.
     rules_out: bool = True
+    #: The same in a few words, such as "the judge `a`, not `b`".
+    brief: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +28,8 @@ class Grader:
     version: str | None = None
     digest: str | None = None
     judge: str | None = None
+    #: The models that answered under that name. With none, they are not known.
+    judge_models: list[str] = field(default_factory=list)
     weights: dict[str, float] | None = None
     #: Each input that the suite takes from another place than its name says, with that place.
     #: What 0.2.0 stored has neither this nor `parameters`.
@@ -36,6 +41,10 @@ class Grader:
     def grader(self) -> "Grader":
         """The identity alone, for a class that adds figures to it."""
         return Grader(**{each.name: getattr(self, each.name) for each in fields(Grader)})
+
+    @property
+    def judge_identity(self) -> JudgeIdentity | None:
+        return JudgeIdentity(self.judge, self.judge_models) if self.judge else None
 
     def has_scale_of(self, other: "Grader") -> bool:
         return _meaning(self.scale) == _meaning(other.scale)
@@ -53,14 +62,28 @@ class Grader:
         }
         for setting, (before, after, rules_out) in settings.items():
             if before != after:
-                yield Difference(f"the {setting} was `{before}`, and is now `{after}`", rules_out)
-        if changed := _changed(earlier.mapping, self.mapping):
-            yield Difference(f"the mapping of {quoted(changed)} has changed")
-        if changed := _changed(earlier.parameters, self.parameters):
-            yield Difference(f"the value of {quoted(changed)} has changed")
+                text = f"the {setting} was `{before}`, and is now `{after}`"
+                yield Difference(text, rules_out, f"the {setting} `{before}`, not `{after}`")
+        if earlier.judge == self.judge:
+            yield from self._model_differences(earlier)
+        for setting, changed in (
+            ("mapping", _changed(earlier.mapping, self.mapping)),
+            ("value", _changed(earlier.parameters, self.parameters)),
+        ):
+            if changed:
+                what = f"{setting} of {quoted(changed)}"
+                yield Difference(f"the {what} has changed", brief=f"another {what}")
         if not self.has_scale_of(earlier):
             was, now = _meaning(earlier.scale), _meaning(self.scale)
             yield Difference(f"the baseline measured {was} and this run {now}")
+
+    def _model_differences(self, earlier: "Grader") -> Iterator[Difference]:
+        then, now = earlier.judge_identity, self.judge_identity
+        if then and now and (change := now.change_from(then)):
+            brief = f"the model {quoted(then.models)}, not {quoted(now.models)}"
+            yield Difference(change, brief=brief)
+        elif self.judge_models and not earlier.judge_models:
+            yield Difference(no_model("the baseline"), rules_out=False)
 
 
 def is_same_grader(name: str, earlier: Mapping[str, Grader], now: Mapping[str, Grader]) -> bool:

@@ -9,6 +9,18 @@ from pathlib import Path
 
 from evalreg.definition import Json
 from evalreg.files import write_atomically
+from evalreg.grading.judge.models import UNKNOWN
+from evalreg.privacy import masked
+
+CACHE_VERSION = 2
+
+
+@dataclass(frozen=True)
+class Kept:
+    """A reply's text, and the models whose calls made it."""
+
+    text: str
+    models: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -26,18 +38,22 @@ class ReplyCache:
         # Keys stay in their order, since a reply schema's order changes what the model writes.
         return hashlib.sha256(json.dumps(question).encode()).hexdigest()
 
-    def get(self, key: str) -> str | None:
-        try:
-            reply = json.loads(self._file(key).read_bytes())
-        except (OSError, ValueError):
-            return None
-        return reply if isinstance(reply, str) else None
+    def get(self, key: str) -> Kept | None:
+        with suppress(OSError, ValueError):
+            match json.loads(self._file(key).read_bytes()):
+                case str(text):
+                    # The first version held the text alone.
+                    return Kept(text, (UNKNOWN,))
+                case {"cache_version": version, "text": str(text), "models": list(models)}:
+                    return Kept(text, tuple(map(str, models))) if version == CACHE_VERSION else None
+        return None
 
-    def put(self, key: str, reply: str) -> None:
+    def put(self, key: str, reply: Kept) -> None:
+        entry = {"cache_version": CACHE_VERSION, "models": reply.models, "text": masked(reply.text)}
         # A full disk, or a Windows reader of the same file, must not cost a verdict already paid.
         with suppress(OSError):
             self.prepare()
-            write_atomically(self._file(key), json.dumps(reply))
+            write_atomically(self._file(key), json.dumps(entry))
 
     def _file(self, key: str) -> Path:
         return self.folder / key[:2] / f"{key[2:]}.json"

@@ -13,11 +13,11 @@ from evalreg.backoff import Backoff, CallError
 from evalreg.config import JUDGE_VARIABLES
 from evalreg.definition import Json
 from evalreg.errors import EvalregError
-from evalreg.grading.judge.cache import ReplyCache
+from evalreg.grading.judge.cache import Kept, ReplyCache
+from evalreg.grading.judge.models import ServedModels, model_in
 from evalreg.grading.judge.replies import NoVerdictError, chat_request, record_of
 from evalreg.grading.judge.trial import Trial
 from evalreg.kinds.criterion import Criterion
-from evalreg.privacy import masked
 from evalreg.reply.messages import CUT_OFF
 
 T = TypeVar("T")
@@ -50,9 +50,11 @@ class Judge:
         send: Callable[[Json], Json],
         cache: ReplyCache,
         concurrency: int | None = None,
+        note: Callable[[str], None] = lambda _: None,
     ) -> None:
         self.server = server
-        self._send = send
+        self._post = send
+        self.models = ServedModels(self.check, note)
         self._cache = cache
         self._backoff = Backoff("the judge", concurrency)
         #: The most calls that can ever be in flight.
@@ -77,18 +79,27 @@ class Judge:
     def remembered(
         self, question: Json, ask: Callable[[], str], read: Callable[[str], T], trial: Trial
     ) -> T:
-        """Read the reply that is kept for `question`, or else get one from `ask` and keep it."""
+        """Read the reply that is kept for `question`, or else get one from `ask` and keep it.
+
+        A kept reply is used only if its model still answers to `question["model"]`.
+        """
         key = self.key(question, trial.index)
         with self._lock:
             same_question = self._asking.setdefault(key, threading.Lock())
         # Equal rows wait for the first of them, so they get one verdict for the price of one.
         with same_question:
-            if (kept := self._cache.get(key)) is not None:
+            name, kept = question["model"], self._cache.get(key)
+            if kept and self.models.may_reuse(name, kept.models):
                 with suppress(NoVerdictError):
-                    return read(kept)
+                    return read(kept.text)
+            earlier_calls = len(trial.models)
             text = ask()
+            # A router may show a model only to the questions that it sends there.
+            if kept and self.models.may_reuse(name, kept.models):
+                with suppress(NoVerdictError):
+                    return read(kept.text)
             verdict = read(text)
-            self._cache.put(key, masked(text))
+            self._cache.put(key, Kept(text, tuple(sorted({*trial.models[earlier_calls:]}))))
             return verdict
 
     def key(self, question: Json, trial: int) -> str:
@@ -158,12 +169,18 @@ class Judge:
                     self._refused[request["model"]] = refused
                 return reply
 
+    def _send(self, body: Json) -> Json:
+        reply = self._post(body)
+        self.models.saw(body["model"], model_in(reply))
+        return reply
+
     def _timed(self, body: Json, trial: Trial) -> Json:
         """Send the request, and charge its reply to the trial. Waits for a turn are not counted."""
         start = time.monotonic()
         reply = self._send(body)
         usage = reply.get("usage")
         tokens = usage.get("total_tokens") if isinstance(usage, dict) else None
+        trial.models.append(model_in(reply))
         trial.spend(time.monotonic() - start, tokens if isinstance(tokens, int) else None)
         return reply
 

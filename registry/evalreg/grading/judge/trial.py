@@ -1,7 +1,7 @@
 """One trial of one row, and how an evaluator that is not code grades it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from evalreg.definition import Json
 
@@ -16,6 +16,8 @@ class Trial:
     index: int = 0
     seconds: float | None = None
     tokens: int | None = None
+    #: The model of each reply so far.
+    models: list[str] = field(default_factory=list)
 
     def spend(self, seconds: float, tokens: int | None) -> None:
         self.seconds = (self.seconds or 0) + seconds

@@ -1,0 +1,127 @@
+"""The model behind a judge's name is part of the grader, wherever a score or a record is used."""
+
+import json
+
+import pytest
+
+from evalreg import Workspace
+from evalreg.grading.judge.models import model_in
+from evalreg.results.judge_identity import JudgeIdentity
+from support.judge import MODEL, SERVED, refusal
+from support.repository import flat
+
+LENIENT = "lenient-2027-06-01"
+LABELS = [
+    {"response": f"{word} {n}", "label": word == "kind"}
+    for word in ("kind", "rude")
+    for n in range(10)
+]
+SUITE = 'dataset = "rows.jsonl"\n[criteria.tone]\ngate = { max_regression = 0 }\n'
+
+
+@pytest.fixture(autouse=True)
+def tone(repo, judge, monkeypatch):
+    monkeypatch.setenv("EVALREG_ENV", "local")
+    judge.answer = lambda call: 1 if "rude" in call.prompt and call.model != LENIENT else 5
+    repo.write("evaluators/tone/prompt.md", "Rate {{response}}")
+    repo.write("evaluators/tone/schema.json", flat(["response"], response="string"))
+    repo.write("evaluators/tone/evaluator.toml", "[calibration]\nmin_kappa = 0.6\n")
+    repo.write("evaluators/tone/labels.jsonl", LABELS)
+    repo.write("rows.jsonl", [{"id": n, "response": f"kind {n}"} for n in range(6)])
+    repo.write("plain.toml", 'dataset = "rows.jsonl"\n[criteria.tone]\n')
+    repo.write("s.toml", SUITE)
+
+
+def said(ran):
+    return " ".join((ran.stdout + ran.stderr).split())
+
+
+def accepted(repo, *command):
+    repo.run(*(command or ["score"]), "s.toml", status=None)
+    repo.run("accept", "latest")
+
+
+def test_after_a_swap_calibrate_asks_again_and_the_old_record_meets_no_bar(repo, judge):
+    assert f"judge {MODEL}: {SERVED}" in repo.run("calibrate").stdout
+    repo.run("publish")
+    repo.run("verify")
+    judge.models = [LENIENT]
+    for command in ("plan", "publish", "verify"):
+        assert f"was `{SERVED}`, and is now `{LENIENT}`" in said(repo.run(command, status=1))
+    assert repo.run("verify", "--json", status=1).json["pins"][0]["state"] == "stale"
+    found = repo.run("calibrate", "--json", status=1).json["evaluators"]["tone"]
+    assert (found["kappa"], found["judge_models"]) == (0, [LENIENT])
+
+
+def test_a_router_that_shows_a_model_only_to_its_rows_keeps_their_scores(repo, judge):
+    def routed(call):
+        call.model = "large" if "kind" in call.prompt else "small"
+        return scores.pop() if "kind" in call.prompt else 5
+
+    scores, judge.answer = [3] * 6 + [5] * 6, routed
+    accepted(repo)
+    assert repo.run("score", "s.toml", "--json").json["criteria"]["tone"]["mean"] == 5
+
+
+@pytest.mark.parametrize("fault", ["silent", "down"])
+def test_a_model_that_cannot_be_known_is_said_once_and_the_name_decides(repo, judge, fault):
+    accepted(repo)
+    if fault == "silent":
+        judge.models = []
+    else:
+        judge.answer = refusal(503)
+    paid = len(judge.asked)
+    assert said(repo.run("score", "s.toml")).count("is not known, so its name decides") == 1
+    assert len(judge.asked) == paid
+
+
+def test_a_served_emulator_deploys_the_model_of_its_judge(repo, judge, monkeypatch):
+    with Workspace.open() as workspace:
+        served = workspace.serve()
+        monkeypatch.delenv("EVALREG_ENV")
+        monkeypatch.setenv("AZURE_AI_PROJECT_ENDPOINT", served.endpoint)
+        monkeypatch.setenv("EVALREG_TOKEN", served.token)
+        repo.run("calibrate")
+        repo.run("publish")
+        judge.models = [LENIENT, SERVED]
+        for _ in range(3):
+            repo.run("verify")
+        judge.models = [LENIENT]
+        assert LENIENT in said(repo.run("verify", status=1))
+
+
+def test_another_models_figures_are_not_promoted(repo, judge, emulator):
+    repo.write("evalreg.toml", f'[environments.prod]\nendpoint = "{emulator.endpoint}"\n')
+    emulator.agents[MODEL] = "app.py:reply"
+    repo.run("calibrate")
+    repo.run("publish")
+    refused = repo.run("promote", "--from", "local", "--env", "prod", status=1)
+    assert f"and is now `{MODEL} (1)`" in said(refused)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "is_same"),
+    [
+        ("gpt-4o (2024-08-06)", "gpt-4o-2024-08-06", True),
+        ("gpt-4o (2024-08-06)", "gpt-4o-2024-11-20", False),
+        ("gpt-4o (2024-08-06)", "gpt-4o-mini", False),
+        ("Phi-4 (7)", "phi4", True),
+        ("Phi-4 (7)", "Phi-4 (8)", False),
+        ("model-router (2025-08-07)", "gpt-5-nano", True),
+        ("claude-sonnet-4", "claude-sonnet-4-5", False),
+    ],
+)
+def test_a_deployment_is_matched_with_the_model_that_replies_name(one, other, is_same):
+    one, other = JudgeIdentity("j", [one]), JudgeIdentity("j", [other])
+    assert (one.change_from(other) is None) == (other.change_from(one) is None) == is_same
+
+
+def test_a_models_name_holds_no_path_and_fits_a_stamp(repo, judge):
+    assert model_in({"model": "/home/ann/models/small.gguf"}) == "small.gguf"
+    assert model_in({"model": "meta/llama\x1b-3"}) == "meta/llama-3"
+    judge.models = [f"{n}-{'x' * 500}" for n in range(5)]
+    repo.run("calibrate")
+    repo.run("publish")
+    repo.run("verify")
+    record = json.loads((repo.root / "evaluators/tone/calibration.json").read_text())
+    assert len(record["judge_models"]) == 5
