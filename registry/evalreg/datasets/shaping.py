@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
-from itertools import accumulate
+from dataclasses import replace
+from functools import cached_property
+from itertools import accumulate, groupby
 from pathlib import Path
 from typing import Any
 
 import orjson
 
-from evalreg.datasets import cells, conversations
+from evalreg.datasets import cells, conversations, exported
 from evalreg.datasets.batch import MAX_ROW_BYTES, AmbiguousRowError, BadRow, Batch
 from evalreg.datasets.column_names import ColumnNames, path_of
 from evalreg.datasets.shape import Shape
@@ -46,8 +48,37 @@ class Shaper:
 
     def apply(self, batch: Batch) -> tuple[Batch, set[str]]:
         """Return the shaped batch and its columns."""
-        shape, columns = self._shape, _columns(batch)
-        delimiter = batch.delimiter
+        columns = _columns(batch)
+        if columns.isdisjoint(exported.MARKS):
+            return self._shaped(batch, columns)
+        exported.check_marks(batch, self._path)
+        shaped = Batch([], line_numbers := list[int]())
+        pairs = zip(batch.rows, batch.line_numbers, strict=True)
+        for is_exported, group in groupby(pairs, lambda pair: exported.is_exported(pair[0])):
+            rows, lines = zip(*group, strict=True)
+            part = Batch(list(rows), lines, delimiter=batch.delimiter)
+            part = self._reshaped(part) if is_exported else self._shaped(part, _columns(part))[0]
+            shaped.rows += part.rows
+            line_numbers += part.line_numbers
+        return shaped, _columns(shaped)
+
+    def _reshaped(self, batch: Batch) -> Batch:
+        """Return rows from a saved run, with just the steps that they have not been through."""
+        rows, renames = [exported.unmarked(r, self._shape) for r in batch.rows], self._shape.renames
+        for offset, row in enumerate(rows):
+            done = {name for name, source in renames.items() if name in row or source in renames}
+            if type(row) is not BadRow and len(done) < len(renames):
+                rows[offset] = self._rename(row, is_table=False, done=done)
+        batch = Batch(rows, batch.line_numbers)
+        self.seen |= _columns(batch).union(renames.values())
+        return self._of_turns.apply(batch)[0]
+
+    @cached_property
+    def _of_turns(self) -> "Shaper":
+        return Shaper(replace(self._shape, renames={}, turns="last"), self._path)
+
+    def _shaped(self, batch: Batch, columns: set[str]) -> tuple[Batch, set[str]]:
+        shape, delimiter = self._shape, batch.delimiter
 
         def step(change: Callable[[Json], Json]) -> None:
             nonlocal batch, columns
@@ -88,9 +119,11 @@ class Shaper:
         unknown = columns - self.names.declared
         return {each: name for each in unknown if (name := self.names.find(each))}
 
-    def _rename(self, row: Json, *, is_table: bool) -> Json:
-        renames, renamed = self._shape.renames, {}
+    def _rename(self, row: Json, *, is_table: bool, done: Collection[str] = ()) -> Json:
+        renames, renamed = self._shape.renames, {name: row[name] for name in done if name in row}
         for name, source in renames.items():
+            if name in done:
+                continue
             if source in row:
                 renamed[name] = row[source]
             elif (value := _at_path(row, self._paths[source], is_table)) is not _ABSENT:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 import orjson
 
 from evalreg.datasets.block import Block
+from evalreg.datasets.where import NO_VALUE
 from evalreg.definition import Json
 from evalreg.diagnostics import Problem
 from evalreg.errors import EvalregError
@@ -12,8 +13,6 @@ from evalreg.suite.spec import SuiteSpec
 from evalreg.text import shorten, suggest
 
 MAX_SLICE_VALUES = 200
-#: The slice of the rows that have no value in the column.
-NO_VALUE = "(none)"
 _LONGEST_VALUE = 200
 
 
