@@ -25,7 +25,7 @@ def test_saved_answers_go_to_the_rows_whose_context_was_asked_about(repo):
 
 
 @pytest.mark.parametrize(
-    ("replies", "change"), [(["1 / 0", "'bad'"], -0.5), (["1 / 0", "1 / 0"], 0)]
+    ("replies", "change"), [(["1 / 0", "'bad'"], -0.5), (["1 / 0", "1 / 0"], -0.5)]
 )
 def test_a_row_whose_call_failed_still_pairs_with_the_baseline(repo, replies, change):
     def answer_with(*expressions):

@@ -104,6 +104,27 @@ def test_an_accepted_baseline_catches_a_drop(repo, suite):
     assert "max_regression" in {gate["rule"] for gate in fresh["gates"] if not gate["passed"]}
 
 
+@pytest.mark.parametrize(
+    ("edit", "paired"), [(("Page 1. See P-7.", "Lost"), 4), (("a refund?", "it?"), 3)]
+)
+def test_an_accepted_baseline_pairs_by_id_and_question(repo, edit, paired):
+    rows = repo.root / "suites/context.jsonl"
+    rows.write_text(rows.read_text().replace(*edit))
+    fresh = repo.run("score", "suites/context.toml", "--json", *LOCAL, status=1).json
+    assert fresh["comparison"]["paired"] == paired
+
+
+def test_an_accepted_baseline_with_no_slices_still_misses_one_that_is_gone(repo):
+    rows = repo.root / "suites/ids.jsonl"
+    rows.write_text(
+        "".join(row for row in rows.read_text().splitlines(True) if "billing" not in row)
+    )
+    fresh = repo.run("score", "suites/slices.toml", "--json", *LOCAL, status=1).json
+    assert ["topic", "(unknown)"] in [
+        gate.get("slice") for gate in fresh["gates"] if not gate["passed"]
+    ]
+
+
 @pytest.mark.parametrize("suite", ["no_ids", "slices", "trials"])
 def test_a_stored_run_is_a_baseline_and_can_be_accepted(repo, suite):
     score = ["score", f"suites/{suite}.toml", "--json", *LOCAL]
