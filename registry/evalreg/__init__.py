@@ -42,6 +42,7 @@ _HOMES = {
     "PublishReport": "release.upload_batch",
     "PullReport": "catalog.pull",
     "Requirements": "authoring.requirements",
+    "RunOptions": "run.request",
     "Scaffolded": "scaffold.writing",
     "SdkEvaluator": "authoring.sdk_evaluator",
     "ServiceError": "errors",
@@ -90,6 +91,7 @@ if TYPE_CHECKING:
     from evalreg.run.dry_run import DryRun as DryRun
     from evalreg.run.payload import Suite as Suite
     from evalreg.run.remote.polling import DeadlineError as DeadlineError
+    from evalreg.run.request import RunOptions as RunOptions
     from evalreg.scaffold.writing import Scaffolded as Scaffolded
     from evalreg.simulation.dataset import Simulation as Simulation
     from evalreg.source.folders import ValidationReport as ValidationReport

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from evalreg.config import STATE_FOLDER, Config, Environment
+from evalreg.config import Config, Environment
 from evalreg.listener import Listener
 from evalreg.lock import Lock, Lockfile
 
@@ -47,11 +47,6 @@ class Context:
     @property
     def root(self) -> Path:
         return self.config.root
-
-    @property
-    def runs(self) -> Path:
-        """Where run folders go by default. Naming it makes no folder."""
-        return self.root / STATE_FOLDER / "runs"
 
     @property
     def lockfile(self) -> Lockfile:

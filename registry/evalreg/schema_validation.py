@@ -17,7 +17,7 @@ from evalreg.text import quoted, shorten, suggest
 if TYPE_CHECKING:
     from jsonschema import ValidationError
 
-Format = Literal["config", "evaluator", "lock", "suite", "summary"]
+Format = Literal["config", "evaluator", "lock", "suite"]
 Key = tuple[str | int, ...]
 
 

@@ -6,21 +6,21 @@ Each method imports its job when it is called, so that a command loads only what
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal, Self, TypeAlias, overload
+from typing import Literal, Self, TypeAlias, Unpack, overload
 
 import evalreg
 from evalreg.config import LOCAL, Config
 from evalreg.context import Context
 from evalreg.listener import Listener
-from evalreg.run.options import (
+from evalreg.run.request import (
     DEFAULT_RETRIES,
     DEFAULT_TIMEOUT,
     PROVISIONING_TIMEOUT,
     Rows,
     RunOptions,
-    Selection,
+    RunRequest,
 )
 from evalreg.scratch import clear_abandoned
 
@@ -318,90 +318,42 @@ class Workspace:
         """Return a suite's payloads from the lockfile, offline."""
         from evalreg.run.payload import payload
 
-        return payload(self._context, suite, Selection(_listed(only), limit, dataset))
+        return payload(self._context, RunRequest("run", suite, _listed(only), limit, dataset))
 
     def score(
         self,
         suite: PathLike | evalreg.Suite | None = None,
         *,
-        only: Names = (),
-        limit: int | None = None,
-        dataset: Rows | None = None,
-        trials: int | None = None,
-        target: Callable[..., object] | None = None,
-        callable: str | None = None,
-        agent: str | None = None,
-        model: str | None = None,
-        resume: PathLike | None = None,
-        answers: PathLike | None = None,
-        label: str | None = None,
-        out: PathLike | None = None,
-        baseline: PathLike | None = None,
         limits: evalreg.Limits | None = None,
+        **options: Unpack[RunOptions],
     ) -> evalreg.Summary:
         """Grade a suite locally with the working tree's evaluators, and save a run folder."""
         from evalreg.run.score import score
 
-        options = RunOptions(
-            _listed(only),
-            limit,
-            dataset,
-            trials,
-            {"function": target or callable, "agent": agent, "model": model},
-            resume=resume,
-            answers=answers,
-            label=label,
-            out=out,
-            baseline=baseline,
-        )
-        return evalreg.Summary.of(score(self._context, suite, options, limits))
+        request = RunRequest.of("score", suite, **options)
+        return evalreg.Summary.of(score(self._context, request, limits))
 
     def run(
         self,
         suite: PathLike | evalreg.Suite | None = None,
         *,
         publish: bool = False,
-        only: Names = (),
-        limit: int | None = None,
-        dataset: Rows | None = None,
-        trials: int | None = None,
-        target: Callable[..., object] | None = None,
-        callable: str | None = None,
-        agent: str | None = None,
-        model: str | None = None,
-        resume: PathLike | None = None,
-        answers: PathLike | None = None,
-        label: str | None = None,
-        out: PathLike | None = None,
-        baseline: PathLike | None = None,
         since: str | None = None,
         wait: bool = True,
         timeout: float = DEFAULT_TIMEOUT,
         retries: int = DEFAULT_RETRIES,
+        **options: Unpack[RunOptions],
     ) -> evalreg.Summary:
         """Run a suite in the project with its pinned versions, and save a run folder.
 
         With `publish`, first publish and pin what it needs. Without `wait`, `passed` is None.
         A suite with `[monitor]` needs `since`, such as `"24h"`, and grades the traces of that time.
         """
-        from evalreg.run.remote.lifecycle import start
+        from evalreg.run.remote.lifecycle import run_in_project
 
-        options = RunOptions(
-            _listed(only),
-            limit,
-            dataset,
-            trials,
-            {"function": target or callable, "agent": agent, "model": model},
-            resume=resume,
-            answers=answers,
-            label=label,
-            out=out,
-            baseline=baseline,
-            retries=retries,
-            since=since,
-        )
+        request = RunRequest.of("run", suite, since=since, retries=retries, **options)
         return evalreg.Summary.of(
-            start(self._context, suite, options, timeout if wait else None, publish=publish)
+            run_in_project(self._context, request, timeout if wait else None, publish=publish)
         )
 
     def dry_run(
@@ -410,34 +362,13 @@ class Workspace:
         *,
         in_project: bool = False,
         publish: bool = False,
-        only: Names = (),
-        limit: int | None = None,
-        dataset: Rows | None = None,
-        trials: int | None = None,
-        target: Callable[..., object] | None = None,
-        callable: str | None = None,
-        agent: str | None = None,
-        model: str | None = None,
-        resume: PathLike | None = None,
-        answers: PathLike | None = None,
-        out: PathLike | None = None,
-        baseline: PathLike | None = None,
+        **options: Unpack[RunOptions],
     ) -> evalreg.DryRun:
         """Count the calls that `score` would make, or with `in_project` those of `run`."""
         from evalreg.run.dry_run import dry_run
 
-        options = RunOptions(
-            _listed(only),
-            limit,
-            dataset,
-            trials,
-            {"function": target or callable, "agent": agent, "model": model},
-            resume=resume,
-            answers=answers,
-            out=out,
-            baseline=baseline,
-        )
-        return dry_run(self._context, suite, options, in_project=in_project, publish=publish)
+        request = RunRequest.of("run" if in_project else "score", suite, **options)
+        return dry_run(self._context, request, publish=publish)
 
     def attach(
         self, run: PathLike, *, baseline: PathLike | None = None, timeout: float = DEFAULT_TIMEOUT
@@ -530,8 +461,10 @@ class Workspace:
         """
         from evalreg.deploy.monitor import monitor
 
-        options = RunOptions(_listed(only), label=label, out=out, baseline=baseline)
-        return evalreg.Summary.of(monitor(self._context, suite, since, options, timeout))
+        request = RunRequest.of(
+            "monitor", suite, only=only, label=label, out=out, baseline=baseline
+        )
+        return evalreg.Summary.of(monitor(self._context, request, since, timeout))
 
     # Reading saved runs
 
@@ -543,7 +476,7 @@ class Workspace:
         A run is named by its folder, its name under `.evalreg/runs/`, or `latest`. `by` adds
         the figures for each value of these columns. Nothing is written.
         """
-        from evalreg.run.conclude import report
+        from evalreg.run.history import report
 
         return evalreg.Summary.of(report(self._context, run, baseline, _listed(by)))
 

@@ -3,7 +3,7 @@
 import json
 
 from evalreg import Workspace
-from evalreg.results.summary import Partial
+from evalreg.store.summary import Partial
 from support.reports import HOSTILE, save, score
 
 

@@ -2,7 +2,7 @@
 
 from markdown_it import MarkdownIt
 
-from evalreg.results.summary import Attack
+from evalreg.store.summary import Attack
 from support.reports import HOSTILE, report, save, save_pending, save_red_team, score
 
 SUBSCRIPTION = "0b1f6471-1bf0-4dda-aec3-cb9272f09590"

@@ -14,6 +14,7 @@ import evalreg
 from support.judge import ScriptedJudge
 from support.judge import refusal as refused
 from support.repository import flat, nested
+from support.stored import contents
 from support.suites import (
     AGENT,
     calls,
@@ -60,14 +61,15 @@ def test_an_interrupted_run_says_how_to_ask_only_what_is_missing(repo, how):
 
 
 def test_a_killed_run_loses_no_answer_and_is_never_resumed_unasked(repo):
-    assert stopped_at(repo, "0.7", signal.SIGKILL).returncode == -signal.SIGKILL
+    killed = stopped_at(repo, "0.7", signal.SIGKILL)
+    assert killed.returncode == -signal.SIGKILL
     (folder,) = repo.root.glob(".evalreg/runs/*")
     with (folder / "answer-log.jsonl").open("ab") as log:
         log.write(b'{"position": 6, "rep')
     assert "--resume" in repo.run("report", folder, status=2).stderr
-    afresh = repo.run("score", "suite.toml", "--out", "other")
+    repo.run("score", "suite.toml", "--out", "other")
     assert len(calls(repo)) == 7 + 9
-    repo.run(*next_command(afresh.stderr))
+    repo.run(*next_command(killed.stderr))
     assert len(calls(repo)) == 7 + 9 + 3
     assert saved(repo, folder=folder) != []
     assert [each["answer"] for each in saved(repo, folder=folder)] == ASKED_ONCE
@@ -127,15 +129,40 @@ def test_a_new_run_in_the_same_folder_keeps_the_unfinished_ones_answers(repo, fa
     assert len(calls(repo)) == 18
 
 
-@pytest.mark.parametrize("command", ["score", "run"])
-def test_resume_asks_again_only_the_calls_that_failed(repo, emulator, command):
-    write_agent(repo, None, "return 1 / (question != '0.3' or times > 1) and question")
-    write_suite(repo, QUESTIONS, CALLABLE + OPEN)
-    repo.run("publish")
-    first = repo.run(command, "suite.toml", "--out", "out", status=1)
-    repo.run(*next_command(first.stderr))
+@pytest.mark.parametrize(
+    ("command", "target"),
+    [("score", CALLABLE), ("run", CALLABLE), ("run", AGENT + "retries = 0\n")],
+)
+def test_resuming_a_finished_run_makes_a_new_one_of_the_calls_that_failed(
+    repo, emulator, command, target
+):
+    write_agent(repo, emulator, "return 1 / (question != '0.3' or times > 1) and question")
+    other = "[criteria.same]\nevaluator = 'builtin.f1_score'\ngate = false\n"
+    write_suite(repo, [row | {"ground_truth": "0.3"} for row in QUESTIONS], target + OPEN + other)
+    emulator.faults.scores["builtin.f1_score"] = lambda inputs: 1
+    only = ["--only", "number"] if command == "score" else ["--publish"]
+    first = commit(repo)
+    red = repo.run(command, "suite.toml", "--out", "red", *only, status=1)
+    before, second = contents(repo.root / "red"), commit(repo)
+
+    summary = repo.run(*next_command(red.stderr), "--out", "out", "--json").json
+
+    assert contents(repo.root / "red") == before
     assert calls(repo) == sorted([*ASKED_ONCE, "0.3"])
     assert column(repo) == list(map(float, ASKED_ONCE))
+    assert (summary["commit"], summary["usage"]["target"]["calls"]) == (first, 1)
+    assert summary["retries"] == {"target_calls": 1}
+    warnings = " ".join(summary["warnings"])
+    assert "resumes red, and asked 1 question again that had no answer there (row 3)" in warnings
+    assert second[:12] in warnings
+    assert "no call that can be asked" in repo.run(command, "--resume", "latest", status=2).stderr
+    assert repo.run("report", "latest", "--json").json == summary
+
+
+def commit(repo):
+    repo.git("init")
+    repo.git("commit", "--allow-empty", "-m", "Change")
+    return repo.git("rev-parse", "HEAD")
 
 
 def test_resuming_a_run_that_reached_the_project_attaches_to_it(repo, emulator):
@@ -226,12 +253,14 @@ def test_resuming_a_hosted_targets_run_attaches_to_it(repo, emulator, name):
 
 def test_half_a_character_from_the_service_loses_no_run(repo, emulator):
     def cut(item):
-        item["datasource_item"]["sample.output_text"] += "\ud83d"
+        if "sample.output_text" in item["datasource_item"]:
+            item["datasource_item"]["sample.output_text"] += "\ud83d"
         item["results"][0]["reason"] = "Warm \ud83d"
         return item
 
     write_agent(repo, emulator)
     write_suite(repo, QUESTIONS[:1], AGENT + OPEN)
+    repo.evaluator("number")
     emulator.faults.edit_item = cut
     emulator.faults.edit_run = lambda ended: ended | {"error": {"message": "Odd \ud83d"}}
     run(repo, "--html", "page.html", status=0)
@@ -258,3 +287,104 @@ def test_a_functions_answers_outlast_a_run_that_never_graded_them(repo, emulator
         repo.run("run", "--attach", "first", "--cancel")
     score(repo, "--answers", "first", status=0)
     assert (calls(repo), column(repo)) == (ASKED_ONCE, list(map(float, ASKED_ONCE)))
+
+
+def test_a_grader_that_fails_the_whole_run_costs_no_hosted_answer(repo, emulator):
+    write_agent(repo, emulator, "return 'about ' + question")
+    write_suite(repo, QUESTIONS, AGENT + OPEN)
+    assert "Every row failed" in run(repo, status=1)["problems"][0]
+    repo.evaluator("number", "def grade(sample, item):\n    return float(item['response'][6:])\n")
+    repo.run("run", "suite.toml", "--publish", "--answers", "out", "--out", "again")
+    scores = [each["results"]["number"]["score"] for each in saved(repo, folder="again")]
+    assert (calls(repo), scores) == (ASKED_ONCE, list(map(float, ASKED_ONCE)))
+
+
+def test_cancelling_keeps_what_a_hosted_target_has_answered(repo, emulator):
+    write_agent(repo, emulator)
+    write_suite(repo, QUESTIONS, AGENT + OPEN)
+    repo.run("run", "suite.toml", "--publish", "--no-wait", "--out", "first")
+    repo.run("run", "--attach", "first", "--cancel")
+    paid = len(saved(repo, "answer-log.jsonl", "first")) - 1
+    again = repo.run("run", "suite.toml", "--answers", "first", "--json", status=None).json
+    assert paid == again["criteria"]["number"]["rows"] - again["criteria"]["number"]["errored"] > 0
+
+
+def test_a_stand_in_never_finishes_what_a_hosted_target_began(repo, emulator):
+    write_agent(repo, emulator, "return 1 / (question != '0.3') and question")
+    write_suite(repo, QUESTIONS, AGENT + OPEN)
+    run(repo, status=1)
+    assert "evalreg run --resume out" in repo.run("score", "--resume", "out", status=2).stderr
+
+
+@pytest.mark.parametrize("ids", [[{}, {}], [{"id": "a"}, {"id": "b"}]])
+def test_saved_answers_are_refused_if_the_functions_row_has_changed(repo, ids):
+    repo.write("bot.py", "def respond(messages, row):\n    return row['tenant']")
+    rows = [own | {"query": "?", "tenant": t} for own, t in zip(ids, ("0.5", "1"), strict=True)]
+    write_suite(repo, rows, CALLABLE + OPEN)
+    score(repo)
+    repo.write("rows.jsonl", rows[::-1])
+    again = repo.run("score", "suite.toml", "--answers", "out", "--out", "again", "--json").json
+    assert [each["answer"] for each in saved(repo, folder="again")] == ["1", "0.5"]
+    assert again["usage"]["target"]["calls"] == 0
+    repo.write("rows.jsonl", [rows[0], rows[1] | {"tenant": "0"}])
+    assert "another `row`, for row 2" in refusal(repo, "score", "--answers", "out")
+
+
+def test_stored_replies_are_graded_with_todays_defaults_and_columns(repo):
+    code = "def grade(sample, item):\n    return item['gold'] * item['weight']\n"
+    repo.evaluator("number", code, nested(response="string", gold="number", weight="number"))
+    body = '[columns]\ngold = "{}"\n[defaults]\nweight = {}\n' + OPEN
+    write_suite(repo, [{"response": "a", "old": 1, "new": 0.5}], body.format("old", 1))
+    score(repo)
+    for earlier, weight in (("out", 0.5), ("latest", 0.25)):
+        write_suite(repo, None, body.format("new", weight))
+        again = repo.run("score", "suite.toml", "--answers", earlier, "--json").json
+        assert again["criteria"]["number"]["mean"] == 0.5 * weight
+    write_suite(repo, [{"response": "a", "new": 1, "weight": 0.25}], body.format("new", 0.25))
+    score(repo)
+    write_suite(repo, None, body.format("new", 1))
+    assert "may be the row's own" in refusal(repo, "score", "--answers", "out")
+
+
+def test_the_bill_has_the_calls_of_both_parts_of_a_resumed_run(repo, failed_judge):
+    usage = repo.run("score", "--resume", "out", "--json").json["usage"]
+    assert (usage["target"]["calls"], usage["judge"]["calls"]) == (9, 9)
+    usage = repo.run("score", "suite.toml", "--answers", "out", "--json").json["usage"]
+    assert {who: each["calls"] for who, each in usage.items()} == {"target": 0}
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [b"", b"[]\n", b"\xff\n", b'{"answer_log_version":1,"target":7}\n', "position", "text"],
+)
+def test_a_damaged_log_gives_a_message(repo, failed_judge, damage):
+    log = repo.root / "out/answer-log.jsonl"
+    if isinstance(damage, str):
+        damage = log.read_bytes().replace(f'"{damage}":'.encode(), f'"{damage}":[],"x":'.encode())
+    log.write_bytes(damage)
+    for option in ("--resume", "--answers"):
+        assert "answer-log.jsonl:" in refusal(repo, "score", option, "out")
+
+
+def test_a_run_with_only_a_judge_says_how_to_resume_and_keeps_its_options(repo, monkeypatch):
+    repo.write("evaluators/tone/prompt.md", "Give a result for {{response}}")
+    repo.write("evaluators/tone/schema.json", flat(response="string"))
+    write_suite(repo, [{"response": "a"}], "[criteria.tone]")
+    repo.write("other.jsonl", [{"response": str(n)} for n in range(3)])
+    with ScriptedJudge(monkeypatch) as judge:
+        judge.script = [refused(401)] * 3
+        stopped = repo.run("score", "suite.toml", "--dataset", "other.jsonl", status=2)
+        assert "is unfinished" in repo.run("accept", "latest", status=2).stderr
+        judge.script = []
+        assert repo.run(*next_command(stopped.stderr), "--json").json["rows"] == 3
+
+
+def test_rows_from_python_must_be_given_again(repo):
+    write_suite(repo, QUESTIONS, CALLABLE + OPEN)
+    with evalreg.Workspace.open() as workspace:
+        with pytest.raises(evalreg.EvalregError, match="there is no file"):
+            workspace.score("suite.toml", dataset=QUESTIONS[:2])
+        write_agent(repo, None)
+        with pytest.raises(evalreg.EvalregError, match="`dataset` came from"):
+            workspace.score(resume="latest")
+        assert workspace.score(resume="latest", dataset=QUESTIONS[:2]).rows == 2

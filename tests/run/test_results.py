@@ -183,7 +183,7 @@ def test_a_row_with_no_captured_reply_is_not_graded_on_messages(
 
 def test_a_score_given_without_the_captured_reply_is_never_kept(repo, emulator, on_messages):
     emulator.faults.edit_run = lambda shown: (
-        shown | {"status": "failed"} if posts(emulator, "/runs") == 2 else shown
+        shown | {"status": "failed"} if "conversations" in shown["name"] else shown
     )
     run(repo, "--retries", 0, status=1)
     assert column(repo, criterion="talk") == [None, None]
@@ -289,5 +289,14 @@ def test_an_answered_row_is_asked_again_only_where_the_fault_is_the_targets(
     write_agent(repo, emulator)
     write_suite(repo, ASK, AGENT + "[criteria.number]")
     fault = {"sample": {"error": {"code": code}}}
-    emulator.faults.edit_item = lambda item: item | fault if posts(emulator, "/runs") == 1 else item
+    only_once = ["1", "0.5"]
+
+    def edit(item):
+        query, is_asked = item["datasource_item"]["query"], item["results"][0]["name"] != "number"
+        if query in only_once and is_asked == (retries == "target_calls"):
+            only_once.remove(query)
+            return item | fault
+        return item
+
+    emulator.faults.edit_item = edit
     assert run(repo, status=0)["retries"] == {retries: 2}

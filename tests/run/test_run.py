@@ -6,8 +6,8 @@ import pytest
 
 from evalreg import EvalregError, Workspace
 from evalreg.foundry.evals import Evals
-from evalreg.results.run_folder import RunFolder
 from evalreg.run.remote import polling, submit
+from evalreg.store.run_folder import RunFolder
 from support.suites import NUMBER, answers, column, posts, refusal, run, score, write_suite
 
 
@@ -140,7 +140,7 @@ def test_attach_refuses_another_project_and_a_folder_with_no_run(repo):
     assert "was started in" in repo.run("run", "--attach", "out", "--env", "local", status=2).stderr
     repo.run("score", "suite.toml", "--out", "here")
     assert "no run in a project" in repo.run("run", "--attach", "here", status=2).stderr
-    for ticket, message in (({"ticket_version": 2}, "upgrade evalreg"), ({}, "is damaged")):
+    for ticket, message in (({"ticket_version": 3}, "upgrade evalreg"), ({}, "is damaged")):
         repo.write("out/run.json", json.dumps(ticket))
         assert message in repo.run("run", "--attach", "out", status=2).stderr
 
@@ -251,3 +251,19 @@ def test_evals_that_others_made_are_passed_over(repo, emulator, monkeypatch):
     assert run(repo)["passed"]
     assert run(repo)["passed"]
     assert posts(emulator, "/evals") == 1
+
+
+def test_latest_is_never_an_older_run_than_the_one_that_started_last(repo):
+    repo.run("score", "suite.toml")
+    assert score(repo, "--limit", 1) == repo.run("report", "latest", "--json").json
+    assert "is partial" in repo.run("accept", "latest", status=2).stderr
+    assert "no run in a project" in repo.run("run", "--attach", "latest", status=2).stderr
+    (repo.root / "out").rename(repo.root / "elsewhere")
+    assert "no longer in out" in repo.run("report", "latest", status=2).stderr
+
+
+def test_the_previous_run_is_a_baseline_even_in_the_folder_that_is_replaced(repo):
+    score(repo)
+    assert score(repo, "--baseline", "latest")["comparison"]["paired"] == 3
+    assert "own rows" in refusal(repo, "score", "--dataset", "out/rows.jsonl", "--out", "out")
+    repo.run("report", "out", "--html", "page.html")

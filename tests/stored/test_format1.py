@@ -264,7 +264,9 @@ def test_a_fresh_run_repeats_the_stored_one_in_the_same_eval(repo, name):
     assert_repeats(name, fresh, repo.root / "fresh")
     assert fresh["comparison"]["paired"] == fresh["rows"]
     ticket = json.loads((STORED / "runs" / name / "run.json").read_bytes())
-    assert ticket["parts"][0]["eval_id"] in (repo.root / "fresh/run.json").read_text("utf-8")
+    # A hosted target's answers now reach code in a second run, whose mappings make another eval.
+    is_same = ticket["parts"][0]["eval_id"] in (repo.root / "fresh/run.json").read_text("utf-8")
+    assert is_same == (name != "agent")
 
 
 @pytest.mark.parametrize(("name", "twin"), PENDING.items())

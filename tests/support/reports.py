@@ -7,8 +7,8 @@ from dataclasses import replace
 from evalreg.kinds.scale import Scale
 from evalreg.results.figures import Measure
 from evalreg.results.result import errored, scored
-from evalreg.results.run_folder import RunFolder
-from evalreg.results.summary import Attack, RedTeamSummary, Summary
+from evalreg.store.run_folder import RunFolder
+from evalreg.store.summary import Attack, RedTeamSummary, Summary
 from evalreg.suite.gate_rules import rules_of, table_of
 from evalreg.verdict.conclusion import conclude
 from evalreg.verdict.saved import load_scores

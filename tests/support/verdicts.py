@@ -10,8 +10,8 @@ from evalreg.files import Document
 from evalreg.kinds.criterion import Criterion
 from evalreg.kinds.scale import Scale
 from evalreg.results.result import GradedBlock, errored, scored, skipped
-from evalreg.results.run_folder import RunFolder
 from evalreg.run.recorder import Recorder
+from evalreg.store.run_folder import RunFolder
 from evalreg.suite.binding import Binding
 from evalreg.suite.evaluator import Evaluator
 from evalreg.suite.spec import SuiteSpec

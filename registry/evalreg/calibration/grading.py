@@ -24,13 +24,13 @@ from evalreg.kinds.criterion import build_criterion
 from evalreg.kinds.scale import Scale
 from evalreg.results.evidence import Place
 from evalreg.results.result import GradedBlock
-from evalreg.results.run_folder import RunFolder
-from evalreg.results.summary import Summary
 from evalreg.run.evaluators import published_evaluators, working_evaluators
 from evalreg.run.local import grade_locally
-from evalreg.run.options import DEFAULT_TIMEOUT, Rows, RunOptions
 from evalreg.run.prepare import PreparedRun, prepare, select
+from evalreg.run.request import DEFAULT_TIMEOUT, Rows, RunRequest
 from evalreg.scratch import scratch_folder
+from evalreg.store.run_folder import RunFolder
+from evalreg.store.summary import Summary
 from evalreg.suite.evaluator import Evaluators
 from evalreg.suite.spec import SuiteSpec
 
@@ -76,7 +76,7 @@ def _without_suite_advice(finding: Diagnostic) -> Diagnostic:
 def _grade(
     context: Context, name: str, labels: Rows, options: CalibrationOptions
 ) -> tuple[Calibration, dict[str, str]]:
-    selection = RunOptions(limit=options.limit, dataset=labels, trials=options.trials)
+    selection = RunRequest(limit=options.limit, dataset=labels, trials=options.trials)
     suite = select(context.root, _suite_of(name, labels, options), selection)
     if options.remote:
         context.require_endpoint()
@@ -142,9 +142,9 @@ def _grade_remotely(
     """Yield the rows with the results of the pinned version. No run folder is kept."""
     from evalreg.catalog.verify import check_pins
     from evalreg.run.remote.executor import RemoteExecutor
-    from evalreg.run.remote.state import RunState
+    from evalreg.run.state import RunState
 
-    state = RunState.of(context, run, RunOptions())
+    state = RunState.of(context, run.suite, RunRequest("run"))
     with scratch_folder() as path, RemoteExecutor(context, run, state, RunFolder(path)) as executor:
         executor.submit()
         yield from executor.grade(time.monotonic() + DEFAULT_TIMEOUT)

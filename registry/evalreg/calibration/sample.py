@@ -14,8 +14,8 @@ from evalreg.errors import EvalregError
 from evalreg.reply import ANSWER, SAMPLE_FIELDS
 from evalreg.reply.places import CONTEXT, TEXT, is_under_sample
 from evalreg.reply.views import FOUNDRY_FORMS
-from evalreg.results.row_scores import whole_rows
-from evalreg.results.summary import Summary
+from evalreg.store.saved_records import whole_rows
+from evalreg.store.summary import Summary
 from evalreg.suite.wanted_views import FOUNDRY_PREFIX
 
 _JUDGES_COPIES = {FOUNDRY_PREFIX + form for form in FOUNDRY_FORMS}

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from evalreg.cli import options, output
-from evalreg.run.options import PROVISIONING_TIMEOUT
+from evalreg.run.request import PROVISIONING_TIMEOUT
 
 
 @click.command("deploy")

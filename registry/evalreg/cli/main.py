@@ -127,7 +127,7 @@ def _guarding_out(arguments: list[str]) -> AbstractContextManager[object]:
 
     from evalreg.cli.report_files import named_in
     from evalreg.config import Config, find_root
-    from evalreg.run.destination import EarlierRun
+    from evalreg.store.replacing import EarlierRun
 
     out = None if "--dry-run" in arguments else next(reversed(named_in(arguments, ["out"])), None)
     inputs = named_in(arguments, ["baseline", "answers", "dataset", "resume", "attach"])

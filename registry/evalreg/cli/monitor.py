@@ -7,7 +7,7 @@ import click
 from evalreg.cli.options import env_option, open_workspace, verbose_option
 from evalreg.cli.report_options import Outputs, present, report_options
 from evalreg.cli.suite_options import only_option, saving_options
-from evalreg.run.options import DEFAULT_SINCE, DEFAULT_TIMEOUT
+from evalreg.run.request import DEFAULT_SINCE, DEFAULT_TIMEOUT
 
 
 @click.command("monitor")

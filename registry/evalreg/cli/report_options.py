@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator, Sequence
 
     from evalreg.reports.terminal import Toned
-    from evalreg.results.summary import Summary
+    from evalreg.store.summary import Summary
 
 #: Each has a module of its name in `evalreg.reports`, and an option that writes it to a file.
 DOCUMENTS = {"html": "one self-contained HTML page", "junit": "JUnit XML", "markdown": "Markdown"}

@@ -10,7 +10,7 @@ from evalreg.cli.dry_run import count_calls, dry_run_option
 from evalreg.cli.options import env_option, open_workspace, verbose_option
 from evalreg.cli.report_options import Outputs, present, report_options
 from evalreg.cli.suite_options import run_options, selection_options
-from evalreg.run.options import DEFAULT_RETRIES, DEFAULT_TIMEOUT
+from evalreg.run.request import DEFAULT_RETRIES, DEFAULT_TIMEOUT
 
 _FIXED_AT_START = (
     *("publish", "only", "limit", "dataset", "trials", "callable", "agent", "model", "label"),

@@ -7,40 +7,33 @@ from dataclasses import replace
 from evalreg.catalog.rule_checks import RuleState
 from evalreg.catalog.stamp import Provenance
 from evalreg.context import Context
-from evalreg.deploy.desired import GivenSuite, monitoring_suite
+from evalreg.deploy.desired import monitoring_suite
 from evalreg.deploy.reading import Reading
 from evalreg.deploy.rule_runs import RuleRun, evals_of, runs_since
 from evalreg.deploy.verify import check_rule, judge_for
 from evalreg.errors import EvalregError
 from evalreg.foundry.rule import Rule
-from evalreg.results.correction import with_calibrations
-from evalreg.results.summary import Summary
-from evalreg.run.baselines import choose_baseline
-from evalreg.run.conclude import record
+from evalreg.run.drive import drive, start
 from evalreg.run.evaluators import published_evaluators
-from evalreg.run.new_run import new_run
-from evalreg.run.options import DEFAULT_SINCE, RunOptions
-from evalreg.run.origin import origin_of
 from evalreg.run.prepare import PreparedRun
+from evalreg.run.request import DEFAULT_SINCE, RunRequest
 from evalreg.run.sources.traffic import TrafficRows, likely_cause, rule_id
+from evalreg.store.summary import Summary
 from evalreg.suite.monitor import duration
 from evalreg.suite.spec import SuiteSpec
 from evalreg.suite.traffic import bind_traffic
-from evalreg.verdict.conclusion import conclude
+from evalreg.verdict.correction import with_calibrations
 
 
-def monitor(
-    context: Context, given: GivenSuite, since: str | None, options: RunOptions, timeout: float
-) -> Summary:
+def monitor(context: Context, request: RunRequest, since: str | None, timeout: float) -> Summary:
     """Read the runs that began within `since`, or else the last day that has any rows.
 
     It writes nothing to the project.
     """
-    with new_run(context, "monitor", given, options) as new:
+    with start(context, request) as run:
         context.require_endpoint()
-        suite, window = monitoring_suite(context.root, new.suite), duration(since or DEFAULT_SINCE)
-        baseline = choose_baseline(context, options.baseline, new.folder, suite)
-        origin, project = origin_of(context, suite, options), context.project()
+        suite, window = monitoring_suite(context.root, run.suite), duration(since or DEFAULT_SINCE)
+        project = context.project()
         rule = project.rules.get(rule_id(suite.name))
         named = project.evals.get_eval(rule.eval_id) if rule and rule.eval_id else None
         evaluators = published_evaluators(context, suite, context.lock)
@@ -51,25 +44,23 @@ def monitor(
             raise EvalregError(message, "check `--env`, or run `evalreg deploy`")
         assert suite.monitor is not None
         now = project.catalog.now()
-        start, quiet_since = now - window, suite.monitor.silent_since(now, intervals=1)
+        first, quiet_since = now - window, suite.monitor.silent_since(now, intervals=1)
         # A weekly rule, or an agent that may be quiet for a weekend, has days with no row.
-        earliest = quiet_since - window if since is None and quiet_since < start else start
+        earliest = quiet_since - window if since is None and quiet_since < first else first
+        run.begin(is_paid=False)
         runs = runs_since(project, evals, suite.monitor.agent, earliest.timestamp(), timeout)
-        runs = _last_window(runs, start.timestamp(), window.total_seconds())
+        runs = _last_window(runs, first.timestamp(), window.total_seconds())
         reading = Reading(context, binding, now)
-        with new.folder.draft() as draft:
-            figures, scores = record(
-                PreparedRun(binding, TrafficRows(binding)), reading.blocks(runs), draft
-            )
-            # The rule has every criterion of the suite, whichever `--only` has kept.
-            whole_suite = SuiteSpec.of(suite.document)
+
+        def describe(figures: Summary) -> Summary:
             figures = reading.describe(figures, since or DEFAULT_SINCE)
-            figures = _with_state(context, figures, rule, whole_suite)
-            figures = with_calibrations(figures, binding, by_service=not context.is_emulated)
-            summary = conclude(origin.stamp(figures), scores, baseline)
-            draft.save(summary)
-            new.earlier.make_way()
-    return replace(summary, folder=new.folder.path)
+            # The rule has every criterion of the suite, whichever `--only` has kept.
+            figures = _with_state(context, figures, rule, SuiteSpec.of(suite.document))
+            return with_calibrations(figures, binding, by_service=not context.is_emulated)
+
+        return drive(
+            run, PreparedRun(binding, TrafficRows(binding)), reading.blocks(runs), describe
+        )
 
 
 def _last_window(runs: Iterable[RuleRun], start: float, seconds: float) -> Iterator[RuleRun]:

@@ -11,9 +11,9 @@ from evalreg.deploy.rule_runs import RuleRun
 from evalreg.foundry.rule import RESPONSES
 from evalreg.results.figures import Measure
 from evalreg.results.result import GradedBlock
-from evalreg.results.summary import Summary
 from evalreg.run.sources.traffic import NO_TRACES, likely_cause, trace_count
 from evalreg.run.sources.traffic_items import ItemReader
+from evalreg.store.summary import Summary
 from evalreg.suite.binding import Binding
 from evalreg.suite.gate_rules import excusing
 from evalreg.suite.monitor import HOUR, duration

@@ -17,8 +17,8 @@ from evalreg.pool import Pool
 from evalreg.results.entries import as_object, as_objects, error_in, total_of
 from evalreg.run.remote.creating import metadata_of, versions_of
 from evalreg.run.remote.polling import DeadlineError, has_ended, run_fault, wait_for
-from evalreg.run.remote.state import SubmittedRun
 from evalreg.run.sources.traffic_items import EvalCriterion
+from evalreg.run.state import SubmittedRun
 from evalreg.suite.binding import Binding
 from evalreg.suite.evaluator import Evaluator
 

@@ -94,16 +94,18 @@ class Scorer:
         judge: Callable[[], Judge],
         limits: Limits | None = None,
         on_rows: Callable[[int], None] = lambda _: None,
+        on_judged: Callable[[Result], None] = lambda _: None,
         trials: int = 1,
     ) -> None:
         """`on_rows` is told, from any thread, how many more rows one of the slow parts has done.
 
+        `on_judged` gets each result that is not from code, as soon as it is known.
         With several `trials`, a row has that many consecutive lines, and each is judged afresh.
         """
         self._trials = trials
         self._graders, self._judge, self._limits = graders, judge, limits or Limits()
         self._code = [each for each in graders if each.criterion.is_code]
-        self._on_rows = on_rows
+        self._on_rows, self._on_judged = on_rows, on_judged
         #: By criterion, why the service would fail the whole run of the rows graded so far.
         self.problems: dict[str, str] = {}
         self._row_graders: dict[str, RowGrader] = {}
@@ -213,13 +215,21 @@ class Scorer:
             lines = list(map(self._with_inputs, sound.rows)) if self._renaming else sound.lines
             jobs = self._engine.submit(list(range(len(self._code))), lines)
         judged = {
-            name: [self._threads.submit(grade, *each) for each in block.sound_rows(trials)]
+            name: [
+                self._threads.submit(self._judged, grade, *each)
+                for each in block.sound_rows(trials)
+            ]
             for name, grade in self._row_graders.items()
         }
         slowest = [(1, each) for each in list(judged.values())[-1]] if judged else jobs
         for rows, future in slowest:
             future.add_done_callback(lambda _, rows=rows: self._on_rows(rows))  # type: ignore[misc]
         return _Started(block, jobs, judged)
+
+    def _judged(self, grade: RowGrader, row: Json, trial: int) -> Graded:
+        graded = grade(row, trial)
+        self._on_judged(graded.result)
+        return graded
 
     def _with_inputs(self, row: Json) -> bytes:
         item = dict(row)

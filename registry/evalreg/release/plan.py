@@ -18,7 +18,7 @@ from evalreg.release.calibration_change import LabelChange
 from evalreg.release.deprecation import DeprecationChange
 from evalreg.release.desired import DesiredVersion
 from evalreg.results.evidence import Evidence
-from evalreg.results.summary import Comparison
+from evalreg.store.summary import Comparison
 from evalreg.text import quoted
 
 

@@ -9,7 +9,7 @@ from evalreg.diagnostics import display
 from evalreg.privacy import in_ci
 from evalreg.reports import wording
 from evalreg.results.figures import Noise
-from evalreg.results.summary import Summary
+from evalreg.store.summary import Summary
 from evalreg.text import count, quoted, shell_word
 
 #: A CI job's run folder goes with its machine.

@@ -8,7 +8,7 @@ from evalreg.reports import wording
 from evalreg.reports.tables import Content, Line, Table
 from evalreg.reports.terminal import Toned, table_lines
 from evalreg.reports.trends import Trend, is_whole, name_of, trends_of
-from evalreg.results.summary import Summary
+from evalreg.store.summary import Summary
 from evalreg.text import count, shorten
 
 _BARS = "▁▂▃▄▅▆▇█"

@@ -7,7 +7,7 @@ from evalreg.reports.page import shell
 from evalreg.reports.page.gauges import gate_lines
 from evalreg.reports.page.grids import slice_grids
 from evalreg.reports.page.run_rows import WORDS, RunRows
-from evalreg.results.summary import Summary
+from evalreg.store.summary import Summary
 from evalreg.verdict.comparison import baseline_of
 
 #: The table of flips is a sample. The row browser has them all.

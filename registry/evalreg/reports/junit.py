@@ -12,8 +12,8 @@ from evalreg.reports import advice, wording
 from evalreg.reports.rows import heading, result_lines
 from evalreg.results.figures import GateResult
 from evalreg.results.result import Record, outcome_of
-from evalreg.results.saved_records import records_of, results_of
-from evalreg.results.summary import Summary
+from evalreg.store.saved_records import records_of, results_of
+from evalreg.store.summary import Summary
 from evalreg.text import count, inert, quoted
 
 #: How many rows a failed gate names.

@@ -11,7 +11,7 @@ from evalreg.privacy import shows_rows
 from evalreg.reports import advice, tables, wording
 from evalreg.reports.rows import worst_rows, worst_title
 from evalreg.reports.tables import Content, Table
-from evalreg.results.summary import Summary
+from evalreg.store.summary import Summary
 from evalreg.text import inert, shorten
 
 WORST_ROWS = 5

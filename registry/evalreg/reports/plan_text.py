@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from evalreg.release.plan import Plan, Step
-    from evalreg.results.summary import Comparison
+    from evalreg.store.summary import Comparison
 
 _UPDATE = "update"
 _WORDS = (Action.CREATE, _UPDATE, *list(Action)[1:], "deprecate", "undeprecate")

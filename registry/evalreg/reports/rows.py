@@ -11,9 +11,9 @@ from evalreg.definition import Json
 from evalreg.privacy import quotable_error, shows_rows
 from evalreg.reports import wording
 from evalreg.results.result import Record, Result, outcome_of
-from evalreg.results.run_folder import RunFolder
-from evalreg.results.saved_records import results_of, rows_of
-from evalreg.results.summary import Summary
+from evalreg.store.run_folder import RunFolder
+from evalreg.store.saved_records import results_of, rows_of
+from evalreg.store.summary import Summary
 from evalreg.text import count, cut, shorten
 
 _ERROR_LINES = 8

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from evalreg.definition import Json
 from evalreg.results.result import Record, outcome_of
-from evalreg.results.saved_records import results_of, rows_of
-from evalreg.results.summary import Summary
+from evalreg.store.saved_records import results_of, rows_of
+from evalreg.store.summary import Summary
 
 
 class Trial(NamedTuple):

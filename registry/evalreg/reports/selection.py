@@ -10,7 +10,7 @@ from evalreg.datasets.where import Where
 from evalreg.definition import Json
 from evalreg.errors import EvalregError
 from evalreg.reports.saved_row import SavedRow, saved_rows
-from evalreg.results.summary import Summary
+from evalreg.store.summary import Summary
 from evalreg.text import UNPRINTABLE, nearest, quoted
 
 #: The words of one kind are alternatives, as the values of one column are.

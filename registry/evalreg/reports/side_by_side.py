@@ -11,8 +11,8 @@ from evalreg.reports import advice, wording
 from evalreg.reports.history import run_table
 from evalreg.reports.tables import Content, Line, Table
 from evalreg.reports.wording import NO_VALUE, fixed, number, percent, signed
-from evalreg.results.run_folder import RunFolder
-from evalreg.results.summary import Comparison, Summary
+from evalreg.store.run_folder import RunFolder
+from evalreg.store.summary import Comparison, Summary
 from evalreg.verdict.baseline import RunBaseline
 from evalreg.verdict.comparison import Compared
 

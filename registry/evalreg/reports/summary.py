@@ -9,10 +9,9 @@ import orjson
 from evalreg.definition import Json
 from evalreg.reply import Reply, UnreadableReplyError
 from evalreg.reply.views import without_reply
-from evalreg.results import summary
 from evalreg.results.result import Record, outcome_of
-from evalreg.results.row_scores import answer_of
-from evalreg.results.saved_records import results_of, rows_of
+from evalreg.store import summary
+from evalreg.store.saved_records import answer_of, results_of, rows_of
 from evalreg.text import inert
 
 

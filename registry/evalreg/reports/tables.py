@@ -10,7 +10,7 @@ from evalreg.definition import BUILTIN_PREFIX
 from evalreg.reports import wording
 from evalreg.reports.wording import Outcome, fixed, interval, number, outcome, percent, signed
 from evalreg.results.figures import Figures, Measure
-from evalreg.results.summary import Change, Comparison, RedTeamSummary, Summary
+from evalreg.store.summary import Change, Comparison, RedTeamSummary, Summary
 from evalreg.text import count, short_digest, shorten
 
 #: `given` cells hold text from users or models. The other two hold only our own.

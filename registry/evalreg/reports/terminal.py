@@ -9,8 +9,8 @@ from evalreg.reports import advice, tables, wording
 from evalreg.reports.rows import worst_rows, worst_title
 from evalreg.reports.tables import Table
 from evalreg.reports.wording import Outcome
-from evalreg.results.run_folder import RunFolder
-from evalreg.results.summary import Comparison, RedTeamSummary, Summary
+from evalreg.store.run_folder import RunFolder
+from evalreg.store.summary import Comparison, RedTeamSummary, Summary
 from evalreg.text import columns, shorten
 
 #: A line and what it means, which may colour it. The words alone say it too.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from evalreg.config import STATE_FOLDER
 from evalreg.diagnostics import display
 from evalreg.reports import wording
-from evalreg.results.summary import Summary
+from evalreg.store.summary import Summary
 
 ATTACKS = "attack success rate"
 

@@ -7,7 +7,7 @@ from evalreg.kinds.scale import PLACES, Scale
 from evalreg.results.figures import Figures, GateResult
 from evalreg.results.result import Outcome as Outcome
 from evalreg.results.result import Result
-from evalreg.results.summary import Comparison, RedTeamSummary, Summary
+from evalreg.store.summary import Comparison, RedTeamSummary, Summary
 from evalreg.text import count, shell_word, shorten
 
 NO_VALUE = "-"

@@ -5,7 +5,6 @@ Readers of baselines are imported late, since most runs have none.
 
 from __future__ import annotations
 
-import os
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,19 +13,18 @@ from typing import TYPE_CHECKING
 
 from evalreg.diagnostics import display
 from evalreg.errors import EvalregError, InputError
-from evalreg.results.run_folder import RunFolder
-from evalreg.run.origin import suite_file
-from evalreg.run.out_folders import remembered
+from evalreg.run.request import PathLike
+from evalreg.run.state import suite_file
+from evalreg.store.run_folder import RunFolder
+from evalreg.store.runs import LATEST, SavedRuns
 from evalreg.suite.gate_rules import parse_gate
 from evalreg.verdict.conclusion import why_unfit
 
 if TYPE_CHECKING:
     from evalreg.context import Context
-    from evalreg.results.summary import Summary
+    from evalreg.store.summary import Summary
     from evalreg.suite.spec import SuiteSpec
     from evalreg.verdict.baseline import Baseline
-
-PathLike = str | os.PathLike[str]
 
 _LATEST_IS_NO_BAR = (
     "`--baseline latest` cannot be the bar of a regression gate, since it follows each drop down",
@@ -82,7 +80,7 @@ def find_baseline(context: Context, name: PathLike, folder: RunFolder, run: Summ
 
 
 def _is_latest(name: PathLike | None) -> bool:
-    return str(name) == "latest" and not RunFolder(Path("latest")).summary_file.is_file()
+    return str(name) == LATEST and not RunFolder(Path(LATEST)).has_run()
 
 
 def _previous_run(
@@ -91,7 +89,7 @@ def _previous_run(
     """Return the suite's newest finished run other than `run`, of those that started `before`."""
     from evalreg.verdict.baseline import RunBaseline
 
-    for folder in RunFolder.newest_first(context.runs, remembered(context.config)):
+    for folder in SavedRuns(context.config).newest_first(with_replaced=True):
         if folder.path.resolve() == run.path.resolve() or (before and folder.time() > before):
             continue
         with suppress(EvalregError):
@@ -109,14 +107,14 @@ def _named(context: Context, name: PathLike) -> Baseline:
     path = Path(name).absolute()
     if path.suffix == ".jsonl" or (path.is_file() and path.name != "summary.json"):
         return open_baseline(path)
-    return open_baseline(RunFolder.find(name, context.runs).path.absolute())
+    return open_baseline(SavedRuns(context.config).find(name).path)
 
 
 def accept(context: Context, run: PathLike, to: PathLike | None, *, with_answers: bool) -> Accepted:
     """Write a run's scores as a baseline file, by default beside its suite."""
     from evalreg.verdict.accepted import write_baseline
 
-    folder = RunFolder.find(run, context.runs)
+    folder = SavedRuns(context.config).find(run)
     summary, shown = folder.summary(), display(folder.path)
     if unfit := why_unfit(summary):
         raise EvalregError(f"{shown} cannot be accepted: it {unfit[0]}", unfit[1])

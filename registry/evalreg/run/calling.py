@@ -7,7 +7,7 @@ from pathlib import Path
 from evalreg.backoff import Retries
 from evalreg.context import Context
 from evalreg.errors import EvalregError
-from evalreg.run.options import DEFAULT_RETRIES
+from evalreg.run.request import DEFAULT_RETRIES
 from evalreg.suite.target import Target
 from evalreg.targets.callable import Function, load_function
 from evalreg.targets.caller import Caller, Responder

@@ -1,10 +1,8 @@
 """`--dry-run`: how many paid calls a run would make. It makes none, and writes nothing."""
 
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
-from typing import Literal
 
 from evalreg.context import Context
 from evalreg.datasets.block import Block, lines_of
@@ -12,20 +10,18 @@ from evalreg.definition import Json
 from evalreg.errors import EvalregError
 from evalreg.grading.graders import RowGrader, row_grader
 from evalreg.listener import Listener
-from evalreg.results.run_folder import RunFolder
+from evalreg.run.answers import saved_answers
 from evalreg.run.baselines import choose_baseline
-from evalreg.run.earlier_answers import copy_answers
+from evalreg.run.drive import Run, plan
 from evalreg.run.evaluators import offline_evaluators, working_evaluators
 from evalreg.run.local import judge_trials
-from evalreg.run.new_run import NewRun, new_run
-from evalreg.run.options import RunOptions
 from evalreg.run.prepare import PreparedRun, prepare
-from evalreg.run.resuming import Asking
+from evalreg.run.request import RunRequest
 from evalreg.run.sources.base import RowSource, ServiceRows
 from evalreg.run.sources.target import AnsweredRows
 from evalreg.scratch import scratch_folder
-from evalreg.suite.spec import SuiteSpec
-from evalreg.targets.answer_log import AnswerLog
+from evalreg.store.run_folder import RunFolder
+from evalreg.targets.answer_log import AnswerLog, start_log
 
 
 @dataclass
@@ -50,25 +46,18 @@ class DryRun:
         return asdict(self)
 
 
-def dry_run(
-    context: Context,
-    given: str | os.PathLike[str] | SuiteSpec | None,
-    options: RunOptions,
-    *,
-    in_project: bool,
-    publish: bool,
-) -> DryRun:
+def dry_run(context: Context, request: RunRequest, *, publish: bool) -> DryRun:
     """Check the suite, its baseline and its rows as the run would, and count its calls."""
-    command: Literal["run", "score"] = "run" if in_project else "score"
-    with new_run(context, command, given, options, is_dry=True) as new, ExitStack() as stack:
-        suite, options = new.suite, new.options
-        choose_baseline(context, options.baseline, new.folder, suite)
+    planned, in_project = plan(context, request), request.command == "run"
+    with ExitStack() as stack:
+        suite, request = planned.suite, planned.request
+        choose_baseline(context, request.baseline, planned.folder, suite)
         if in_project and not publish:
             evaluators = offline_evaluators(context.root, suite, context.lock)
         else:
             evaluators = working_evaluators(context, suite, offline=True)
         run = stack.enter_context(
-            prepare(suite, evaluators, options, context.judge_name, context.project)
+            prepare(suite, evaluators, request, context.judge_name, context.project)
         )
         if isinstance(run.source, ServiceRows):
             message = "the service makes this run's rows, so its calls cannot be counted"
@@ -76,8 +65,8 @@ def dry_run(
         judge = _JudgeCalls(context, run, not in_project or context.environment.is_local)
         target, source = Calls(), run.source
         if suite.target:
-            log = _saved_answers(context, run, new, stack)
-            target = Calls(0 if new.answers else _unanswered(source, log), len(log))
+            log = _saved_answers(planned, run, stack)
+            target = Calls(0 if request.answers else _unanswered(source, log), len(log))
             judge.add_unknown(target.calls)
             # With no caller, this yields the saved answers, and a fault for each other line.
             source = AnsweredRows(source, run.binding, None, log, Listener())
@@ -88,16 +77,15 @@ def dry_run(
     return DryRun(suite.name, lines // suite.trials, suite.trials, target, judge.total)
 
 
-def _saved_answers(context: Context, run: PreparedRun, new: NewRun, stack: ExitStack) -> AnswerLog:
+def _saved_answers(run: Run, prepared: PreparedRun, stack: ExitStack) -> AnswerLog:
     """Return the answers that the run would start with: those of `--resume` or `--answers`."""
-    if new.options.resume is not None and new.answers is None:
-        Asking.of(context, run, new.options).require_same(Asking.load(new.folder), new.folder)
-        return stack.enter_context(AnswerLog(new.folder.answers_file))
-    scratch = RunFolder(stack.enter_context(scratch_folder()))
-    log = stack.enter_context(AnswerLog(scratch.answers_file, {}))
-    if new.answers:
-        copy_answers(new.answers, run, log)
-    return log
+    file = RunFolder(stack.enter_context(scratch_folder())).answers_file
+    asked = saved_answers(run, prepared, file)
+    if run.is_continued and run.folder.answers_file.exists():
+        file = run.folder.answers_file
+    elif not file.exists():
+        start_log(file, asked)
+    return stack.enter_context(AnswerLog(file))
 
 
 def _unanswered(questions: RowSource, log: AnswerLog) -> int:

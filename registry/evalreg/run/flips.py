@@ -7,21 +7,21 @@ from dataclasses import replace
 from evalreg.context import Context
 from evalreg.definition import Definition
 from evalreg.release.plan import Plan
-from evalreg.results.run_folder import RunFolder
-from evalreg.results.summary import Comparison
 from evalreg.run.calling import open_caller
-from evalreg.run.conclude import record
 from evalreg.run.local import grade_locally
-from evalreg.run.options import Selection
 from evalreg.run.preflight import check_local_judge
 from evalreg.run.prepare import PreparedRun, load_suite, prepare
+from evalreg.run.recorder import record
+from evalreg.run.request import RunRequest
 from evalreg.run.sources.saved import SavedRows, save_rows
 from evalreg.run.sources.target import AnsweredRows
 from evalreg.scratch import scratch_folder
+from evalreg.store.run_folder import RunFolder
+from evalreg.store.summary import Comparison
 from evalreg.suite.binding import bind
 from evalreg.suite.evaluator import Evaluator
 from evalreg.suite.spec import SuiteSpec
-from evalreg.targets.answer_log import AnswerLog
+from evalreg.targets.answer_log import AnswerLog, Asked, start_log
 from evalreg.verdict.baseline import RunBaseline
 from evalreg.verdict.comparison import Compared
 
@@ -56,7 +56,7 @@ def _compare(
     # Both sides grade the same rows, so these must hold the answer where either one reads it.
     both = {f"old {name}": each for name, each in before.items()} | after
     with (
-        prepare(suite, both, Selection(), context.judge_name, context.project) as run,
+        prepare(suite, both, RunRequest(), context.judge_name, context.project) as run,
         scratch_folder() as scratch,
     ):
         rows, then, now = (RunFolder(scratch / name) for name in ("rows", "then", "now"))
@@ -78,7 +78,8 @@ def _save_answered(context: Context, run: PreparedRun, folder: RunFolder) -> Non
         return
     check_local_judge(context, run.binding)
     caller = open_caller(context, target, run.suite.folder, stand_in=True)
-    with AnswerLog(folder.answers_file, {}) as log, caller:
+    start_log(folder.answers_file, Asked())
+    with AnswerLog(folder.answers_file, to_add=True) as log, caller:
         save_rows(
             AnsweredRows(run.source, run.binding, caller, log, context.listener),
             run.binding,

@@ -1,12 +1,12 @@
 """The executor that grades on this machine."""
 
 import threading
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 
 from evalreg.context import Context
 from evalreg.grading.scorer import Grader, Limits, Scorer
 from evalreg.kinds.criterion import Criterion
-from evalreg.results.result import GradedBlock
+from evalreg.results.result import GradedBlock, Result
 from evalreg.run.prepare import PreparedRun
 from evalreg.source.tree import EVALUATORS
 from evalreg.suite.binding import Binding
@@ -18,6 +18,7 @@ def grade_locally(
     run: PreparedRun,
     limits: Limits | None = None,
     problems: dict[str, str] | None = None,
+    on_judged: Callable[[Result], None] = lambda _: None,
 ) -> Generator[GradedBlock, None, None]:
     """Yield the run's rows with their results, in dataset order.
 
@@ -33,7 +34,12 @@ def grade_locally(
 
     graders = [grader_of(context, run.binding, each) for each in run.binding.criteria]
     with Scorer(
-        graders, judge=context.judge, limits=limits, on_rows=advance, trials=judge_trials(run.suite)
+        graders,
+        judge=context.judge,
+        limits=limits,
+        on_rows=advance,
+        on_judged=on_judged,
+        trials=judge_trials(run.suite),
     ) as scorer:
         if problems is not None:
             scorer.problems = problems

@@ -1,14 +1,13 @@
 """A suite's payloads, built offline."""
 
-import os
 from pathlib import Path
 
 from evalreg.config import find_root
 from evalreg.context import Context
 from evalreg.lock import Lock
 from evalreg.run.evaluators import offline_evaluators
-from evalreg.run.options import Selection
 from evalreg.run.prepare import prepare, select
+from evalreg.run.request import RunRequest
 from evalreg.suite.payloads import Payloads
 from evalreg.suite.spec import SuiteSpec
 
@@ -21,18 +20,16 @@ class Suite(SuiteSpec):
 
         Raises `InputError` for anything in the suite or its rows that the service would refuse.
         """
-        return _build(find_root(self.folder), self, lock, Selection(), judge)
+        return _build(find_root(self.folder), self, lock, RunRequest(), judge)
 
 
-def payload(
-    context: Context, suite: str | os.PathLike[str] | SuiteSpec, selection: Selection
-) -> Payloads:
-    selected = select(context.root, suite, selection)
-    return _build(context.root, selected, context.lock, selection, context.judge_name)
+def payload(context: Context, request: RunRequest) -> Payloads:
+    selected = select(context.root, request.suite, request)
+    return _build(context.root, selected, context.lock, request, context.judge_name)
 
 
 def _build(
-    root: Path, suite: SuiteSpec, lock: Lock, selection: Selection, judge: str | None
+    root: Path, suite: SuiteSpec, lock: Lock, request: RunRequest, judge: str | None
 ) -> Payloads:
-    with prepare(suite, offline_evaluators(root, suite, lock), selection, judge) as run:
+    with prepare(suite, offline_evaluators(root, suite, lock), request, judge) as run:
         return run.source.payloads(run.binding)

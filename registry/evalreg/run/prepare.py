@@ -17,7 +17,7 @@ from evalreg.errors import EvalregError, InputError
 from evalreg.kinds.mapping import RunInputs
 from evalreg.results.slices import check_groups
 from evalreg.run.inputs import inputs_of
-from evalreg.run.options import MAX_TRIALS, Selection
+from evalreg.run.request import MAX_TRIALS, RunRequest
 from evalreg.run.sources.base import RowSource
 from evalreg.run.sources.dataset import DatasetRows, RegisteredRows, locate
 from evalreg.scratch import scratch_folder
@@ -42,6 +42,10 @@ class PreparedRun:
     def suite(self) -> SuiteSpec:
         return self.binding.suite
 
+    @property
+    def has_judge(self) -> bool:
+        return any(criterion.judge for criterion in self.binding.criteria)
+
 
 def load_suite(root: Path, suite: str | os.PathLike[str] | SuiteSpec) -> SuiteSpec:
     """Return the suite. A relative path is from the current folder, or else from `root`."""
@@ -51,13 +55,13 @@ def load_suite(root: Path, suite: str | os.PathLike[str] | SuiteSpec) -> SuiteSp
     return SuiteSpec.load(root / suite if from_root else suite)
 
 
-def select(root: Path, suite: str | os.PathLike[str] | SuiteSpec, chosen: Selection) -> SuiteSpec:
+def select(root: Path, suite: str | os.PathLike[str] | SuiteSpec, chosen: RunRequest) -> SuiteSpec:
     """Return the suite as one run uses it."""
     selected = load_suite(root, suite).only(chosen.only)
     selected.refuse_row_options(limit=chosen.limit, dataset=chosen.dataset, trials=chosen.trials)
     if chosen.dataset is not None:
         selected = selected.on_rows()
-    elif selected.monitor and (chosen.trials or any(chosen.target.values())):
+    elif selected.monitor and (chosen.trials or chosen.names_target):
         message = "a suite with `[monitor]` has no rows to ask a target about, or to grade again"
         raise EvalregError(message, "give it rows with `--dataset FILE`")
     if chosen.since is not None:
@@ -73,7 +77,7 @@ def select(root: Path, suite: str | os.PathLike[str] | SuiteSpec, chosen: Select
         if not 1 <= chosen.trials <= MAX_TRIALS:
             raise EvalregError(f"`trials` is {chosen.trials}", f"use 1 to {MAX_TRIALS:,}")
         selected = replace(selected, trials=chosen.trials)
-    if target := Target.named(**chosen.target):
+    if target := Target.named(chosen.target or chosen.callable, chosen.agent, chosen.model):
         if selected.red_team and not target.agent:
             raise EvalregError("red teaming needs an agent as its target", "use `--agent`")
         selected = replace(selected, target=target.replacing(selected.target))
@@ -84,7 +88,7 @@ def select(root: Path, suite: str | os.PathLike[str] | SuiteSpec, chosen: Select
 def prepare(
     suite: SuiteSpec,
     evaluators: Evaluators,
-    selection: Selection,
+    request: RunRequest,
     judge: str | None,
     project: Callable[[], Project] | None = None,
     *,
@@ -98,9 +102,9 @@ def prepare(
     and the rows can be taken only once.
     """
     if suite.red_team or suite.monitor:
-        yield supplied_run(suite, evaluators, judge, selection.since, is_offline=project is None)
+        yield supplied_run(suite, evaluators, judge, request.since, is_offline=project is None)
         return
-    place, registered_id = locate(suite, selection.dataset, selection.limit), None
+    place, registered_id = locate(suite, request.dataset, request.limit), None
     with ExitStack() as stack:
         if isinstance(place, RegisteredRows):
             if project is None:
@@ -110,7 +114,7 @@ def prepare(
             scratch = stack.enter_context(scratch_folder())
             registered_id, place = project().datasets.download(place.name, place.version, scratch)
         dataset = stack.enter_context(
-            open_dataset(place, shape_of(suite, evaluators), selection.limit)
+            open_dataset(place, shape_of(suite, evaluators), request.limit)
         )
         can_stream = is_free and not (suite.slices or suite.cluster)
         early = _bind_early(suite, evaluators, dataset, judge) if can_stream else None

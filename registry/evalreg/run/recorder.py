@@ -1,7 +1,7 @@
 """Writing each row's results, and adding them to the run's table of scores."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Self
 
 import orjson
@@ -9,14 +9,16 @@ import orjson
 from evalreg.datasets.block import Block
 from evalreg.definition import Json
 from evalreg.results.result import GradedBlock, Result
-from evalreg.results.run_folder import RunFolder
 from evalreg.results.slices import Slicer
-from evalreg.results.summary import DatasetInfo, Summary
+from evalreg.run.prepare import PreparedRun
 from evalreg.run.worst import Columns, WorstRows
+from evalreg.store.run_folder import RunFolder
+from evalreg.store.summary import DatasetInfo, Summary
 from evalreg.suite.binding import Binding
 from evalreg.suite.gate_rules import table_of
 from evalreg.verdict.clusters import CONVERSATION_COLUMNS, ClusterNames
 from evalreg.verdict.composites import combine
+from evalreg.verdict.correction import with_calibrations
 from evalreg.verdict.costs import Costs
 from evalreg.verdict.measures import measures_of
 from evalreg.verdict.scores import Scores
@@ -148,3 +150,14 @@ def _by_line(columns: Columns) -> list[dict[str, Result]]:
         for line, result in zip(lines, results, strict=True):
             line[name] = result
     return lines
+
+
+def record(
+    run: PreparedRun, graded: Iterable[GradedBlock], folder: RunFolder
+) -> tuple[Summary, Scores]:
+    """Write an executor's rows and results to `folder`. Returns the figures, and their table."""
+    with Recorder(run.binding, folder) as recorder:
+        for block in graded:
+            recorder.add(block)
+        figures = recorder.summary(run.source.name)
+    return with_calibrations(run.source.describe(figures), run.binding), recorder.scores

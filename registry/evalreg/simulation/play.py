@@ -12,7 +12,7 @@ from evalreg.listener import Listener
 from evalreg.reply import Reply
 from evalreg.simulation.probes import Probe
 from evalreg.suite.target import Target, TargetError
-from evalreg.targets.answer_log import AnswerLog
+from evalreg.targets.answer_log import AnswerLog, SavedAnswer
 from evalreg.targets.caller import Caller
 
 
@@ -99,7 +99,7 @@ class Player:
         if not reply.text.strip() and not reply.tool_calls:
             # An application that swallows its own errors would otherwise pass every probe.
             raise TargetError("the reply is empty")
-        self.log.put(position, reply)
+        self.log.put(SavedAnswer(position, reply))
         return reply
 
 

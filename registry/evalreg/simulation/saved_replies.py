@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from evalreg.context import Context
 from evalreg.definition import Json
 from evalreg.errors import EvalregError
-from evalreg.targets.answer_log import AnswerLog
+from evalreg.targets.answer_log import AnswerLog, Asked, start_log
 from evalreg.text import count
 
 
@@ -30,12 +30,13 @@ class SavedReplies:
             self._listener.note("Starting afresh; `--resume` would finish the last simulation")
         name = f"{self._key}-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{os.getpid()}.jsonl"
         path = earlier if earlier and resume else self._folder / name
-        self._log, self._is_new = AnswerLog(path, {"simulation": self._key}), not resume
+        self._log, self._is_new = AnswerLog(path, to_add=True), not resume
 
     @contextmanager
     def open(self) -> Iterator[AnswerLog]:
         """Yield the log. If the block raises, the user is told how to go on."""
-        self._folder.mkdir(exist_ok=True)
+        if self._is_new:
+            start_log(self._log.path, Asked(self._key))
         try:
             with self._log:
                 yield self._log

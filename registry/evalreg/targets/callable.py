@@ -43,6 +43,7 @@ class Function:
         self._function, self._timeout = function, timeout
         self._folder = folder or WorkingFolder()
         self._signature = _signature_with_row(function)
+        self.takes_row = self._signature is not None
         self._is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
 
     def reply(self, messages: list[Json], row: Json) -> Reply:

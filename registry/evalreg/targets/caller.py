@@ -14,6 +14,7 @@ from evalreg.listener import Listener
 from evalreg.privacy import quotable_error
 from evalreg.reply import Reply
 from evalreg.suite.target import TargetError
+from evalreg.targets.callable import Function
 from evalreg.targets.faults import UnreadableReturnError
 from evalreg.targets.loops import OURS
 from evalreg.text import count
@@ -75,6 +76,11 @@ class Caller:
             for task in self._under_way:
                 task.cancel()
             self._under_way.clear()
+
+    @property
+    def gives_row(self) -> bool:
+        """Whether the target sees a row's columns, beside its messages."""
+        return isinstance(self._responder, Function) and self._responder.takes_row
 
     @property
     def repeated(self) -> int:

@@ -21,9 +21,8 @@ from evalreg.files import refuse, unreadable, write_atomically
 from evalreg.results.figures import Measure
 from evalreg.results.grader import Grader
 from evalreg.results.result import Record, Result, errored, outcome_of, skipped
-from evalreg.results.row_scores import answer_of, whole_rows
-from evalreg.results.saved_records import results_of
-from evalreg.results.summary import DatasetInfo, Summary
+from evalreg.store.saved_records import answer_of, results_of, whole_rows
+from evalreg.store.summary import DatasetInfo, Summary
 from evalreg.text import count
 from evalreg.verdict.baseline import Baseline, as_asked, hash_columns, lines_at
 from evalreg.verdict.pairing import Pairing, pair, question_of

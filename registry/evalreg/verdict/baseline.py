@@ -18,8 +18,8 @@ from evalreg.diagnostics import display
 from evalreg.errors import EvalregError
 from evalreg.reply.places import REPLY_COLUMNS
 from evalreg.results.result import Record
-from evalreg.results.run_folder import RunFolder
-from evalreg.results.summary import ChosenBy, Summary
+from evalreg.store.run_folder import RunFolder
+from evalreg.store.summary import ChosenBy, Summary
 from evalreg.verdict.pairing import ABSENT, Pairing, pair, question_of
 from evalreg.verdict.saved import columns_of, load_scores
 from evalreg.verdict.scores import Scores

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from evalreg.results import statistics
 from evalreg.results.figures import listed, tidy
 from evalreg.results.statistics import Interval
-from evalreg.results.summary import Change, Flip
+from evalreg.store.summary import Change, Flip
 from evalreg.verdict.clusters import related, sample_of
 from evalreg.verdict.pairing import ABSENT, UNKNOWN_SLICE, Pairing
 from evalreg.verdict.scores import Column, Slice, Values, finite, mean_of

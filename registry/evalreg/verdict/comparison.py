@@ -8,8 +8,8 @@ from pathlib import Path
 from evalreg.diagnostics import display
 from evalreg.errors import EvalregError
 from evalreg.results.grader import is_same_grader
-from evalreg.results.run_folder import RunFolder
-from evalreg.results.summary import Change, Comparison, Summary
+from evalreg.store.run_folder import RunFolder
+from evalreg.store.summary import Change, Comparison, Summary
 from evalreg.text import count, quoted
 from evalreg.verdict.accepted import AcceptedBaseline
 from evalreg.verdict.baseline import Baseline, RunBaseline, hash_columns

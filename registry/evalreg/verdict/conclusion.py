@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from evalreg.results.figures import Noise
-from evalreg.results.summary import Partial, Summary
+from evalreg.store.summary import Partial, Summary
 from evalreg.text import count
 from evalreg.verdict.decide import decide
 from evalreg.verdict.scores import Scores

@@ -9,10 +9,10 @@ from evalreg.definition import Json
 from evalreg.errors import EvalregError
 from evalreg.files import refuse
 from evalreg.results.result import Record
-from evalreg.results.run_folder import RunFolder
-from evalreg.results.saved_records import records_of, results_of
 from evalreg.results.slices import Slicer
-from evalreg.results.summary import Summary
+from evalreg.store.run_folder import RunFolder
+from evalreg.store.saved_records import records_of, results_of
+from evalreg.store.summary import Summary
 from evalreg.text import suggest
 from evalreg.verdict.scores import Scores
 

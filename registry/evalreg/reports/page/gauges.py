@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from evalreg.reports import wording
 from evalreg.results.figures import GateResult
-from evalreg.results.summary import Summary
+from evalreg.store.summary import Summary
 
 #: The share of the axis that stays free at each end.
 _MARGIN = 0.04

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from evalreg.reports import wording
 from evalreg.reports.page import links
 from evalreg.results.figures import Figures
-from evalreg.results.summary import Summary
+from evalreg.store.summary import Summary
 from evalreg.text import count
 
 #: A smaller share of failures gets no tint, so that the bad cells stand out.

@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 from evalreg.reports.tables import Line, Table
 from evalreg.results.figures import GateResult
-from evalreg.results.summary import Summary
+from evalreg.store.summary import Summary
 
 #: A line's cells, or their addresses, by the titles of its table's columns.
 Cells = Mapping[str, str]

@@ -10,8 +10,8 @@ from evalreg.reports.page.browser import direction_of
 from evalreg.reports.page.model import Mark
 from evalreg.results.figures import tidy
 from evalreg.results.result import Outcome, Record, Result, outcome_of
-from evalreg.results.saved_records import results_of
-from evalreg.results.summary import Summary
+from evalreg.store.saved_records import results_of
+from evalreg.store.summary import Summary
 from evalreg.verdict.comparison import Compared
 from evalreg.verdict.pairing import ABSENT
 from evalreg.verdict.scores import finite, mean_of

@@ -18,10 +18,10 @@ from evalreg.reports.page.model import PageRow
 from evalreg.reports.page.selection import Selection
 from evalreg.reports.page.sides import SideReader
 from evalreg.results.result import Outcome, Record
-from evalreg.results.run_folder import RunFolder
-from evalreg.results.saved_records import records_of, results_of
 from evalreg.results.slices import slice_value
-from evalreg.results.summary import Summary
+from evalreg.store.run_folder import RunFolder
+from evalreg.store.saved_records import records_of, results_of
+from evalreg.store.summary import Summary
 from evalreg.text import shorten
 from evalreg.verdict.baseline import Baseline, RunBaseline
 from evalreg.verdict.comparison import Compared

@@ -15,9 +15,9 @@ from evalreg.reports.page.causes import exception_line
 from evalreg.reports.page.fields import SplitRow
 from evalreg.reports.page.model import Field, Grade, Side, Trial
 from evalreg.results.result import Record, Result, outcome_of
-from evalreg.results.run_folder import RunFolder
-from evalreg.results.saved_records import results_of
-from evalreg.results.summary import Summary
+from evalreg.store.run_folder import RunFolder
+from evalreg.store.saved_records import results_of
+from evalreg.store.summary import Summary
 from evalreg.text import count
 
 _NOT_ACCEPTED = "Not kept. Accept a baseline with --with-answers to see it here."

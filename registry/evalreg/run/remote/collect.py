@@ -19,18 +19,28 @@ from evalreg.results.entries import (
     results_in,
 )
 from evalreg.results.result import Result, errored
+from evalreg.run.bill import note_judge_call
 from evalreg.run.remote.polling import run_fault, wait_for
-from evalreg.run.remote.state import SubmittedRun
 from evalreg.run.remote.submit import SentRows
 from evalreg.run.result_store import GradedLine, ResultStore
+from evalreg.run.sources.target import question_of
+from evalreg.run.state import SubmittedRun
+from evalreg.store.run_folder import RunFolder
 from evalreg.suite.binding import Binding
+from evalreg.targets.answer_log import AnswerLog, SavedAnswer
 from evalreg.text import count
 
 
 class Collector:
-    """Reads runs back. `deadline` is on the monotonic clock."""
+    """Reads runs back. `deadline` is on the monotonic clock.
 
-    def __init__(self, context: Context, deadline: float) -> None:
+    The judge's calls go on the bill in `folder`, and a hosted target's answers into `log`.
+    """
+
+    def __init__(
+        self, context: Context, deadline: float, folder: RunFolder, log: AnswerLog | None
+    ) -> None:
+        self._folder, self._log = folder, log
         self._project, self._deadline = context.project(), deadline
         self.listener = context.listener
         self.warnings: list[str] = []
@@ -72,7 +82,7 @@ class Collector:
                 strays += 1
                 continue
             position = positions[int(number)]
-            graded = read_item(sent.binding, item, lines.get(position).line)
+            graded = self._read(sent.binding, item, lines.get(position).line)
             results.put(_agreed(results.get(position), graded) if arrived[int(number)] else graded)
             arrived[int(number)] = True
         fault = fault or self.weigh_error(ended, is_whole=all(arrived))
@@ -85,20 +95,27 @@ class Collector:
             fault = f"the service returned {count(strays, 'output item')} for no row that was sent"
         return [fault] if fault else []
 
-
-def read_item(binding: Binding, item: Json, line: Line) -> GradedLine:
-    """Read one output item: its target's reply, if it has one, and its results."""
-    if binding.suite.target:
-        reply = _captured(item)
-        if failure := _target_failure(binding, item, reply, error_in(item)):
-            return GradedLine(replace(line, fault=failure), _errors(binding, failure))
-        line = replace(line, fault=None)
-        if reply:
-            row = orjson.loads(line.json)
-            asked = binding.suite.target.conversation(row)
-            line.json = orjson.dumps(binding.views.with_new_reply(row, asked, reply))
-            line.answer = Answer(reply.text, reply.seconds, reply.tokens)
-    return GradedLine(line, results_in(item, binding.criteria))
+    def _read(self, binding: Binding, item: Json, line: Line) -> GradedLine:
+        """Read one output item: its target's reply, if it has one, and its results."""
+        if target := binding.suite.target:
+            reply = _captured(item)
+            if failure := _target_failure(binding, item, reply, error_in(item)):
+                return GradedLine(replace(line, fault=failure), _errors(binding, failure))
+            line = replace(line, fault=None)
+            if reply:
+                row = orjson.loads(line.json)
+                if self._log is not None and line.position not in self._log:
+                    self._log.put(
+                        SavedAnswer(line.position, reply, line.id, question_of(target, row))
+                    )
+                line.json = orjson.dumps(
+                    binding.views.with_new_reply(row, target.conversation(row), reply)
+                )
+                line.answer = Answer(reply.text, reply.seconds, reply.tokens)
+        results = results_in(item, binding.criteria)
+        for criterion in (each for each in binding.criteria if not each.is_code):
+            note_judge_call(self._folder, results[criterion.name])
+        return GradedLine(line, results)
 
 
 def _errors(binding: Binding, message: str) -> dict[str, Result]:

@@ -1,25 +1,31 @@
 """The executor that grades in a project: send the rows, wait, read, and retry what errored."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Self
 
 from evalreg.context import Context
 from evalreg.datasets.block import Line, lines_of
-from evalreg.results.correction import with_calibrations
 from evalreg.results.entries import total_of
 from evalreg.results.result import GradedBlock
-from evalreg.results.run_folder import RunFolder
-from evalreg.results.summary import Summary
 from evalreg.run.prepare import PreparedRun
 from evalreg.run.remote.collect import Collector
 from evalreg.run.remote.polling import run_fault
-from evalreg.run.remote.retry import add_local_tracebacks, grade_deferred, retry_errors
-from evalreg.run.remote.state import RunState, SubmittedRun
+from evalreg.run.remote.retry import add_local_tracebacks, grade_answers, retry_errors
 from evalreg.run.remote.submit import SentRows, Submitter
 from evalreg.run.result_store import GradedLine, ResultStore
 from evalreg.run.sources.base import ServiceRows
+from evalreg.run.state import RunState, SubmittedRun
+from evalreg.store.run_folder import RunFolder
+from evalreg.store.summary import Summary
+from evalreg.targets.answer_log import AnswerLog
+from evalreg.verdict.correction import with_calibrations
+
+#: How long a cancelled run may take to end.
+CANCELLING_SECONDS = 60
 
 
 class RemoteExecutor:
@@ -31,38 +37,57 @@ class RemoteExecutor:
     def __init__(
         self, context: Context, run: PreparedRun, state: RunState, folder: RunFolder
     ) -> None:
-        self._context, self._run, self._state = context, run, state
+        self._context, self._run, self._state, self._folder = context, run, state, folder
         self._submitter = Submitter(context, state, folder)
         self._store = ResultStore(run.binding)
+        target = run.suite.target
+        self._is_hosted = bool(target and target.is_hosted)
+        # Code can fail a whole run, and the answers in it with that, so it grades them afterwards.
+        # A run from before 0.3.0 has no request, and has sent its code with the questions.
+        self._code = [each.name for each in run.binding.criteria if each.is_code and state.request]
+        #: The positions of a hosted target's answers that an earlier run gave.
+        self._reused: set[int] = set()
         self._sent: list[SentRows] = []
         self._problems: list[str] = []
         self._warnings: list[str] = []
-        self._retried: Counter[str] = Counter(target_calls=state.repeated_calls)
+        self._retried: Counter[str] = Counter()
 
     def __enter__(self) -> Self:
-        self._store.__enter__()
+        self._open, self._log = ExitStack(), None
+        self._open.enter_context(self._store)
+        if self._is_hosted and self._folder.answers_file.exists():
+            self._log = self._open.enter_context(AnswerLog(self._folder.answers_file, to_add=True))
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._store.__exit__()
+        self._open.close()
 
     def submit(self) -> None:
         binding, source = self._run.binding, self._run.source
         if isinstance(source, ServiceRows):
             self._submit_supplied(source)
             return
-        target = binding.suite.target
-        if target and not target.is_hosted:
+        if self._is_hosted:
+            later = {*binding.deferred(), *self._code}
+            at_once = {each.name for each in binding.criteria} - later
+            binding = binding.only(at_once) if at_once else binding.only_asking()
+        elif binding.suite.target:
             binding = binding.captured()
-        at_once = {each.name for each in binding.criteria} - set(binding.deferred())
-        binding = binding.only(at_once) if at_once else binding.only_asking()
         self._sent = self._submitter.send(
-            binding, source, self._sound_lines(), file_id=self._state.file_id
+            binding, source, self._lines_to_send(), file_id=self._state.file_id
         )
+
+    def read_answers(self) -> None:
+        """Log the answers in a cancelled run. Nothing is sent."""
+        self._submitter.may_create = False
+        self.submit()
+        collector = self._collector(time.monotonic() + CANCELLING_SECONDS)
+        for sent in self._sent:
+            collector.collect(sent, self._store)
 
     def grade(self, deadline: float) -> Iterator[GradedBlock]:
         """Wait for what `submit` sent, and yield its rows with their results."""
-        collector, source = Collector(self._context, deadline), self._run.source
+        collector, source = self._collector(deadline), self._run.source
         self._warnings = collector.warnings
         if isinstance(source, ServiceRows):
             part = self._submit_supplied(source)
@@ -78,8 +103,10 @@ class RemoteExecutor:
         for sent in self._sent:
             self._problems += collector.collect(sent, self._store)
         # A run that failed or was cancelled cannot pass, so nothing more is spent on it.
-        if not self._problems:
-            self._problems += grade_deferred(self._run, self._store, self._submitter, collector)
+        if not self._problems and self._is_hosted:
+            self._problems += grade_answers(
+                self._run, self._code, self._reused, self._store, self._submitter, collector
+            )
         if not self._problems:
             retries = self._state.retries
             self._retried += retry_errors(
@@ -104,10 +131,17 @@ class RemoteExecutor:
             source.name, binding, evaluation, lambda: source.run_payload(project)
         )
 
-    def _sound_lines(self) -> Iterator[Line]:
-        """Put every line in the store, and yield those that can be graded."""
+    def _collector(self, deadline: float) -> Collector:
+        # Every part is read again, so the bill starts afresh.
+        self._folder.judge_calls_file.unlink(missing_ok=True)
+        return Collector(self._context, deadline, self._folder, self._log)
+
+    def _lines_to_send(self) -> Iterator[Line]:
+        """Put every line in the store, and yield those for the first run."""
         for block in self._run.source.blocks():
             for line in lines_of(block):
                 self._store.put(GradedLine(line))
-                if not line.fault:
+                if self._is_hosted and line.answer:
+                    self._reused.add(line.position)
+                elif not line.fault:
                     yield line

@@ -1,194 +1,252 @@
 """`run`: a suite graded in the project. It can be started, attached to and cancelled."""
 
-import os
+import json
 import time
+import tomllib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 from evalreg.catalog.verify import check_pins
 from evalreg.context import Context
 from evalreg.diagnostics import display
 from evalreg.errors import EvalregError, ServiceError
-from evalreg.results.run_folder import RunFolder
-from evalreg.results.summary import Summary
+from evalreg.files import Document
+from evalreg.kinds.mapping import RunInputs
+from evalreg.lock import Lock
+from evalreg.run.answers import answered
 from evalreg.run.baselines import choose_baseline
-from evalreg.run.conclude import record, report
-from evalreg.run.evaluators import published_evaluators
-from evalreg.run.new_run import NewRun, answered, new_run
-from evalreg.run.options import RunOptions
+from evalreg.run.drive import Run, drive, start
+from evalreg.run.evaluators import fetched_evaluators, published_evaluators
+from evalreg.run.history import report
 from evalreg.run.preflight import check_project_judge, check_protocol
-from evalreg.run.prepare import PreparedRun, prepare
-from evalreg.run.remote.executor import RemoteExecutor
+from evalreg.run.prepare import PreparedRun, prepare, select, supplied_run
+from evalreg.run.remote.executor import CANCELLING_SECONDS, RemoteExecutor
 from evalreg.run.remote.pinning import publish_and_pin
 from evalreg.run.remote.polling import DeadlineError
-from evalreg.run.remote.state import RunState
 from evalreg.run.remote.submit import MAX_RUN_ROWS, find_run
-from evalreg.run.resuming import find_resumable, is_pending
+from evalreg.run.request import PathLike, RunRequest
 from evalreg.run.sources.base import ServiceRows
 from evalreg.run.sources.saved import SavedRows, save_rows
-from evalreg.suite.binding import Binding
+from evalreg.run.state import RunState
+from evalreg.store.run_folder import RunFolder
+from evalreg.store.runs import SavedRuns
+from evalreg.store.summary import Summary
+from evalreg.suite.binding import bind
 from evalreg.suite.spec import SuiteSpec
-from evalreg.text import shell_word
+from evalreg.verdict.comparison import open_baseline
 from evalreg.verdict.conclusion import conclude
 from evalreg.verdict.scores import Scores
 
-PathLike = str | os.PathLike[str]
 
-
-def start(
-    context: Context,
-    given: PathLike | SuiteSpec | None,
-    options: RunOptions,
-    timeout: float | None,
-    *,
-    publish: bool,
+def run_in_project(
+    context: Context, request: RunRequest, timeout: float | None, *, publish: bool
 ) -> Summary:
     """Check and save a new run, send it, and unless `timeout` is None, wait for its verdict."""
-    if options.resume is not None:
-        folder = find_resumable(options.resume, context.runs)
-        if is_pending(folder):
-            return attach(context, folder.path, options.baseline, timeout)
-    with new_run(context, "run", given, options) as new:
+    if request.resume and (folder := SavedRuns(context.config).find(request.resume)).is_pending():
+        return attach(context, folder.path, request.baseline, timeout)
+    with start(context, request) as run:
         context.require_endpoint()
-        suite, options = new.suite, new.options
-        baseline = choose_baseline(context, options.baseline, new.folder, suite)
         if publish:
-            publish_and_pin(context, suite)
-        evaluators = published_evaluators(context, suite, context.lock)
-        with prepare(suite, evaluators, options, context.judge_name, context.project) as run:
-            state = RunState.of(context, run, options)
-            state.note_baseline(baseline)
-            run = _save(context, run, state, new)
-        return _carry_out(context, run, state, new.folder, timeout)
+            publish_and_pin(context, run.suite)
+        evaluators = published_evaluators(context, run.suite, context.lock)
+        prepared = run.resources.enter_context(
+            prepare(run.suite, evaluators, run.request, context.judge_name, context.project)
+        )
+        if target := run.suite.target:
+            check_project_judge(context, prepared.binding)
+            check_protocol(context, target)
+            if not isinstance(prepared.source, ServiceRows):
+                prepared = answered(run, prepared, asks_here=not target.is_hosted)
+        run.begin()
+        return _follow(run, _save_as_pending(run, prepared), timeout)
 
 
 def attach(
     context: Context, name: PathLike, baseline: PathLike | None, timeout: float | None
 ) -> Summary:
     """Wait for a run that was started earlier, in the project where it was started."""
-    context, state, folder = _find_started(context, name)
-    if not folder.summary().pending:
-        return report(context, folder.path, baseline)
-    state.suite_spec().refuse_row_options(baseline=baseline)
-    if baseline is not None:
-        state.note_baseline(choose_baseline(context, baseline, folder, state.suite_spec()))
-    return _carry_out(context, state.prepared(context, folder), state, folder, timeout)
+    folder = SavedRuns(context.config).find(name)
+    with _reopened(context, folder) as run:
+        if run is None:
+            return report(context, folder.path, baseline)
+        state = run.state
+        run.suite.refuse_row_options(baseline=baseline)
+        if baseline is not None:
+            run.baseline = choose_baseline(context, baseline, folder, run.suite)
+            _note_baseline(run)
+        elif state.baseline is not None:
+            run.baseline = open_baseline(Path(state.baseline))
+            run.baseline.chosen_by = state.baseline_chosen_by
+        return _follow(run, _as_prepared(run), timeout)
 
 
 def cancel(context: Context, name: PathLike) -> Summary:
     """Cancel each of a run's parts, and save a summary that cannot pass."""
-    context, state, folder = _find_started(context, name)
-    if not folder.summary().pending:
-        message = f"{display(folder.path)} has already ended"
-        raise EvalregError(message, "show it with `evalreg report`")
-    project = context.project()
-    for part in state.parts:
-        if run_id := part.run_id or find_run(project, part):
-            project.evals.cancel_run(part.eval_id, run_id)
-    folder.results_file.write_bytes(b"")
-    ended = replace(state.pending_summary(folder), pending=None, problems=["the run was cancelled"])
-    summary = conclude(ended, Scores({}, 1), None)
-    folder.save(summary)
-    return summary
-
-
-def _save(context: Context, run: PreparedRun, state: RunState, new: NewRun) -> PreparedRun:
-    """Save the run as pending, with a function's replies in its rows, and return it as saved."""
-    target = run.suite.target
-    if target:
-        check_project_judge(context, run.binding)
-        check_protocol(context, target)
-    with ExitStack() as stack:
-        if target and not target.is_hosted:
-            run = stack.enter_context(answered(context, run, new))
-        draft = stack.enter_context(new.folder.draft())
-        if not isinstance(run.source, ServiceRows):
-            binding = _save_rows(run, state, draft)
-            state.origin = state.origin.after_reading(run, new.answers)
-            run = PreparedRun(binding, SavedRows(new.folder, binding, state.dataset))
-        state.save(draft)
-        draft.save(state.pending_summary(new.folder))
-        new.earlier.move_aside()
-    return run
-
-
-def _save_rows(run: PreparedRun, state: RunState, folder: RunFolder) -> Binding:
-    lines = save_rows(run.source, run.binding, folder)
-    binding = run.source.final_binding(run.binding)
-    assert binding.inputs is not None
-    state.note_inputs(binding.inputs)
-    state.rows = lines // run.suite.trials
-    described = run.source.describe(state.pending_summary(folder))
-    state.repeated_calls = described.retries.get("target_calls", 0)
-    if lines <= MAX_RUN_ROWS:
-        state.file_id = run.source.registered_as(folder.rows_file)
-    return binding
-
-
-def _find_started(context: Context, name: PathLike) -> tuple[Context, RunState, RunFolder]:
-    """Return a saved run, with the context of the environment that it was started in."""
-    folder = RunFolder.find(name, context.runs)
-    state = RunState.load(folder)
-    if state.environment and not context.environment.name:
-        context = context.sibling(state.environment)
-    lock, endpoint = state.pinned(folder), context.require_endpoint()
-    if not lock.is_for(endpoint):
-        message = f"the run was started in {lock.endpoint}, not in {endpoint}"
-        raise EvalregError(message, "choose that project with `--env`")
-    return context, state, folder
-
-
-def _carry_out(
-    context: Context, run: PreparedRun, state: RunState, folder: RunFolder, timeout: float | None
-) -> Summary:
-    """Send what is not yet sent and, unless `timeout` is None, wait for the verdict."""
-    baseline = state.noted_baseline()
-    with folder.claimed(), RemoteExecutor(context, run, state, folder) as executor:
-        with _saying_how_to_go_on(context, state, folder):
-            executor.submit()
-        if timeout is None:
-            return state.pending_summary(folder)
+    folder = SavedRuns(context.config).find(name)
+    with _reopened(context, folder, wait=None) as run:
+        if run is None:
+            message = f"{display(folder.path)} has already ended"
+            raise EvalregError(message, "show it with `evalreg report`")
+        project = run.context.project()
+        for part in run.state.parts:
+            if run_id := part.run_id or find_run(project, part):
+                project.evals.cancel_run(part.eval_id, run_id)
+    # A process that is following the run holds the claim, and now ends the run itself.
+    with _reopened(run.context, folder, wait=CANCELLING_SECONDS) as run:
+        if run is None:
+            return folder.summary()
+        state, target = run.state, run.suite.target
+        if target and target.is_hosted and folder.answers_file.exists():
+            _keep_answers(run)
+        ended = replace(state.pending_summary(folder), pending=None)
+        summary = conclude(replace(ended, problems=["the run was cancelled"]), Scores({}, 1), None)
         with folder.draft() as draft:
-            with _saying_how_to_go_on(context, state, folder):
-                graded = executor.grade(time.monotonic() + timeout)
-                figures, scores = record(run, graded, draft)
-                figures = state.origin.stamp(executor.describe(figures))
-            summary = conclude(_with_drift(context, run, figures, folder), scores, baseline)
-            state.save(draft)
+            draft.results_file.touch()
             draft.save(summary)
-    return replace(summary, folder=folder.path)
+        return summary
+
+
+def _keep_answers(run: Run) -> None:
+    """Put what a hosted target had answered in the log, for `--answers` and `--resume`."""
+    try:
+        with RemoteExecutor(run.context, _as_prepared(run), run.state, run.folder) as executor:
+            executor.read_answers()
+    except EvalregError as error:
+        run.context.listener.note(f"The answers so far could not be saved: {error.message}")
+
+
+def _save_as_pending(run: Run, prepared: PreparedRun) -> PreparedRun:
+    """Save all that another process needs to finish the run, and return it as saved."""
+    state, suite, source, binding = run.state, run.suite, prepared.source, prepared.binding
+    pins = {name: binding.evaluators[name].pin for name in suite.evaluators}
+    state.lock, state.judge = replace(run.context.lock, pins=pins).to_dict(), binding.judge
+    state.suite_file, state.suite_text = suite.document.path.name, suite.document.text
+    state.only, state.target = list(suite.criteria), suite.target.who if suite.target else {}
+    state.retries, state.since, state.dataset = run.request.retries, run.request.since, source.name
+    _note_baseline(run)
+    with run.folder.draft() as draft:
+        if not isinstance(source, ServiceRows):
+            lines = save_rows(source, binding, draft)
+            run.note_rows(prepared)
+            binding = source.final_binding(binding)
+            inputs = binding.inputs
+            assert inputs is not None
+            state.columns, state.only_words = sorted(inputs.columns or ()), inputs.only_words
+            state.reply_parts = None if inputs.parts is None else sorted(inputs.parts)
+            state.rows = lines // suite.trials
+            described = source.describe(state.pending_summary(draft))
+            state.repeated_calls += described.retries.get("target_calls", 0)
+            if lines <= MAX_RUN_ROWS:
+                state.file_id = source.registered_as(draft.rows_file)
+            prepared = PreparedRun(binding, SavedRows(run.folder, binding, state.dataset))
+        state.save(draft)
+        draft.save(state.pending_summary(run.folder))
+    return prepared
+
+
+def _note_baseline(run: Run) -> None:
+    if run.baseline:
+        run.state.baseline = str(run.baseline.path.resolve())
+        run.state.baseline_chosen_by = run.baseline.chosen_by
 
 
 @contextmanager
-def _saying_how_to_go_on(context: Context, state: RunState, folder: RunFolder) -> Iterator[None]:
-    command = _attach_command(folder)
+def _reopened(
+    context: Context, folder: RunFolder, *, wait: float | None = 0
+) -> Iterator[Run | None]:
+    """Yield a pending run in the environment where it was started, or None if it has ended.
+
+    It is claimed within `wait` seconds, unless that is None.
+    """
+    with folder.claimed(wait=wait) if wait is not None and folder.is_pending() else nullcontext():
+        is_pending, state = bool(folder.summary().pending), RunState.load(folder)
+        if state is None or state.lock is None:
+            message = f"{display(folder.path)} was scored here, and has no run in a project"
+            raise EvalregError(message, "show it with `evalreg report`")
+        if state.environment and not context.environment.name:
+            context = context.sibling(state.environment)
+        lock, endpoint = _pinned(state, folder), context.require_endpoint()
+        if not lock.is_for(endpoint):
+            message = f"the run was started in {lock.endpoint}, not in {endpoint}"
+            raise EvalregError(message, "choose that project with `--env`")
+        request = state.request or RunRequest("run")
+        yield (
+            Run(context, request, _suite_of(state, context.root), folder, state)
+            if is_pending
+            else None
+        )
+
+
+def _pinned(state: RunState, folder: RunFolder) -> Lock:
+    return Lock.parse(json.dumps(state.lock), folder.state_file)
+
+
+def _suite_of(state: RunState, root: Path) -> SuiteSpec:
+    text, who = state.suite_text, state.target or {}
+    whole = SuiteSpec.of(
+        Document(root / (state.origin.suite_file or state.suite_file), text, tomllib.loads(text))
+    )
+    named = {"callable": who.get("function"), "agent": who.get("agent"), "model": who.get("model")}
+    request = RunRequest.of(
+        "run", None, only=state.only, limit=state.origin.limit, since=state.since, **named
+    )
+    suite = select(root, whole if state.since else whole.on_rows(), request)
+    return replace(suite, trials=state.trials, target=None if state.target == {} else suite.target)
+
+
+def _as_prepared(run: Run) -> PreparedRun:
+    """Return the run as it was prepared, once its pins are seen to hold."""
+    state, suite = run.state, run.suite
+    evaluators = fetched_evaluators(run.context, suite, _pinned(state, run.folder))
+    if suite.red_team or suite.monitor:
+        return supplied_run(suite, evaluators, state.judge, state.since)
+    parts = None if state.reply_parts is None else set(state.reply_parts)
+    inputs = RunInputs(set(state.columns or ()), bool(suite.target), parts, state.only_words)
+    binding = bind(suite, evaluators, inputs, state.judge)
+    return PreparedRun(binding, SavedRows(run.folder, binding, state.dataset))
+
+
+def _follow(run: Run, prepared: PreparedRun, timeout: float | None) -> Summary:
+    """Send what is not yet sent and, unless `timeout` is None, wait for the verdict."""
+    executor = RemoteExecutor(run.context, prepared, run.state, run.folder)
+    with executor, _saying_how_to_go_on(run):
+        executor.submit()
+        if timeout is None:
+            return run.state.pending_summary(run.folder)
+        graded = executor.grade(time.monotonic() + timeout)
+        return drive(run, prepared, graded, partial(_described, run.context, prepared, executor))
+
+
+@contextmanager
+def _saying_how_to_go_on(run: Run) -> Iterator[None]:
+    command = f"evalreg run --attach {run.folder.shown}"
     next_step = f"resume it with `{command}`, or cancel it with `{command} --cancel`"
     try:
         yield
     except KeyboardInterrupt:
-        context.listener.note(f"The run goes on in the project: {next_step}")
+        run.context.listener.note(f"The run goes on in the project: {next_step}")
         raise
     except DeadlineError as error:
         raise DeadlineError(error.message, f"the run goes on in the project: {next_step}") from None
     except ServiceError as error:
-        if error.outcome_unknown or any(part.run_id for part in state.parts):
-            context.listener.note(f"The run may go on in the project: {next_step}")
+        if error.outcome_unknown or any(part.run_id for part in run.state.parts):
+            run.context.listener.note(f"The run may go on in the project: {next_step}")
         raise
 
 
-def _with_drift(context: Context, run: PreparedRun, figures: Summary, folder: RunFolder) -> Summary:
-    """Return the figures with a problem if a pinned version changed while it was grading."""
+def _described(
+    context: Context, prepared: PreparedRun, executor: RemoteExecutor, figures: Summary
+) -> Summary:
+    """Return the figures with the executor's problems, and one if a pin changed meanwhile."""
+    figures = executor.describe(figures)
     try:
-        check_pins(context.project().catalog, [each.pin for each in run.binding.criteria])
+        check_pins(context.project().catalog, [each.pin for each in prepared.binding.criteria])
     except ServiceError:
-        context.listener.note(f"The run has ended; collect it with `{_attach_command(folder)}`")
         raise
     except EvalregError as error:
         drift = f"a pin changed while the run was going: {error.message}"
         return replace(figures, problems=[*figures.problems, drift])
     return figures
-
-
-def _attach_command(folder: RunFolder) -> str:
-    return f"evalreg run --attach {shell_word(display(folder.path))}"

@@ -10,7 +10,7 @@ from evalreg.definition import Json
 from evalreg.errors import EvalregError
 from evalreg.listener import Listener
 from evalreg.results.entries import error_in, total_of
-from evalreg.run.remote.state import SubmittedRun
+from evalreg.run.state import SubmittedRun
 
 if TYPE_CHECKING:
     from evalreg.foundry.project import Project

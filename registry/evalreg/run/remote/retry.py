@@ -1,7 +1,7 @@
 """What is done about a project's errors: ask again, and then explain those that stay."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from itertools import islice
 
 from evalreg.context import Context
@@ -22,19 +22,32 @@ MAX_TRACEBACKS = 20
 _SOURCE_REFUSED = "Invalid grader source"
 
 
-def grade_deferred(
-    run: PreparedRun, store: ResultStore, submitter: Submitter, collector: Collector
+def grade_answers(
+    run: PreparedRun,
+    code: Collection[str],
+    reused: Container[int],
+    store: ResultStore,
+    submitter: Submitter,
+    collector: Collector,
 ) -> list[str]:
-    """Grade the captured replies with the criteria that a hosted target's run could not feed.
+    """Grade a hosted target's replies with the criteria that did not go with the questions.
 
+    Those are `code` and the readers of `messages`, and for the `reused` lines all the others too.
     Returns why the run cannot pass, if it cannot.
     """
-    if not (names := run.binding.deferred()):
-        return []
+    binding, conversations = run.binding, run.binding.deferred()
+    code = [name for name in code if name not in conversations]
+    others = [each.name for each in binding.criteria if each.name not in (*code, *conversations)]
     for each in store.lines():
-        store.put(_awaiting(names, each))
-    answered = (each.line for each in store.lines() if each.line.answer and not each.line.fault)
-    sent = submitter.send(run.binding.captured(names), run.source, answered, "conversations")
+        store.put(_awaiting([*code, *conversations], each))
+    sent = []
+    for label, names in {"conversations": conversations, "code": code, "resumed": others}.items():
+        if names:
+            lines = (
+                each.line for each in store.lines() if each.line.answer and not each.line.fault
+            )
+            wanted = (line for line in lines if names is not others or line.position in reused)
+            sent += submitter.send(binding.captured(names), run.source, wanted, label)
     return [problem for each in sent for problem in _merge(each, store, collector)]
 
 

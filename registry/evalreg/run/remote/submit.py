@@ -16,11 +16,11 @@ from evalreg.catalog.stamp import KEY, SUITE, Provenance
 from evalreg.context import Context
 from evalreg.datasets.block import Line
 from evalreg.definition import Json, digest_of
-from evalreg.results.run_folder import RunFolder
 from evalreg.run.remote.creating import create_once, find_keyed, find_or_create_eval, keyed_eval
-from evalreg.run.remote.state import RunState, SubmittedRun
 from evalreg.run.sources.base import RowSource
+from evalreg.run.state import RunState, SubmittedRun
 from evalreg.scratch import scratch_folder
+from evalreg.store.run_folder import RunFolder
 from evalreg.suite.binding import Binding
 from evalreg.suite.payloads import eval_payload, file_source, inline_source, run_payload
 
@@ -48,6 +48,8 @@ class Submitter:
         self._state, self._folder = state, folder
         self._stamp = Provenance.of(context.root, os.environ).metadata({SUITE: state.suite})
         self._evals: dict[str, str] = {}
+        #: Whether `send` may start a run, or only finds those that were started.
+        self.may_create = True
 
     def send(
         self,
@@ -80,6 +82,9 @@ class Submitter:
                 about = ", ".join(filter(None, [label, number]))
                 name = f"{binding.suite.name} ({about})" if about else binding.suite.name
                 build = partial(payload, file, digest, name)
+                known = self._part(f"{about} {digest}")
+                if not (self.may_create or (known and known.run_id)):
+                    return sent
                 part = self.run(f"{about} {digest}", binding, evaluation, build)
                 sent.append(SentRows(part, binding, positions))
 
@@ -88,8 +93,7 @@ class Submitter:
     ) -> SubmittedRun:
         """Return the run that `label` names, creating it and its eval unless they exist."""
         evals, key = self._project.evals, digest_of([self._state.id, label])
-        part = next((each for each in self._state.parts if each.key == key), None)
-        if part is None:
+        if (part := self._part(label)) is None:
             part = SubmittedRun(key, self._eval(binding, evaluation))
             self._state.parts.append(part)
             self._save()
@@ -105,6 +109,10 @@ class Submitter:
             self._listener.note(f"Started run {part.run_id} of eval {part.eval_id}")
             self._save()
         return part
+
+    def _part(self, label: str) -> SubmittedRun | None:
+        key = digest_of([self._state.id, label])
+        return next((each for each in self._state.parts if each.key == key), None)
 
     def _save(self) -> None:
         self._state.save(self._folder)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from evalreg.definition import Json
     from evalreg.foundry.project import Project
     from evalreg.results.result import GradedBlock
-    from evalreg.results.summary import Summary
+    from evalreg.store.summary import Summary
     from evalreg.suite.binding import Binding
     from evalreg.suite.payloads import Payloads
 
@@ -43,6 +43,10 @@ class RowSource(ABC):
     def is_whole(self) -> bool:
         """Whether a limit is known to have left no row out. Ask once `blocks` has ended."""
         return False
+
+    def own_columns(self) -> frozenset[str] | None:
+        """Return the columns that the rows had before the suite's `[columns]` and `[defaults]`."""
+        return None
 
     def registered_as(self, saved: Path) -> str | None:
         """Return the id of the project's dataset that equals the file `saved`, if one does."""

@@ -12,7 +12,7 @@ from evalreg.datasets.staging import Dataset, GivenRows
 from evalreg.diagnostics import Problem
 from evalreg.errors import EvalregError
 from evalreg.run.inputs import with_views
-from evalreg.run.options import Rows
+from evalreg.run.request import Rows
 from evalreg.run.sources.base import RowSource
 from evalreg.suite import payloads
 from evalreg.suite.binding import Binding
@@ -57,6 +57,9 @@ class DatasetRows(RowSource):
 
     def is_whole(self) -> bool:
         return not self._dataset.is_cut
+
+    def own_columns(self) -> frozenset[str]:
+        return self._dataset.source_columns
 
     def registered_as(self, saved: Path) -> str | None:
         # The service would grade the bad rows too.

@@ -11,9 +11,9 @@ from evalreg.definition import Json, digest_of
 from evalreg.reply.messages import text_of
 from evalreg.results.entries import as_object, as_objects
 from evalreg.results.result import GradedBlock, errored
-from evalreg.results.summary import Attack, RedTeamSummary, Summary
 from evalreg.run.sources.attacks import GradedAttack, read_attack, worst_of
 from evalreg.run.sources.base import ServiceRows
+from evalreg.store.summary import Attack, RedTeamSummary, Summary
 from evalreg.suite.binding import Binding
 from evalreg.suite.gate_rules import MEDIUM, parse_gate
 from evalreg.suite.payloads import Payloads, file_source, scenario_eval

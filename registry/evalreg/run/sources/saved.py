@@ -9,9 +9,9 @@ from evalreg.datasets.block import Answer, Block, read_blocks
 from evalreg.datasets.row_ids import identify
 from evalreg.files import refuse, unreadable
 from evalreg.results.result import GradedBlock
-from evalreg.results.run_folder import RunFolder
 from evalreg.run.result_store import ResultStore
 from evalreg.run.sources.base import RowSource
+from evalreg.store.run_folder import RunFolder
 from evalreg.suite import payloads
 from evalreg.suite.binding import Binding
 from evalreg.suite.columns import not_inputs

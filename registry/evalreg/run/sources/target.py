@@ -15,12 +15,12 @@ from evalreg.listener import Listener
 from evalreg.reply import Reply
 from evalreg.reply.places import CONTEXT
 from evalreg.reply.views import without_reply
-from evalreg.results.summary import Summary
 from evalreg.run.sources.base import RowSource
+from evalreg.store.summary import Summary
 from evalreg.suite.binding import Binding
 from evalreg.suite.payloads import Payloads
 from evalreg.suite.target import Target, TargetError
-from evalreg.targets.answer_log import AnswerLog
+from evalreg.targets.answer_log import AnswerLog, SavedAnswer
 from evalreg.targets.caller import Caller
 from evalreg.text import count
 
@@ -47,6 +47,8 @@ class AnsweredRows(RowSource):
         assert binding.suite.target is not None
         self.name = questions.name
         self.failed_calls = 0
+        #: Whether a row with no saved reply is left as it is, for a project to ask.
+        self.is_asked_later = False
         self._questions, self._binding, self._target = questions, binding, binding.suite.target
         self._caller, self._log, self._listener = caller, log, listener
         self._ended = 0
@@ -81,6 +83,9 @@ class AnsweredRows(RowSource):
     def is_whole(self) -> bool:
         return self._questions.is_whole()
 
+    def own_columns(self) -> frozenset[str] | None:
+        return self._questions.own_columns()
+
     def describe(self, summary: Summary) -> Summary:
         return summary.with_retries(target_calls=self._caller.repeated if self._caller else 0)
 
@@ -114,6 +119,8 @@ class AnsweredRows(RowSource):
             return line
         if reply := self._log.get(line.position):
             return self._with_reply(line, reply)
+        if self.is_asked_later:
+            return line
         return _failed(line, "the run whose answers these are has none for this row")
 
     async def _ask(self, line: Line) -> Line:
@@ -128,7 +135,8 @@ class AnsweredRows(RowSource):
             self._advance(1)
         if self._target.is_hosted:
             reply = reply.as_hosted()
-        self._log.put(line.position, reply, line.id, question_of(self._target, row))
+        given = question_of(self._target, row), row_hash(row) if self._caller.gives_row else ""
+        self._log.put(SavedAnswer(line.position, reply, line.id, *given))
         return self._with_reply(line, reply)
 
     def _with_reply(self, line: Line, reply: Reply) -> Line:
@@ -150,6 +158,11 @@ def question_of(target: Target, row: Json) -> str:
             asked = orjson.dumps(target.conversation(columns), option=orjson.OPT_SORT_KEYS)
             return xxh3_128_hexdigest(asked)
     return ""
+
+
+def row_hash(row: Json) -> str:
+    """Return a hash of what a function gets as its `row`."""
+    return xxh3_128_hexdigest(orjson.dumps(without_reply(row), option=orjson.OPT_SORT_KEYS))
 
 
 def _failed(line: Line, cause: str) -> Line:

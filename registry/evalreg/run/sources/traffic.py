@@ -11,9 +11,9 @@ from evalreg.definition import Json, digest_of
 from evalreg.errors import EvalregError
 from evalreg.foundry.rule import CRON, RESPONSES, TRACES_TYPE, Rule, Schedule
 from evalreg.results.result import GradedBlock
-from evalreg.results.summary import Summary
 from evalreg.run.sources.base import ServiceRows
 from evalreg.run.sources.traffic_items import EvalCriterion, ItemReader, trace_of
+from evalreg.store.summary import Summary
 from evalreg.suite.binding import Binding
 from evalreg.suite.monitor import HOUR, TRACE_ROLES, MonitorSpec, duration
 from evalreg.suite.payloads import Payloads, scenario_eval

@@ -1,16 +1,18 @@
 """What a run found, as `summary.json` stores it."""
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, TypedDict
+from typing import Annotated, Literal, TypedDict
+
+from msgspec import Meta
 
 from evalreg.definition import Json
 from evalreg.results.figures import GateResult as GateResult
 from evalreg.results.figures import Measure as Measure
 from evalreg.results.figures import Noise, Usage
+from evalreg.store.versioned import Format
 from evalreg.suite.gate_rules import GateTable
 
-SUMMARY_VERSION = 1
 _OF_FAILED_GATES = ("rows", "against", "absent", "missing_decides", "accept_mends")
 
 #: How a run came by its baseline: the suite's accepted file, `latest`, or a name that was given.
@@ -171,7 +173,7 @@ class Summary:
     folder: Path | None = field(default=None, compare=False)
     warnings: list[str] = field(default_factory=list)
     noise: list[Noise] = field(default_factory=list)
-    trials: int = 1
+    trials: Annotated[int, Meta(ge=1)] = 1
     partial: Partial | None = None
     #: By who was called: `target` or `judge`.
     usage: dict[str, Usage] = field(default_factory=dict)
@@ -201,7 +203,7 @@ class Summary:
         return replace(self, retries=retries)
 
     def to_dict(self) -> Json:
-        data = {"summary_version": SUMMARY_VERSION, **asdict(self)}
+        data = SUMMARY.to_dict(replace(self, folder=None))
         del data["folder"]
         _drop_unset(data, "comparison", "red_team", "pending", "partial")
         for gate in data["gates"]:
@@ -216,13 +218,8 @@ class Summary:
             _drop_unset(measure, "mapping", "parameters")
         return data
 
-    @classmethod
-    def from_dict(cls, data: Json, folder: Path | None = None) -> "Summary":
-        """Read a summary, passing over unknown keys. Raises `ValueError` if `data` is none."""
-        # Imported late: a run that has no baseline reads no summary.
-        import msgspec
 
-        return replace(msgspec.convert(data | {"folder": None}, cls), folder=folder)
+SUMMARY = Format(Summary, "summary_version", 1)
 
 
 def _drop_unset(data: Json, *keys: str) -> None:

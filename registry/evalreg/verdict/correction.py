@@ -6,8 +6,8 @@ from dataclasses import replace
 from evalreg.results.agreement import corrected_rate
 from evalreg.results.evidence import Calibrated, Evidence
 from evalreg.results.figures import Measure
-from evalreg.results.row_scores import whole_rows
-from evalreg.results.summary import Summary
+from evalreg.store.saved_records import whole_rows
+from evalreg.store.summary import Summary
 from evalreg.suite.binding import Binding
 
 

@@ -1,12 +1,16 @@
 """Reading a saved run's results, held to what its summary says of them."""
 
 from collections.abc import Iterator
+from itertools import islice
+
+import orjson
 
 from evalreg.definition import Json
 from evalreg.files import refuse
+from evalreg.reply import ANSWER
 from evalreg.results.result import Record, Result
-from evalreg.results.run_folder import RunFolder
-from evalreg.results.summary import Summary
+from evalreg.store.run_folder import RunFolder
+from evalreg.store.summary import Summary
 from evalreg.text import count, quoted
 
 _HINT = "copy the whole run folder, or run the suite again"
@@ -44,3 +48,24 @@ def rows_of(summary: Summary) -> Iterator[tuple[Record, Json]]:
         if (row := next(rows, None)) is None:
             refuse("E013", f"ends before row {record['row']:,}", _HINT, folder.rows_file)
         yield record, row
+
+
+def whole_rows(summary: Summary) -> Iterator[tuple[list[Record], Json]]:
+    """Yield each of a saved run's rows: the records of its trials, and its columns.
+
+    The columns are an answered trial's, since only a reply shows which of them are its own.
+    """
+    lines = rows_of(summary)
+    for record, columns in lines:
+        if summary.trials == 1:
+            yield [record], columns
+            continue
+        trials = [(record, columns), *islice(lines, summary.trials - 1)]
+        answered = (row for each, row in trials if each.get("answer") is not None)
+        yield [each for each, _ in trials], next(answered, columns)
+
+
+def answer_of(record: Record, columns: Json) -> str | None:
+    """Return the answer that was graded: the target's, or the one that the row holds."""
+    answer = record.get("answer", columns.get(ANSWER))
+    return answer if answer is None or isinstance(answer, str) else orjson.dumps(answer).decode()

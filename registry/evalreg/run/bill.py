@@ -1,0 +1,47 @@
+"""What a run paid for: the calls of all its parts, and none that another run made."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import msgspec
+
+from evalreg.results.result import Result
+from evalreg.store.run_folder import RunFolder
+from evalreg.store.summary import Summary
+from evalreg.verdict.costs import Costs
+
+_CALL = msgspec.json.Decoder(tuple[float | None, int | None])
+
+
+def note_judge_call(folder: RunFolder, result: Result) -> None:
+    """Put a result's cost on the bill, unless it came from the cache. Any thread may call this."""
+    call = result.get("seconds"), result.get("tokens")
+    if call != (None, None):
+        with folder.judge_calls_file.open("ab") as file:
+            file.write(msgspec.json.encode(call) + b"\n")
+
+
+def with_bill(figures: Summary, folder: RunFolder) -> Summary:
+    """Return the figures with the sums of the calls made. Those that gates use stay as graded."""
+    costs = {}
+    if folder.answers_file.exists():
+        from evalreg.targets.answer_log import AnswerLog
+
+        costs["target"] = Costs()
+        with AnswerLog(folder.answers_file) as log:
+            for reply in (each.reply for each in log if not each.is_reused):
+                costs["target"].add(reply.seconds, reply.tokens)
+    if folder.judge_calls_file.exists():
+        costs["judge"] = Costs()
+        with folder.judge_calls_file.open("rb") as calls:
+            for line in calls:
+                # A line may have been cut off by a kill.
+                with suppress(ValueError):
+                    costs["judge"].add(*_CALL.decode(line))
+    usage = dict(figures.usage)
+    for who, each in costs.items():
+        paid = each.usage()
+        if who in usage or paid.calls:
+            graded = usage.get(who, paid)
+            usage[who] = replace(graded, calls=paid.calls, seconds=paid.seconds, tokens=paid.tokens)
+    return replace(figures, usage=usage)

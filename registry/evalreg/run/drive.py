@@ -1,0 +1,171 @@
+"""The course of every run: it is recorded when it starts, and ends once.
+
+with start(context, request) as run:
+    ...  # Read and check the rows, and call `run.begin` before anything is paid for.
+    return drive(run, prepared, graded, describe)
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from evalreg.context import Context
+from evalreg.diagnostics import display
+from evalreg.errors import EvalregError
+from evalreg.results.result import GradedBlock
+from evalreg.run.baselines import choose_baseline
+from evalreg.run.bill import with_bill
+from evalreg.run.prepare import PreparedRun, select
+from evalreg.run.recorder import record
+from evalreg.run.request import RunRequest
+from evalreg.run.state import RunState, Shaping
+from evalreg.store.replacing import EarlierRun, check_replaceable
+from evalreg.store.run_folder import RunFolder
+from evalreg.store.runs import SavedRuns
+from evalreg.store.summary import Summary
+from evalreg.suite.spec import SuiteSpec
+from evalreg.verdict.conclusion import conclude
+
+if TYPE_CHECKING:
+    from evalreg.verdict.baseline import Baseline
+
+
+@dataclass
+class Run:
+    """One run while a command works on it."""
+
+    context: Context
+    request: RunRequest
+    suite: SuiteSpec
+    folder: RunFolder
+    state: RunState
+    #: The run that `--answers` names, or the finished one that is resumed.
+    answers_from: RunFolder | None = None
+    #: Whether an earlier command started the run.
+    is_continued: bool = False
+    baseline: Baseline | None = None
+    has_begun: bool = False
+    #: What stays open until the run ends.
+    resources: ExitStack = field(default_factory=ExitStack)
+
+    def begin(self, *, is_paid: bool = True) -> None:
+        """End the checks. From here on, a failure leaves the run unfinished, and not unstarted."""
+        if self.is_continued:
+            self.state.save(self.folder)
+        if is_paid and not self.has_begun:
+            command = self.folder.resume_command()
+            self.context.listener.note(f"If this run stops, go on with `{command}`")
+        self.has_begun = True
+
+    def note_rows(self, prepared: PreparedRun) -> None:
+        """Note what is known once every row has been read."""
+        suite, origin, own = self.suite, self.state.origin, prepared.source.own_columns()
+        if own is not None:
+            overridden = sorted(own.union(suite.columns).intersection(suite.defaults))
+            self.state.shaping = Shaping(suite.columns, suite.defaults, overridden)
+        if prepared.source.is_whole():
+            # With no target, the rows are those of the earlier run, so its limit counts too.
+            earlier = self.answers_from and not suite.target and self.answers_from.summary().partial
+            origin.limit = earlier.limit if earlier else None
+
+
+def plan(context: Context, request: RunRequest) -> Run:
+    """Return the run that a request stands for. Nothing is written."""
+    runs, resumed = SavedRuns(context.config), None
+    if request.resume is not None:
+        from evalreg.run.resuming import saved_request
+
+        resumed = runs.find(request.resume)
+        request = request.continuing(saved_request(resumed, request), context.root)
+    if request.suite is None:
+        raise EvalregError("there is no suite to run", "name one, or a run with `--resume`")
+    suite, answers_from = select(context.root, request.suite, request), None
+    suite.refuse_row_options(baseline=request.baseline, answers=request.answers)
+    if request.answers is not None:
+        answers_from = runs.find(request.answers)
+        request = replace(request, answers=str(answers_from.path))
+    asked = request
+    if answers_from:
+        from evalreg.run.earlier_rows import using_answers
+
+        suite, request = using_answers(suite, request, answers_from)
+    folder = RunFolder(Path(request.out).absolute()) if request.out else runs.new_folder(suite.name)
+    run = Run(context, request, suite, folder, RunState.of(context, suite, asked), answers_from)
+    if resumed:
+        from evalreg.run.resuming import go_on_from
+
+        go_on_from(resumed, run)
+    if not run.is_continued:
+        check_replaceable(run.folder)
+    return run
+
+
+@contextmanager
+def start(context: Context, request: RunRequest) -> Iterator[Run]:
+    """Yield the run, claimed and recorded. One that is refused before it begins is removed."""
+    runs = SavedRuns(context.config)
+    inputs = (request.baseline, request.answers, request.dataset, request.resume)
+    with ExitStack() as stack:
+        earlier = EarlierRun(context.config, context.listener, request.out, inputs)
+        stack.enter_context(earlier)
+        if request.resume is not None:
+            resumed = runs.find(request.resume)
+            request = replace(request, resume=str(resumed.path))
+            if not resumed.is_finished():
+                stack.enter_context(resumed.claimed())
+        run, written = plan(context, request), []
+        if not run.is_continued:
+            _refuse_to_replace_inputs(run, earlier)
+            if not request.out:
+                # Made now, with its .gitignore, since rows and answers will land in it.
+                context.config.state_folder()
+            stack.enter_context(run.folder.claimed())
+            earlier.move_aside()
+            run.state.save(run.folder)
+            written = [*run.folder.files, *([runs.note(run.folder)] if request.out else [])]
+        try:
+            run.baseline = choose_baseline(context, run.request.baseline, run.folder, run.suite)
+            if run.baseline:
+                earlier.keep_if(run.baseline.path)
+            with run.resources:
+                yield run
+        except EvalregError:
+            for file in () if run.has_begun else written:
+                with suppress(OSError):
+                    file.unlink()
+            raise
+
+
+def drive(
+    run: Run,
+    prepared: PreparedRun,
+    graded: Iterable[GradedBlock],
+    describe: Callable[[Summary], Summary],
+) -> Summary:
+    """Record an executor's results, and end the run. `describe` adds what only it knows."""
+    with run.folder.draft() as draft:
+        figures, scores = record(prepared, graded, draft)
+        run.note_rows(prepared)
+        figures = with_bill(describe(figures), run.folder)
+        figures = run.state.origin.stamp(
+            figures.with_retries(target_calls=run.state.repeated_calls)
+        )
+        summary = conclude(figures, scores, run.baseline)
+        run.state.save(draft)
+        draft.save(summary)
+    return replace(summary, folder=run.folder.path)
+
+
+def _refuse_to_replace_inputs(run: Run, earlier: EarlierRun) -> None:
+    request, suite = run.request, run.suite
+    rows = request.dataset if request.dataset is not None else suite.folder / (suite.dataset or "-")
+    answers = run.answers_from and run.answers_from.path
+    for name, given in {"baseline": request.baseline, "answers": answers, "rows": rows}.items():
+        if earlier.holds(given):
+            earlier.stay()
+            message = f"the run would replace its own {name}, in {display(run.folder.path)}"
+            raise EvalregError(message, "choose another `--out`")

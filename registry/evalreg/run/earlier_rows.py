@@ -1,0 +1,101 @@
+"""`--answers`: the suite and the rows with which an earlier run's answers are graded."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from evalreg.definition import Json
+from evalreg.diagnostics import display
+from evalreg.errors import EvalregError
+from evalreg.reply import ANSWER, REPLY_COLUMNS
+from evalreg.run.request import RunRequest
+from evalreg.run.state import RunState, Shaping
+from evalreg.store.run_folder import RunFolder
+from evalreg.store.saved_records import rows_of
+from evalreg.suite.spec import SuiteSpec
+from evalreg.suite.target import Target
+from evalreg.targets.answer_log import AnswerLog, read_header
+from evalreg.text import count
+
+
+def using_answers(
+    suite: SuiteSpec, request: RunRequest, earlier: RunFolder
+) -> tuple[SuiteSpec, RunRequest]:
+    """Return the suite and request of a run that grades `earlier`'s answers.
+
+    If both runs have a target, today's rows get the earlier answers to the same questions. If not,
+    the earlier rows are the dataset.
+    """
+    shown, has_target = display(earlier.path), suite.target and suite.dataset
+    if request.names_target:
+        raise EvalregError("`--answers` calls no target", "leave out the one that you named")
+    stand_in = Target(callable=f"the answers of {earlier.path.name}").replacing(suite.target)
+    if has_target and has_only_log(earlier):
+        trials = read_header(earlier.answers_file).target.get("trials")
+        if request.trials not in (None, trials):
+            raise EvalregError(f"{shown} is unfinished, so it keeps its trials", "drop `--trials`")
+        with AnswerLog(earlier.answers_file) as log:
+            if len(log) and isinstance(trials, int) and trials > 0:
+                return replace(suite, target=stand_in, trials=trials), request
+    summary = earlier.summary()
+    # A cancelled run counts its rows, and has no record of any.
+    first = (
+        None
+        if summary.pending or suite.red_team or summary.red_team
+        else next(earlier.records(), None)
+    )
+    if first is None:
+        hint = "give a finished run over a dataset, or of `evalreg monitor`"
+        raise EvalregError(f"{shown} has no answers to grade", hint)
+    if has_target and "answer" in first:
+        if (request.trials or 0) > summary.trials:
+            message = f"{shown} has {count(summary.trials, 'answer')} for each row"
+            raise EvalregError(message, "ask for no more `--trials` than that")
+        return replace(suite, target=stand_in, trials=request.trials or summary.trials), request
+    if request.dataset is not None:
+        raise EvalregError(f"`--answers` grades the rows of {shown}", "leave out `--dataset`")
+    state = RunState.load(earlier)
+    then = state.shaping if state else None
+    columns = _new_columns(suite, then, next(earlier.rows(), {})) if then else {}
+    # The rows were split into turns when they were first read.
+    as_saved = replace(
+        suite.on_rows(), target=None, columns=columns, turns="last", trials=request.trials or 1
+    )
+    return as_saved, replace(request, dataset=_rows(earlier, suite, then))
+
+
+def has_only_log(folder: RunFolder) -> bool:
+    """Whether the run's answers are only in its log: it stopped, is pending or was cancelled."""
+    has_results = folder.is_finished() and next(folder.records(), None)
+    return folder.answers_file.exists() and not has_results
+
+
+def _new_columns(suite: SuiteSpec, then: Shaping, row: Json) -> dict[str, str]:
+    """Return the entries of `[columns]` that the saved rows have not been through."""
+    renamed = {source: name for name, source in then.columns.items()}
+    return {
+        name: renamed.get(source, source)
+        for name, source in suite.columns.items()
+        if name not in REPLY_COLUMNS and then.columns.get(name) != source
+        # Another suite's rows, such as those of `monitor`, may have the column under its own name.
+        if renamed.get(source, source) in row or name in then.columns or name not in row
+    }
+
+
+def _rows(earlier: RunFolder, suite: SuiteSpec, then: Shaping | None) -> Iterator[Json]:
+    """Yield the earlier rows less their defaults, and under their ids, so that baselines pair."""
+    for record, row in rows_of(earlier.summary()):
+        if record.get("trial", 1) > 1 and "answer" not in record:
+            continue
+        # If the run has not noted its defaults, any value may have been one.
+        defaults = then.defaults if then else {n: row[n] for n in suite.defaults if n in row}
+        for name in (name for name, value in defaults.items() if row.get(name) == value):
+            if then and name not in then.overridden:
+                del row[name]
+            elif row[name] != suite.defaults.get(name):
+                message = (
+                    f"`{name}` in row {record['row']:,} of {display(earlier.path)} may be the"
+                    " row's own, or a default that has changed since"
+                )
+                raise EvalregError(message, "grade the file that it read, with `--dataset`")
+        answer = {} if record.get("answer") is None else {ANSWER: record["answer"]}
+        yield answer | row | {"id": record["id"]}

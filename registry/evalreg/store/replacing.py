@@ -1,0 +1,100 @@
+"""What becomes of the run that `--out` holds when another command names that folder."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+from evalreg.config import Config
+from evalreg.diagnostics import display
+from evalreg.errors import EvalregError
+from evalreg.listener import Listener
+from evalreg.store.run_folder import RunFolder
+from evalreg.store.runs import REPLACED
+
+
+class EarlierRun:
+    """The run in `--out`. It must not pass for the command's result, and must not be lost.
+
+    So it moves to `.evalreg/replaced/`, also if the command fails before its own run starts. If it
+    was finished and the command succeeds, it is deleted. It stays if it is one of the `inputs`.
+    """
+
+    def __init__(
+        self, config: Config, listener: Listener, out: str | None, inputs: Iterable[object]
+    ) -> None:
+        self._config, self._listener = config, listener
+        self._folder = RunFolder(Path(out).absolute()) if out else None
+        self._is_input = any(map(self.holds, inputs))
+        self._stamp = self._finished_stamp()
+        self._moved: RunFolder | None = None
+        self._is_kept = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        if kind and self._folder and self._is_still_there() and not self._is_input:
+            with suppress(EvalregError), self._folder.claimed():
+                if self._is_still_there():
+                    self.move_aside()
+        if self._moved and not kind and not self._is_kept and self._moved.is_finished():
+            shutil.rmtree(self._moved.path, ignore_errors=True)
+        elif self._moved and self._folder:
+            old, new = display(self._folder.path), display(self._moved.path)
+            self._listener.note(f"The earlier run in {old} was moved to {new}")
+
+    def holds(self, given: object) -> bool:
+        """Whether an option's value is the folder, or a file of its run."""
+        if self._folder is None or not isinstance(given, str | os.PathLike):
+            return False
+        folder = RunFolder(self._folder.path.resolve())
+        return folder.has_run() and Path(given).resolve() in (folder.path, *folder.files)
+
+    def stay(self) -> None:
+        """Leave the run in its folder if the command fails, as it has turned out to be an input."""
+        self._is_input = True
+
+    def keep_if(self, path: Path) -> None:
+        """Never delete the run if it has moved to `path`, as a baseline that is `latest` has."""
+        self._is_kept = self._moved == RunFolder(path)
+
+    def move_aside(self) -> None:
+        """Empty the folder, which must be claimed, of its run. Refuses to touch anything else."""
+        if self._folder is None or not any(map(Path.exists, self._folder.files)):
+            return
+        folder = self._folder
+        check_replaceable(folder)
+        self._moved = RunFolder.under(self._config.state_folder() / REPLACED, folder.path.name)
+        self._moved.path.mkdir(parents=True)
+        for file in filter(Path.exists, folder.files):
+            shutil.move(file, self._moved.path / file.name)
+
+    def _is_still_there(self) -> bool:
+        return self._stamp is not None and self._stamp == self._finished_stamp()
+
+    def _finished_stamp(self) -> tuple[int, int] | None:
+        with suppress(OSError):
+            if self._folder and self._folder.is_finished():
+                status = self._folder.summary_file.stat()
+                return status.st_ino, status.st_mtime_ns
+        return None
+
+
+def check_replaceable(folder: RunFolder) -> None:
+    """Refuse a folder with files of the user's own, or with a run that is going in a project."""
+    message = f"{display(folder.path)} holds files that a run would overwrite"
+    foreign = EvalregError(message, "choose another `--out` folder")
+    if folder.state_file.exists() and not folder.has_state():
+        raise foreign
+    if any(map(Path.exists, folder.files)) and not folder.has_run():
+        raise foreign
+    try:
+        pending = folder.summary_file.exists() and folder.summary().pending
+    except EvalregError:
+        raise foreign from None
+    if pending and pending["run_ids"]:
+        hint = f"finish it with `evalreg run --attach {folder.shown}`, or choose another `--out`"
+        raise EvalregError(f"{display(folder.path)} belongs to a run that is still going", hint)

@@ -1,0 +1,219 @@
+"""A saved run: how it was asked for, its rows, a result for each, and the summary."""
+
+import os
+import re
+from codecs import BOM_UTF8
+from collections.abc import Callable, Container, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import reduce
+from operator import getitem
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import orjson
+from filelock import FileLock, Timeout
+
+from evalreg.definition import Json
+from evalreg.diagnostics import display
+from evalreg.errors import EvalregError
+from evalreg.files import refuse, unreadable
+from evalreg.results.result import Record
+from evalreg.scratch import scratch_folder
+from evalreg.store.summary import SUMMARY, Summary
+from evalreg.store.versioned import write_json
+from evalreg.text import shell_word
+
+_T = TypeVar("_T")
+_TIME_IN_NAME = "%Y%m%d-%H%M%S"
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    """The folder that holds one run."""
+
+    path: Path
+
+    @property
+    def rows_file(self) -> Path:
+        """The rows as the evaluators saw them, line for line with `results_file`."""
+        return self.path / "rows.jsonl"
+
+    @property
+    def results_file(self) -> Path:
+        return self.path / "results.jsonl"
+
+    @property
+    def worst_file(self) -> Path:
+        """The few worst rows with their results, so that a report need not read them all."""
+        return self.path / "worst.jsonl"
+
+    @property
+    def summary_file(self) -> Path:
+        return self.path / "summary.json"
+
+    @property
+    def state_file(self) -> Path:
+        """How the run was asked for, and what was sent to which project. It is written first."""
+        return self.path / "run.json"
+
+    @property
+    def sent_file(self) -> Path:
+        """While a run is pending: the id, answer and fault of each line of `rows_file`."""
+        return self.path / "sent.jsonl"
+
+    @property
+    def answers_file(self) -> Path:
+        """Each reply of the target, added as it arrived."""
+        return self.path / "answer-log.jsonl"
+
+    @property
+    def judge_calls_file(self) -> Path:
+        """While a run is unfinished: what each call of the judge took."""
+        return self.path / "judge-calls.jsonl"
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """All of a run's files, from the one that ends it to the one that starts it."""
+        graded = (self.summary_file, self.results_file, self.worst_file, self.rows_file)
+        return (*graded, self.sent_file, self.judge_calls_file, self.answers_file, self.state_file)
+
+    @classmethod
+    def under(cls, parent: Path, name: str) -> "RunFolder":
+        """Return a new folder, named by the time and `name`."""
+        slug = re.sub(r"[^A-Za-z0-9_-]+", "-", name).strip("-")[:60]
+        return cls(parent / f"{datetime.now(UTC):{_TIME_IN_NAME}}-{slug}-{os.urandom(2).hex()}")
+
+    @property
+    def shown(self) -> str:
+        """The folder as a word of a command."""
+        return shell_word(display(self.path))
+
+    def has_run(self) -> bool:
+        """Whether a run was started here. One of 0.2.0 may have nothing but its answers."""
+        is_saved = os.path.isfile(self.summary_file) or os.path.isfile(self.answers_file)
+        return is_saved or self.has_state()
+
+    def has_state(self) -> bool:
+        return _stored(self.state_file, "ticket_version") is not None
+
+    def is_pending(self) -> bool:
+        """Whether the run is saved for a project, and has yet to be collected."""
+        return bool(_stored(self.summary_file, "pending"))
+
+    def is_finished(self) -> bool:
+        return self.summary_file.exists() and not self.is_pending()
+
+    def time(self) -> datetime:
+        """Return when the run started. A copy changes a file's time, so that is the last resort."""
+        stored = _stored(self.summary_file, "time") or _stored(self.state_file, "origin", "time")
+        with suppress(ValueError, TypeError):
+            return datetime.fromisoformat(stored).astimezone(UTC)
+        with suppress(ValueError):
+            return datetime.strptime(self.path.name[:15], _TIME_IN_NAME).replace(tzinfo=UTC)
+        return self.written()
+
+    def written(self) -> datetime:
+        for file in self.files:
+            with suppress(OSError):
+                return datetime.fromtimestamp(file.stat().st_mtime, UTC)
+        return datetime.fromtimestamp(0, UTC)
+
+    def resume_command(self) -> str:
+        command = _stored(self.state_file, "request", "command") or "score"
+        name = _stored(self.state_file, "origin", "environment")
+        return f"evalreg {command} --resume {self.shown}" + (f" --env {name}" if name else "")
+
+    @contextmanager
+    def claimed(self, *, wait: float = 0) -> Iterator[None]:
+        """Make the folder, and keep every other command from writing to it meanwhile."""
+        is_new, lock = not self.path.exists(), self.path / ".lock"
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            claim = FileLock(lock).acquire(timeout=wait)
+        except Timeout:
+            message = f"another process is working on the run in {display(self.path)}"
+            raise EvalregError(message, "let it finish, or stop it first") from None
+        with claim:
+            try:
+                yield
+            finally:
+                with suppress(OSError):
+                    if not self.has_run():
+                        lock.unlink()
+                    if is_new:
+                        self.path.rmdir()
+
+    @contextmanager
+    def draft(self) -> Iterator["RunFolder"]:
+        """Yield a folder whose files then move to this one, unless an error is raised first."""
+        with scratch_folder(self.path) as path:
+            yield (draft := RunFolder(path))
+            # The summary goes last, since it vouches for the others.
+            for file in filter(Path.exists, reversed(draft.files)):
+                file.replace(self.path / file.name)
+        if self.is_finished():
+            self.sent_file.unlink(missing_ok=True)
+            self.judge_calls_file.unlink(missing_ok=True)
+
+    def save(self, summary: Summary) -> None:
+        write_json(self.summary_file, summary.to_dict())
+
+    def summary(self) -> Summary:
+        """Return the summary of a finished or pending run. Raises `EvalregError` for any other."""
+        if self.has_run() and not self.summary_file.exists():
+            hint = f"if it has stopped, finish it with `{self.resume_command()}`"
+            raise EvalregError(f"the run in {display(self.path)} is unfinished", hint)
+        return replace(SUMMARY.load(self.summary_file), folder=self.path)
+
+    def records(self, only: Container[int] | None = None) -> Iterator[Record]:
+        """Yield each line of `results_file`, in dataset order, without keys that are unknown.
+
+        `only` has the numbers of the lines that are wanted, counted from 1.
+        """
+        return _read_lines(self.results_file, msgspec.json.Decoder(Record).decode, only)
+
+    def rows(self) -> Iterator[Json]:
+        return _read_lines(self.rows_file, _object)
+
+    def worst(self) -> Iterator[Json]:
+        """Yield `{"record": …, "row": …}` for the worst rows, errors first."""
+        return _read_lines(self.worst_file, _object) if self.worst_file.exists() else iter(())
+
+    def report_urls(self) -> list[str]:
+        """Return the portal's links to this run. They hold the subscription id."""
+        parts = _stored(self.state_file, "parts") or []
+        return [part["report_url"] for part in parts if part.get("report_url")]
+
+
+def _stored(file: Path, *keys: str) -> Any:
+    """Return one value of a JSON file, or None, for a listing that no damaged run may stop."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return reduce(getitem, keys, orjson.loads(file.read_bytes().removeprefix(BOM_UTF8)))
+    return None
+
+
+def _read_lines(
+    path: Path, decode: Callable[[bytes], _T], only: Container[int] | None = None
+) -> Iterator[_T]:
+    try:
+        with path.open("rb") as file:
+            for number, line in enumerate(file, 1):
+                if only is not None and number not in only:
+                    continue
+                try:
+                    value = decode(line)
+                except ValueError:
+                    refuse("E013", "is damaged", "run the suite again", path, number)
+                yield value
+    except OSError as error:
+        unreadable(path, error)
+
+
+def _object(line: bytes) -> Json:
+    value = orjson.loads(line)
+    if not isinstance(value, dict):
+        raise ValueError("not an object")
+    return value

@@ -1,0 +1,212 @@
+"""The third law: after any commands and kills, finished runs have the same bytes, no paid answer
+is gone, and `latest` is the run that started last.
+
+`EVALREG_STATEFUL_EXAMPLES` and `EVALREG_STATEFUL_STEPS` play more histories, and longer ones.
+"""
+
+import json
+import os
+import random
+import subprocess
+import sys
+from contextlib import suppress
+
+import pytest
+
+from support.suites import write_suite
+
+#: Each answer is a number of its own. A question can be made to fail, to wait or to kill.
+AGENT = """
+    import os, pathlib, sys
+
+    def respond(messages):
+        question = messages[-1]["content"]
+        if question == os.environ.get("WAIT_AT"):
+            print("waiting")
+            sys.stdin.readline()
+        if question == os.environ.get("KILL_AT"):
+            os.kill(os.getpid(), 9)
+        if question == pathlib.Path("failing").read_text():
+            raise ValueError("down")
+        answer = f"0.{int.from_bytes(os.urandom(6))}"
+        with open("paid", "a") as paid:
+            paid.write(answer + "\\n")
+        return answer
+"""
+#: The command, killed just before its nth change to the repository's files.
+KILLABLE = """
+import os, sys, threading
+from evalreg.cli.main import start
+
+left = int(os.environ.get("KILL_AFTER", -1))
+
+def watch(event, details):
+    global left
+    if event in ("os.rename", "os.mkdir", "os.remove") and os.getcwd() in str(details[0]):
+        left -= 1
+        if left == 0 and threading.current_thread() is threading.main_thread():
+            os.kill(os.getpid(), 9)
+
+sys.addaudithook(watch)
+start()
+"""
+QUESTIONS = ["q1", "q2", "q3"]
+OUTS = ["a", "b"]
+
+
+class History:
+    def __init__(self, repo, seed):
+        self.repo, self.random, self.played = repo, random.Random(seed), []
+        #: The files of each run that has finished, by its id.
+        self.finished = {}
+        #: The ids of the runs in the order in which they were first seen.
+        self.started = []
+        #: The runs that `--out` may have replaced, and their answers.
+        self.released = set()
+
+    def runs(self):
+        places = [".evalreg/runs/*", ".evalreg/replaced/*", *OUTS]
+        files = (file for each in places for file in self.repo.root.glob(f"{each}/run.json"))
+        return {json.loads(file.read_bytes())["id"]: file.parent for file in files}
+
+    def paid(self):
+        return (self.repo.root / "paid").read_text().split()
+
+    def command(self, *, in_project):
+        pick = self.random.choice
+        run = pick(["latest", "latest", *OUTS])
+        out = pick([[], [], ["--out", "a"], ["--out", "b"]])
+        name = pick(["score", "run"]) if in_project else "score"
+        commands = [
+            [name, "suite.toml", *out],
+            [name, "suite.toml", *out],
+            [name, "--resume", run],
+            [name, "--resume", run, *out],
+            [name, "suite.toml", "--answers", run, *out],
+            [name, "suite.toml", "--baseline", "latest", *out],
+            [name, "suite.toml", *pick([["--only", "typo"], ["--limit", "0"]]), *out],
+        ]
+        if in_project:
+            commands += [
+                ["run", "suite.toml", "--no-wait", *out],
+                ["run", "--attach", run, *pick([[], ["--cancel"]])],
+            ]
+        command = pick(commands)
+        self.played.append(" ".join(command))
+        return command
+
+    def release(self, command):
+        """Note the finished run that the command may replace."""
+        for run_id, folder in self.runs().items():
+            if command[-2:] == ["--out", folder.name] and is_finished(folder):
+                self.released |= {run_id, *answers_in(folder)}
+
+    def spawn(self, **settings):
+        command = self.command(in_project=False)
+        self.played[-1] += f" with {settings}"
+        self.release(command)
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        words = [sys.executable, "-c", KILLABLE, *command]
+        return subprocess.Popen(words, env=os.environ | settings, text=True, **pipes)
+
+    def plain(self):
+        command = self.command(in_project=True)
+        self.release(command)
+        self.repo.run(*command, status=None)
+
+    def killed(self):
+        if self.random.random() < 0.4:
+            process = self.spawn(KILL_AT=self.random.choice(QUESTIONS))
+        else:
+            process = self.spawn(KILL_AFTER=str(self.random.randint(1, 24)))
+        assert "Traceback" not in process.communicate()[0]
+
+    def two_at_once(self):
+        with self.spawn(WAIT_AT=self.random.choice(QUESTIONS)) as first:
+            if any(line == "waiting\n" for line in first.stdout):
+                self.check()
+                self.plain()
+                self.check()
+                if self.random.random() < 0.3:
+                    first.kill()
+            assert "Traceback" not in first.communicate()[0]
+
+    def step(self):
+        self.repo.write("failing", self.random.choice(["", "", "q2"]))
+        self.random.choice([self.plain, self.plain, self.plain, self.killed, self.two_at_once])()
+        self.check()
+
+    def check(self):
+        runs, logs = self.runs(), self.repo.root.rglob("answer-log.jsonl")
+        # A kill while a run is moved aside can leave its files in two folders.
+        whole = {run_id: folder for run_id, folder in runs.items() if is_finished(folder)}
+        kept = {file.read_bytes() for file in self.repo.root.rglob("*.json*")}
+        for run_id, files in self.finished.items():
+            if run_id in whole:
+                assert lasting(whole[run_id]) == files
+            elif run_id not in self.released:
+                assert kept >= set(files.values())
+        saved = {answer for log in logs for answer in answers_in(log.parent)}
+        assert set(self.paid()) <= saved | self.released
+        for run_id in whole.keys() - self.finished.keys():
+            self.finished[run_id] = lasting(whole[run_id])
+            check_bill(whole[run_id])
+        self.started += runs.keys() - set(self.started)
+        self.check_latest(runs)
+
+    def check_latest(self, runs):
+        report = self.repo.run("report", "latest", "--json", status=None)
+        if report.status != 2:
+            last = runs[self.started[-1]]
+            assert report.json == json.loads((last / "summary.json").read_bytes())
+        elif self.started and self.started[-1] in runs:
+            assert not is_finished(runs[self.started[-1]]), report.stderr
+
+
+def is_finished(folder):
+    with suppress(FileNotFoundError):
+        return "pending" not in json.loads((folder / "summary.json").read_bytes())
+    return False
+
+
+def lasting(folder):
+    """Return a run's files, less what a killed process had yet to clear away."""
+    names = ("run.json", "summary.json", "answer-log.jsonl", "results.jsonl", "rows.jsonl")
+    return {name: (folder / name).read_bytes() for name in names if (folder / name).exists()}
+
+
+def logged(folder):
+    with suppress(FileNotFoundError):
+        return list(map(json.loads, (folder / "answer-log.jsonl").read_bytes().splitlines()[1:]))
+    return []
+
+
+def answers_in(folder):
+    return {entry["reply"]["text"] for entry in logged(folder)}
+
+
+def check_bill(folder):
+    """No question was paid for twice, and the run graded and billed just what its log holds."""
+    entries, summary = logged(folder), json.loads((folder / "summary.json").read_bytes())
+    assert len({entry["position"] for entry in entries}) == len(entries)
+    if summary["criteria"]:
+        records = map(json.loads, (folder / "results.jsonl").read_bytes().splitlines())
+        assert {record["answer"] for record in records} - {None} == answers_in(folder)
+        own = sum(not entry["is_reused"] for entry in entries)
+        assert summary["usage"].get("target", {"calls": 0})["calls"] == own
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("EVALREG_STATEFUL_EXAMPLES", 2))))
+def test_a_run_is_written_once(repo, emulator, seed):
+    repo.write("app.py", AGENT)
+    repo.write("paid", "")
+    target = '[target]\ncallable = "app.py:respond"\nconcurrency = 1\n'
+    write_suite(repo, [{"query": q} for q in QUESTIONS], target + "[criteria.number]\ngate = false")
+    repo.run("publish")
+    history = History(repo, seed)
+    try:
+        for _ in range(int(os.environ.get("EVALREG_STATEFUL_STEPS", 16))):
+            history.step()
+    except AssertionError as error:
+        error.add_note("\n".join(history.played))
+        raise
