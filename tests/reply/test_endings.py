@@ -220,9 +220,8 @@ def test_a_built_in_judge_takes_every_form_and_sees_no_reasoning(
         repo.run("pin", "builtin.task_adherence")
         score(repo)
     assert column(repo, "error") == [None] * len(rows)
-    assert all(
-        forms.ANSWER in each.prompt and forms.THOUGHT not in each.prompt for each in judge.calls
-    )
+    shown = {(forms.ANSWER in each.prompt, forms.THOUGHT in each.prompt) for each in judge.calls}
+    assert shown == {(True, False)}
 
 
 def test_a_callable_evaluator_refuses_a_row_that_says_nothing_of_calls(repo):

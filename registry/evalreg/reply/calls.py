@@ -47,8 +47,11 @@ def read_call(given: Any) -> Call | Unknown:
         arguments = _own_fields(inner) if call.get("name") else None
     others = {} if arguments is not None else _own_fields(call | inner)
     if name is None:
-        if not isinstance(kind := call.get("type"), str) or kind in (*_INNER_KEYS, "tool_call"):
-            return Unknown("a call with no name")
+        kind = str(call.get("type") or "tool_call")
+        if kind in (*_INNER_KEYS, "tool_call", "function_call", "tool_use"):
+            fields = _own_fields(call | inner)
+            if any(key not in _ARGUMENT_KEYS for key in fields):
+                return Unknown("a call whose name was not found")
         # A hosted tool has its type for a name, and its own fields for arguments.
         name, arguments = kind.removesuffix("_call"), others or arguments
     elif key := next((k for k, v in others.items() if _may_be_arguments(k, v)), None):

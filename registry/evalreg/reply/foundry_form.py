@@ -6,13 +6,15 @@ In Foundry's form, a call is a part of an assistant's message, and its result a 
     {"role": "tool", "tool_call_id", "content": [{"type": "tool_result", "tool_result"}]}
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Any
 
 import orjson
 
 from evalreg.definition import Json
-from evalreg.reply.parts import Call, Media, Message, Part, Result, Text
+from evalreg.reply.parts import Call, Media, Message, Part, Result, Text, listed
 
 #: The keys of a message that its parts now hold, and those that hold its reasoning.
 _MOVED = frozenset(
@@ -62,7 +64,7 @@ def chat_items(items: Iterable[Json]) -> Iterator[Json]:
             yield item
             continue
         calls = [part for part in item["content"] if part.get("type") == "tool_call"]
-        words = "".join(filter(None, map(_text_in, item["content"])))
+        words = "\n\n".join(filter(None, map(_text_in, item["content"])))
         if words or not calls:
             context = {"context": item["context"]} if "context" in item else {}
             yield {"role": "assistant", "content": words, **context}
@@ -76,9 +78,26 @@ def openai_call(call: Json) -> Json:
 
 
 def _answer_parts(message: Message) -> list[Any]:
-    has_more = len(message.parts) > 1
-    parts = (part for part in message.parts if not (has_more and part == Text("")))
-    return [written for part in parts if (written := _part(part, "output_text")) is not None]
+    parts: list[Part] = []
+    for _, group in groupby(message.parts, type):
+        run = list(group)
+        texts = [part for part in run if type(part) is Text]
+        parts += [_as_one(texts)] if texts else run
+    kept = (part for part in parts if len(parts) == 1 or part != Text(""))
+    return [written for part in kept if (written := _part(part, "output_text")) is not None]
+
+
+def _as_one(texts: list[Text]) -> Text:
+    """Join neighbouring parts, between which a built-in would put a line break."""
+    if len(texts) == 1:
+        return texts[0]
+    text = "".join(each.text for each in texts)
+    cited: dict[str, list[Any]] = defaultdict(list)
+    for given in (each.given or {} for each in texts):
+        for key in ("annotations", "citations"):
+            cited[key] += listed(given.get(key))
+    sources = {key: each for key, each in cited.items() if each}
+    return Text(text, {"type": "output_text", "text": text, **sources})
 
 
 def _prompt(message: Message) -> Json:

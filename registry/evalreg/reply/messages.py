@@ -143,7 +143,8 @@ def without_last_answer(items: list[Any]) -> list[Any]:
 def _is_only_text(message: Message) -> bool:
     content = message.item.get("content")
     if isinstance(content, list):
-        return [part.given if type(part) is Text else None for part in message.parts] == content
+        given = [part.given if type(part) is Text else None for part in message.parts]
+        return len(content) == 1 and given == content
     return message.parts == [Text(content)] and message.item.keys().isdisjoint(
         ("reasoning", "reasoning_content")
     )

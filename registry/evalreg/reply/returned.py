@@ -105,7 +105,7 @@ def _from_object(value: Json, asked: Sequence[Json]) -> Reply | None:
     return _from_parts(whole if whole is value else whole | beside, asked)
 
 
-def _from_frame(frame: Json, whole: Json, beside: Json, asked: Sequence[Json]) -> Reply | None:
+def _from_frame(frame: Json, whole: Json, beside: Json, asked: Sequence[Json]) -> Reply:
     """Read what a form's reader made of the `whole` value, with the parts `beside` it."""
     if failure := frame.get("failure"):
         raise UnfinishedReplyError(f"the reply {failure}")
@@ -115,7 +115,7 @@ def _from_frame(frame: Json, whole: Json, beside: Json, asked: Sequence[Json]) -
     lists = {key: whole[key] for key in ("messages", ITEMS, *FINAL_OUTPUTS) if key in whole}
     reply = _from_parts(lists | beside, asked, accounts)
     if reply is None:
-        return None
+        raise UnfinishedReplyError("the reply is empty")
     # What was read as a message has been searched, and may hold the calls of earlier turns.
     read = set(map(id, listed(frame.get("step"))))
     if id(whole) not in read:

@@ -2,7 +2,7 @@
 
 from evalreg.definition import Json
 from evalreg.reply.calls import awaiting_approval, read_result, with_result
-from evalreg.reply.parts import Call, Media, Part, Text, first
+from evalreg.reply.parts import Call, Media, Part, Text, first, listed
 
 _MEDIA = ("image_url", "input_image", "image_file", "input_audio", "input_file", "file")
 _HARMLESS = (
@@ -28,7 +28,11 @@ def reply(value: Json) -> Json | None:
             status = value.get("status") or "completed"
             cause = first(value, "error", "incomplete_details")
             failure = None if status == "completed" else f"is `{status}`: {cause}"
-            return {"step": value.get("output") or [], "failure": failure}
+            step = listed(value.get("output"))
+            for item in step:
+                if isinstance(item, dict) and item.get("type") == "message":
+                    item.setdefault("role", "assistant")
+            return {"step": step, "failure": failure}
     return None
 
 
