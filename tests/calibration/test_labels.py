@@ -26,6 +26,12 @@ def test_columns_are_named_for_one_run_or_in_the_folder(repo):
     said = repo.run("calibrate", status=2).stderr
     assert "no column `label`, only `Ann`, `Bo`, `Cy`, `Output`" in said
     assert "--column label=NAME" in said
+    said = repo.run("calibrate", "--column", "label=Ann", status=2).stderr
+    assert ("--column response=NAME" in said, "`Output`" in said, "[target]" in said) == (
+        True,
+        True,
+        False,
+    )
     named = ["--column", "response=output", "--column", "label=Ann,Bo", "--column", "label=Cy"]
     found = figures(repo, *named)
     assert (counts(found), found["raters"]["rows"], found["record"]) == ([10, 0, 0, 10], 20, None)

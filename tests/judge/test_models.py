@@ -5,6 +5,7 @@ import json
 import pytest
 
 from evalreg import Workspace
+from evalreg.emulator import models as emulated
 from evalreg.grading.judge.models import model_in
 from evalreg.results.judge_identity import JudgeIdentity
 from support.judge import MODEL, SERVED, refusal
@@ -53,6 +54,39 @@ def test_after_a_swap_calibrate_asks_again_and_the_old_record_meets_no_bar(repo,
     assert (found["kappa"], found["judge_models"]) == (0, [LENIENT])
 
 
+@pytest.mark.parametrize("command", [["score"], ["run", "--publish"]])
+def test_after_a_swap_a_run_does_not_compare_and_shows_no_kappa(repo, judge, command):
+    repo.run("calibrate")
+    accepted(repo, *command)
+    repo.run(*command, "s.toml", "--html", "page.html")
+    assert "kappa 1.00" in (repo.root / "page.html").read_text()
+    judge.models = [LENIENT]
+    shown = repo.run(command[0], "s.toml", "--html", "page.html", status=1)
+    assert f"was `{SERVED}`, and is now `{LENIENT}`" in said(shown)
+    assert "kappa 1.00" not in (repo.root / "page.html").read_text()
+
+
+def test_an_open_workspace_sees_a_swap(repo, judge):
+    repo.write("rows.jsonl", [{"response": "rude"}])
+    with Workspace.open() as workspace:
+        assert not workspace.score("plain.toml").passed
+        judge.models = [LENIENT]
+        assert workspace.score("plain.toml").criteria["tone"].judge_models == [LENIENT]
+
+
+def test_several_models_under_one_name_are_all_recorded_and_nothing_flaps(repo, judge):
+    judge.models = ["a", "b", "c"]
+    judge.answer = lambda call: 1 if "rude" in call.prompt else {"a": 3, "b": 4, "c": 5}[call.model]
+    repo.run("calibrate")
+    accepted(repo)
+    paid = len(judge.asked)
+    for _ in range(4):
+        tone = repo.run("score", "s.toml", "--json").json["criteria"]["tone"]
+        assert (tone["judge_models"], tone["calibration"]["differences"]) == (["a", "b", "c"], [])
+        repo.run("plan")
+    assert len(judge.asked) == paid
+
+
 def test_a_router_that_shows_a_model_only_to_its_rows_keeps_their_scores(repo, judge):
     def routed(call):
         call.model = "large" if "kind" in call.prompt else "small"
@@ -73,6 +107,39 @@ def test_a_model_that_cannot_be_known_is_said_once_and_the_name_decides(repo, ju
     paid = len(judge.asked)
     assert said(repo.run("score", "s.toml")).count("is not known, so its name decides") == 1
     assert len(judge.asked) == paid
+
+
+def test_records_that_name_no_model_go_by_the_name(repo, judge, monkeypatch):
+    judge.models = []
+    repo.run("calibrate")
+    accepted(repo)
+    judge.models = [SERVED]
+    for command in (["score", "s.toml"], ["publish"], ["verify"]):
+        assert "names no model" in said(repo.run(*command))
+    monkeypatch.setenv("JUDGE_MODEL_DEPLOYMENT", "another")
+    assert "and is now `another`" in said(repo.run("plan", status=1))
+
+
+def test_in_a_project_the_deployment_says_which_model_judges(repo, judge, emulator, monkeypatch):
+    def deploy(version):
+        found = {"name": MODEL, "modelName": "scripted", "modelVersion": version}
+        monkeypatch.setattr(emulated, "_deployment", lambda _: found)
+
+    monkeypatch.delenv("EVALREG_ENV")
+    emulator.agents[MODEL] = emulator.agents["support"] = "app.py:reply"
+    emulator.faults.scores["tone"] = lambda _: 5
+    repo.write("suites/live.toml", '[monitor]\nagent = "support"\n[criteria.tone]\n')
+    deploy("2027-01-01")
+    repo.run("calibrate")
+    accepted(repo, "run", "--publish")
+    repo.run("score", "s.toml")
+    repo.run("deploy")
+    repo.run("verify")
+    deploy("2027-06-01")
+    change = "was `scripted (2027-01-01)`, and is now `scripted (2027-06-01)`"
+    assert change in said(repo.run("run", "s.toml", status=1))
+    checked = repo.run("verify", "--json", status=1).json
+    assert checked["pins"][0]["state"] == "stale"
 
 
 def test_a_served_emulator_deploys_the_model_of_its_judge(repo, judge, monkeypatch):

@@ -9,7 +9,6 @@ from evalreg.authoring.single_rows import SingleRows
 from evalreg.context import Context
 from evalreg.definition import Definition, Json
 from evalreg.errors import EvalregError
-from evalreg.files import Document
 from evalreg.grading.scorer import Grader, Scorer
 from evalreg.kinds.criterion import Criterion, CriterionOptions, build_criterion
 from evalreg.kinds.mapping import RunInputs
@@ -113,8 +112,7 @@ def _definition_of(context: Context, name: str) -> Definition:
     if name in folder_names(context.root) or name not in context.lock.pins:
         validate(context.root, [name]).valid()
     # As a suite's, so that it is found and checked as `score` does it.
-    criteria = {"criteria": {"pinned": {"evaluator": name}}}
-    suite = SuiteSpec.of(Document(context.environment.lockfile, "", {"name": name, **criteria}))
+    suite = SuiteSpec.of_evaluator(name, context.environment.lockfile)
     definition = working_evaluators(context, suite)[name].definition
     assert definition is not None
     return definition

@@ -1,7 +1,7 @@
 """One row for one evaluator, by the route that the rows of a suite take."""
 
 from collections.abc import Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
@@ -14,7 +14,6 @@ from evalreg.datasets.shaping import Shaper
 from evalreg.definition import Definition, Json
 from evalreg.diagnostics import Diagnostic, Problem
 from evalreg.errors import InputError
-from evalreg.files import Document
 from evalreg.kinds.criterion import Criterion
 from evalreg.kinds.mapping import RunInputs
 from evalreg.reply.places import part_in
@@ -41,11 +40,7 @@ class SingleRows:
         self, definition: Definition, judge: str | None, threshold: float | None = None
     ) -> None:
         name, self._judge = definition.name, judge
-        criterion = {"evaluator": name} | ({} if threshold is None else {"threshold": threshold})
-        # One row gets one verdict, so a conversation is never split into its turns.
-        data = {"name": name, "turns": "last", "criteria": {"only": criterion}}
-        suite = SuiteSpec.of(Document(Path(name).absolute(), "", data))
-        self._suite = replace(suite, criteria={name: suite.criteria["only"]})
+        self._suite = SuiteSpec.of_evaluator(name, Path(name), threshold)
         self._evaluators = {name: Evaluator(definition.pin(None), definition)}
         self._shape = shape_of(self._suite, self._evaluators)
         self._joined = lru_cache(maxsize=64)(self._join)

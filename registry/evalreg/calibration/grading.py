@@ -1,6 +1,5 @@
 """Grading one evaluator's labels through the pipeline of a run, locally or in the project."""
 
-import re
 import time
 from collections.abc import Generator
 from contextlib import closing
@@ -8,20 +7,19 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from evalreg.calibration.findings import Calibration
-from evalreg.calibration.labels import Columns, LabelledRows
+from evalreg.calibration.labels import Columns, LabelledRows, how_to_name
 from evalreg.calibration.tally import Tally
 from evalreg.catalog.judges import Judges
 from evalreg.context import Context
 from evalreg.datasets.shape import Shape
 from evalreg.datasets.staging import GivenRows
-from evalreg.definition import Json
 from evalreg.diagnostics import Diagnostic
 from evalreg.errors import InputError
-from evalreg.files import Document
 from evalreg.grading.scorer import Limits
 from evalreg.kinds import kind_of
 from evalreg.kinds.criterion import build_criterion
 from evalreg.kinds.scale import Scale
+from evalreg.reply import ANSWER
 from evalreg.results.evidence import Place
 from evalreg.results.result import GradedBlock
 from evalreg.run.evaluators import published_evaluators, working_evaluators
@@ -33,8 +31,15 @@ from evalreg.store.run_folder import RunFolder
 from evalreg.store.summary import Summary
 from evalreg.suite.evaluator import Evaluators
 from evalreg.suite.spec import SuiteSpec
+from evalreg.text import quoted
 
-_SUITE_SETTING = re.compile(r"`(\[(target|columns|defaults)\]|mapping\b)")
+#: For each finding whose usual remedy is a suite's setting, the one that labels have.
+_HINTS = {
+    "E502": "give another `--threshold`, or none",
+    "E606": "declare the column's type in the evaluator's `schema.json`",
+}
+#: The findings that a column is missing, each with what to call that column.
+_MISSING = {"E516": ANSWER, "E517": "INPUT", "E547": "INPUT"}
 
 
 @dataclass(frozen=True)
@@ -55,35 +60,39 @@ def grade_labels(
     context: Context, name: str, labels: Rows, options: CalibrationOptions
 ) -> tuple[Calibration, dict[str, str]]:
     """Return the evaluator's figures on these labels, and each row's verdict by its hash."""
+    opened: list[LabelledRows] = []
     try:
-        return _grade(context, name, labels, options)
+        return _grade(context, name, labels, options, opened)
     except InputError as error:
-        if not any(_SUITE_SETTING.search(each.hint) for each in error.diagnostics):
+        columns = quoted(sorted(opened[0].columns), most=60) if opened else ""
+        hints = _HINTS | {
+            code: f"{how_to_name(column)}. The labels have {columns}"
+            for code, column in _MISSING.items()
+        }
+        if hints.keys().isdisjoint(each.code for each in error.diagnostics):
             raise
-        raise InputError(map(_without_suite_advice, error.diagnostics)) from None
-
-
-def _without_suite_advice(finding: Diagnostic) -> Diagnostic:
-    """Drop the part of a hint that names a setting of a suite, since labels have no suite."""
-    if not _SUITE_SETTING.search(finding.hint):
-        return finding
-    hint = finding.hint.partition(", or ")[0]
-    if _SUITE_SETTING.search(hint):
-        hint = "give each labelled row the evaluator's inputs, under the names that its schema has"
-    return replace(finding, hint=hint)
+        findings = (replace(e, hint=hints.get(e.code, e.hint)) for e in error.diagnostics)
+        raise InputError(findings) from None
 
 
 def _grade(
-    context: Context, name: str, labels: Rows, options: CalibrationOptions
+    context: Context,
+    name: str,
+    labels: Rows,
+    options: CalibrationOptions,
+    opened: list[LabelledRows],
 ) -> tuple[Calibration, dict[str, str]]:
+    """Grade the labels. `opened` is given their rows once those are read."""
     selection = RunRequest(limit=options.limit, dataset=labels, trials=options.trials)
-    suite = select(context.root, _suite_of(name, labels, options), selection)
+    path = Path(labels) if isinstance(labels, str | Path) else Path("<labels>")
+    alone = SuiteSpec.of_evaluator(name, path, options.threshold, options.by)
+    suite = select(context.root, replace(alone, name=f"calibration of {name}"), selection)
     if options.remote:
         context.require_endpoint()
         evaluators = published_evaluators(context, suite, context.lock)
     else:
         evaluators = working_evaluators(context, suite)
-    scale, opened = _scale_of(context, suite, evaluators), []
+    scale = _scale_of(context, suite, evaluators)
 
     def open_labels(source: Path | GivenRows, shape: Shape, limit: int | None) -> LabelledRows:
         opened.append(LabelledRows(source, shape, limit, scale, options.columns, options.by))
@@ -110,29 +119,13 @@ def _grade(
     return tally.calibration(place, models, list(problems.values())), tally.verdicts()
 
 
-def _suite_of(name: str, labels: Rows, options: CalibrationOptions) -> SuiteSpec:
-    """Return a suite with this one evaluator. Findings about it are placed in the labels file."""
-    criterion: Json = {"evaluator": name}
-    if options.threshold is not None:
-        criterion["threshold"] = options.threshold
-    # A label is of one verdict, so a conversation is never split into its turns.
-    data: Json = {"name": f"calibration of {name}", "turns": "last", "criteria": {name: criterion}}
-    if options.by:
-        data["slices"] = list(dict.fromkeys(options.by))
-    path = Path(labels) if isinstance(labels, str | Path) else Path("<labels>")
-    return SuiteSpec.of(Document(path.absolute(), "", data))
-
-
 def _scale_of(context: Context, suite: SuiteSpec, evaluators: Evaluators) -> Scale:
     """Return the scale by which labels are read, before any row is."""
     ((name, spec),) = suite.criteria.items()
     pin = evaluators[spec.evaluator].pin
     criterion, problems = build_criterion(name, pin, spec.options, None, context.judge_name)
     if problems:
-        raise InputError(
-            Diagnostic(each.code, each.message, each.hint.replace("`threshold`", "`--threshold`"))
-            for each in problems
-        )
+        raise InputError(Diagnostic(each.code, each.message, each.hint) for each in problems)
     return criterion.scale
 
 

@@ -22,7 +22,6 @@ from evalreg.store.summary import Summary
 from evalreg.suite.monitor import duration
 from evalreg.suite.spec import SuiteSpec
 from evalreg.suite.traffic import bind_traffic
-from evalreg.verdict.correction import with_calibrations
 
 
 def monitor(context: Context, request: RunRequest, since: str | None, timeout: float) -> Summary:
@@ -55,8 +54,7 @@ def monitor(context: Context, request: RunRequest, since: str | None, timeout: f
         def describe(figures: Summary) -> Summary:
             figures = reading.describe(figures, since or DEFAULT_SINCE)
             # The rule has every criterion of the suite, whichever `--only` has kept.
-            figures = _with_state(context, figures, rule, SuiteSpec.of(suite.document))
-            return with_calibrations(figures, binding, by_service=not context.is_emulated)
+            return _with_state(context, figures, rule, SuiteSpec.of(suite.document))
 
         return drive(
             run, PreparedRun(binding, TrafficRows(binding)), reading.blocks(runs), describe

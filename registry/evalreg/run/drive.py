@@ -19,6 +19,7 @@ from evalreg.errors import EvalregError
 from evalreg.results.result import GradedBlock
 from evalreg.run.baselines import choose_baseline
 from evalreg.run.bill import with_bill
+from evalreg.run.judged import with_judges
 from evalreg.run.prepare import PreparedRun, select
 from evalreg.run.recorder import record
 from evalreg.run.request import RunRequest
@@ -150,7 +151,8 @@ def drive(
     with run.folder.draft() as draft:
         figures, scores = record(prepared, graded, draft)
         run.note_rows(prepared)
-        figures = with_bill(describe(figures), run.folder)
+        figures = with_judges(run.context, run.state, prepared.binding, describe(figures))
+        figures = with_bill(figures, run.folder)
         figures = run.state.origin.stamp(
             figures.with_retries(target_calls=run.state.repeated_calls)
         )

@@ -18,7 +18,6 @@ from evalreg.suite.binding import Binding
 from evalreg.suite.gate_rules import table_of
 from evalreg.verdict.clusters import CONVERSATION_COLUMNS, ClusterNames
 from evalreg.verdict.composites import combine
-from evalreg.verdict.correction import with_calibrations
 from evalreg.verdict.costs import Costs
 from evalreg.verdict.measures import measures_of
 from evalreg.verdict.scores import Scores
@@ -160,4 +159,4 @@ def record(
         for block in graded:
             recorder.add(block)
         figures = recorder.summary(run.source.name)
-    return with_calibrations(run.source.describe(figures), run.binding), recorder.scores
+    return run.source.describe(figures), recorder.scores

@@ -93,6 +93,8 @@ class RunState:
     only: list[str] = field(default_factory=list)
     lock: Json | None = None
     judge: str | None = None
+    #: The models behind each judge when the run was sent.
+    judge_models: dict[str, list[str]] = field(default_factory=dict)
     retries: int = DEFAULT_RETRIES
     since: str | None = None
     #: Who answers, which an option may have changed from what the suite says. Empty if nobody.

@@ -76,7 +76,7 @@ def checked_blocks(binding: Binding, dataset: Dataset, blocks: Iterable[Block]) 
     # A share of the rows is known only once all are read.
     at_most = allowed_bad_rows(binding.suite, sys.maxsize)
     for block in blocks:
-        for offset, faults in _faults(block, rules, metrics, dataset):
+        for offset, faults in _faults(block, rules, metrics, dataset, binding.suite.has_settings):
             position = block.positions[offset]
             block.faults[offset] = dataset.fault(position, faults[0].summary)
             _tally(faults, dataset.line_numbers[position], findings)
@@ -152,7 +152,7 @@ def _compile(schema: Json, reader: str) -> jsonschema_rs.Validator:
 
 
 def _faults(
-    block: Block, rules: list[_Rule], metrics: list[Criterion], dataset: Dataset
+    block: Block, rules: list[_Rule], metrics: list[Criterion], dataset: Dataset, has_defaults: bool
 ) -> Iterator[tuple[int, list[_Fault]]]:
     """Yield the offset and the faults of each bad row."""
     broken = [rule for rule in rules if not rule.holds_for(block.rows)]
@@ -165,7 +165,7 @@ def _faults(
         faults: dict[str, _Fault] = {}
         for rule in broken:
             for error in rule.validator.iter_errors(rule.view(row) if rule.view else row):
-                fault = _describe(rule, error)
+                fault = _describe(rule, error, has_defaults)
                 faults.setdefault(fault.kind, fault)
         for metric in metrics:
             for cause in text_metrics.unreadable(metric.pin.name, metric.inputs(row)):
@@ -183,7 +183,7 @@ def _tally(faults: list[_Fault], line: int, findings: dict[str, _Finding]) -> No
                 finding.lines.append(line)
 
 
-def _describe(rule: _Rule, error: jsonschema_rs.ValidationError) -> _Fault:
+def _describe(rule: _Rule, error: jsonschema_rs.ValidationError, has_defaults: bool) -> _Fault:
     keyword = error.schema_path[-1] if error.schema_path else ""
     missing = getattr(error.kind, "property", None) if keyword == "required" else None
     path = [*error.instance_path, missing] if missing else list(error.instance_path)
@@ -191,7 +191,8 @@ def _describe(rule: _Rule, error: jsonschema_rs.ValidationError) -> _Fault:
     place = f"`{dotted((column, *path[1:]))}`" if path else "the row"
     if missing or (error.instance is None and len(path) == 1):
         summary = f"{place} is missing or null"
-        remedy = "remove the row" if column == ANSWER else f"set `{column}` under `[defaults]`"
+        may_default = has_defaults and column != ANSWER
+        remedy = f"set `{column}` under `[defaults]`" if may_default else "remove the row"
         message = f"{summary}, and {rule.reader} needs a value"
         return _Fault(Problem("E610", message, f"fill it in, or {remedy}"), summary)
     cause = _cause(error)

@@ -113,6 +113,22 @@ class SuiteSpec:
             suite.refuse(problems)
         return suite
 
+    @classmethod
+    def of_evaluator(
+        cls, name: str, path: Path, threshold: float | None = None, slices: Iterable[str] = ()
+    ) -> Self:
+        """Return what grades rows with one evaluator alone. Findings are placed at `path`."""
+        criteria = {name: CriterionSpec(name, CriterionOptions(threshold), gate=())}
+        document = Document(path.absolute(), "", {})
+        # One row gets one verdict, so a conversation is never split into its turns.
+        bare = cls(document, name, None, None, "last", {}, {}, criteria, {}, None)
+        return replace(bare, slices=tuple(dict.fromkeys(slices)))
+
+    @property
+    def has_settings(self) -> bool:
+        """Whether someone wrote this suite, and so could follow advice about its tables."""
+        return bool(self.document.data)
+
     @property
     def folder(self) -> Path:
         return self.document.path.parent

@@ -22,7 +22,6 @@ from evalreg.run.state import RunState, SubmittedRun
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.summary import Summary
 from evalreg.targets.answer_log import AnswerLog
-from evalreg.verdict.correction import with_calibrations
 
 #: How long a cancelled run may take to end.
 CANCELLING_SECONDS = 60
@@ -117,8 +116,6 @@ class RemoteExecutor:
 
     def describe(self, summary: Summary) -> Summary:
         """Return the summary with the problems and retries of the runs in the project."""
-        if not self._context.is_emulated:
-            summary = with_calibrations(summary, self._run.binding, by_service=True)
         problems = list(dict.fromkeys(self._problems)) or summary.problems
         return replace(
             summary, problems=problems, warnings=[*summary.warnings, *self._warnings]

@@ -21,6 +21,7 @@ from evalreg.run.baselines import choose_baseline
 from evalreg.run.drive import Run, drive, start
 from evalreg.run.evaluators import fetched_evaluators, published_evaluators
 from evalreg.run.history import report
+from evalreg.run.judged import note_judges
 from evalreg.run.preflight import check_project_judge, check_protocol
 from evalreg.run.prepare import PreparedRun, prepare, select, supplied_run
 from evalreg.run.remote.executor import CANCELLING_SECONDS, RemoteExecutor
@@ -127,6 +128,7 @@ def _save_as_pending(run: Run, prepared: PreparedRun) -> PreparedRun:
     state.only, state.target = list(suite.criteria), suite.target.who if suite.target else {}
     state.retries, state.since, state.dataset = run.request.retries, run.request.since, source.name
     _note_baseline(run)
+    note_judges(run.context, state, binding)
     with run.folder.draft() as draft:
         if not isinstance(source, ServiceRows):
             lines = save_rows(source, binding, draft)
