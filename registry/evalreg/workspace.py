@@ -424,6 +424,7 @@ class Workspace:
         suites: PathLike | evalreg.Suite | Sequence[PathLike | evalreg.Suite] = (),
         *,
         check: bool = False,
+        offline: bool = False,
         remove: bool = False,
         take_over: bool = False,
         timeout: float = PROVISIONING_TIMEOUT,
@@ -431,7 +432,7 @@ class Workspace:
         """Make the project's rules equal to the suites with `[monitor]`, by default all.
 
         With `check`, only plan: `ok` is false if anything would be written. With `remove`, take
-        the suites' rules away.
+        the suites' rules away. With `offline`, only check the suites, and make no request.
         """
         from evalreg.deploy.apply import deploy
 
@@ -439,6 +440,7 @@ class Workspace:
             self._context,
             [suites] if isinstance(suites, str) or not isinstance(suites, Sequence) else suites,
             check=check,
+            offline=offline,
             remove=remove,
             take_over=take_over,
             timeout=timeout,

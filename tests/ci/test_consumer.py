@@ -4,10 +4,12 @@ import pytest
 
 from support.ci import Runner
 from support.release import Portal, pins, writes
+from support.repository import nested
 
 BOT = "def answer(messages):\n    return {!r}\n"
 UPGRADE = "evalreg/evaluators"
 LIVE = '[monitor]\nagent = "support"\n[criteria.polite]\n'
+EITHER_FORM = nested(response=["string", "array"])
 
 
 def wants(word):
@@ -18,7 +20,7 @@ def wants(word):
 def portal(hub, repo, emulator):
     """The project of a consumer who has pinned `polite`, accepted a run, and added pipelines."""
     made = Portal(emulator)
-    made.create("polite", wants("please"))
+    made.create("polite", wants("please"), EITHER_FORM)
     repo.write("bot.py", BOT.format("yes please"))
     repo.write(
         "suites/rows.jsonl", [{"id": "tea", "query": "Tea?"}, {"id": "more", "query": "More?"}]
@@ -88,6 +90,7 @@ def test_an_upgrade_is_proposed_with_the_verdicts_that_flip(hub, repo, portal):
     assert "version 2 (was 1)" in description
     assert "| `tea` | `polite` | pass 1 | fail 0 |" in description
     assert "yes please" not in description
+    assert "is not renewed" in description
 
     # What a reviewer adds to the branch outlives next week's run.
     repo.git("fetch")
@@ -96,6 +99,29 @@ def test_an_upgrade_is_proposed_with_the_verdicts_that_flip(hub, repo, portal):
     reviewed = hub.push(UPGRADE)
     assert hub.play("upgrade", commit).passed
     assert repo.git("ls-remote", "origin", UPGRADE).startswith(reviewed)
+
+
+@pytest.mark.parametrize(
+    ("hub", "answer", "is_renewed"),
+    [
+        ("github", "yes please", True),
+        ("azure-pipelines", "yes please", True),
+        ("github", "yes", False),
+    ],
+    indirect=["hub"],
+)
+def test_an_upgrade_renews_the_baseline_only_if_that_hides_no_drop(
+    hub, repo, portal, answer, is_renewed
+):
+    repo.write("bot.py", BOT.format(answer))
+    portal.create("polite", wants("yes"))
+    assert (run := hub.play("upgrade", hub.push())).passed, run.log
+
+    repo.git("fetch")
+    changed = repo.git("diff", "--name-only", "HEAD", f"origin/{UPGRADE}")
+    assert ("suites/gate.baseline.jsonl" in changed) is is_renewed
+    repo.git("switch", UPGRADE)
+    repo.run("score", "suites/gate.toml", status=0 if is_renewed else None)
 
 
 def test_the_night_finds_a_pin_that_is_gone_and_no_rule_asks_nobody(hub, portal):
@@ -144,7 +170,7 @@ def test_the_rules_follow_a_merge_once_it_is_approved(hub, repo, portal):
     repo.run("deploy", "--check")
 
     # A rerun of the old commit would move the rule back to the old pin.
-    portal.create("polite", wants("thanks"))
+    portal.create("polite", wants("thanks"), EITHER_FORM)
     repo.run("pin", "polite")
     repo.run("deploy")
     hub.push()

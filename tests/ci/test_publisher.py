@@ -63,7 +63,7 @@ def test_only_a_change_to_prod_asks_for_an_approval(hub, repo, projects):
     staging, prod = projects
     prod.emulator.agents["support"] = "bot.py:answer"
     repo.write("bot.py", "def answer(messages):\n    return 'Paris'\n")
-    repo.evaluator("tone")
+    repo.evaluator("tone", settings="bundle = 2")
     repo.run("init", "--ci", hub.system)
     first_commit = hub.push()
     assert played(hub, "publish", first_commit).approvals == 1
@@ -89,7 +89,7 @@ def test_only_a_change_to_prod_asks_for_an_approval(hub, repo, projects):
     assert "live.xml" in night.kept()
 
     # A rule that needs a new evaluator is deployed after that evaluator's promotion.
-    repo.evaluator("length")
+    repo.evaluator("length", settings="bundle = 2")
     repo.write("suites/live.toml", '[monitor]\nagent = "support"\n[criteria.length]\n')
     both = played(hub, "publish", hub.push())
     assert "deployed with the new pins" in both.summary_at_approval
@@ -99,6 +99,36 @@ def test_only_a_change_to_prod_asks_for_an_approval(hub, repo, projects):
     staging.emulator.requests.clear()
     assert played(hub, "publish", first_commit).approvals == 0
     assert not writes(staging.emulator)
+
+
+@pytest.mark.parametrize("hub", ["github"], indirect=True)
+@pytest.mark.parametrize("reviewers", ["0", "unreadable"])
+def test_with_no_required_reviewers_only_a_run_by_hand_promotes(hub, repo, projects, reviewers):
+    _, prod = projects
+    repo.evaluator("tone")
+    repo.run("init", "--ci", hub.system)
+
+    merged = played(hub, "publish", commit := hub.push(), REVIEWERS=reviewers)
+
+    assert "tick `approve`" in merged.summary
+    assert (writes(prod.emulator), list(hub.proposals())) == ([], [STAGING])
+    if reviewers == "0":
+        played(hub, "publish", commit, REVIEWERS=reviewers, BY_HAND="true")
+        assert prod.numbers("tone") == ["1"]
+
+
+def test_a_pull_request_checks_its_rules_with_the_folders(hub, repo, projects):
+    live = 'name = "live"\n[monitor]\nagent = "support"\n[criteria.tone]\n'
+    repo.evaluator("tone")
+    repo.write("suites/live.toml", live)
+    repo.run("init", "--ci", hub.system)
+    assert "E563" in hub.play("pull-request", hub.push()).log
+
+    repo.evaluator("tone", settings="bundle = 2")
+    played(hub, "pull-request", hub.push())
+    assert not any(each.emulator.requests for each in projects)
+    repo.write("suites/twin.toml", live)
+    assert "are both named `live`" in repo.run("deploy", "--offline", status=2).stderr
 
 
 def test_a_late_approval_deploys_no_rule_that_has_changed_since(hub, repo, projects):

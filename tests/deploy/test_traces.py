@@ -217,4 +217,5 @@ def test_settings_among_the_suites_are_no_suite(live):
     live.repo.write("suites/settings.toml", "[monitor]\nenabled = true\n")
     live.deploy()
     live.repo.run("verify")
-    assert live.repo.run("suites").stdout.count(".toml") == 1
+    live.repo.write("suites/settings.toml", '[monitor]\nagent = "support"\n')
+    assert "lacks `criteria`" in live.refusal("verify")

@@ -12,6 +12,7 @@ import pytest
 from evalreg.emulator.server import Emulator
 from evalreg.errors import EvalregError
 from evalreg.foundry.project import Project
+from support.repository import flat
 from support.service import code, criterion, failure, finish, from_item, inline, scores, start, wait
 
 ROWS = [{"x": index / 10} for index in range(10)]
@@ -47,7 +48,7 @@ def stall(monkeypatch):
 
 
 def stalled_run(project):
-    project.catalog.create(code(), {})
+    project.catalog.create(code(schema=flat(["x"], x="number")), {})
     run = start(project, inline(ROWS), SCORE)
     return wait(project, run, lambda run: run["result_counts"]["total"] == 4)
 
@@ -89,7 +90,10 @@ def test_a_cancelled_run_gains_no_more_items(tmp_path, stall):
 def test_emulators_that_share_a_state_never_give_one_number_twice(tmp_path):
     def publish(_):
         with started(tmp_path) as project:
-            return [int(project.catalog.create(code(), {}).version) for _ in range(5)]
+            return [
+                int(project.catalog.create(code(schema=flat(["x"], x="number")), {}).version)
+                for _ in range(5)
+            ]
 
     with ThreadPoolExecutor(4) as threads:
         numbers = [number for made in threads.map(publish, range(4)) for number in made]

@@ -13,9 +13,11 @@ from evalreg import EvalregError, ServiceError, Workspace
 from evalreg.catalog.stamp import DIGEST
 from evalreg.definition import Details
 from evalreg.kinds import define
+from evalreg.run.remote.polling import has_ended, run_fault
 from live.points import LONGEST_WAIT, Point, seconds_until
 from live.rule_probes import RuleProbes
-from support.repository import Repository, nested
+from support.repository import Repository, flat, nested
+from support.service import eval_payload, inline, scores
 
 GRADE = """
     def grade(sample, item):
@@ -26,6 +28,10 @@ ROWS = [
     {"response": "a", "full_length": 4},
     {"response": "raises", "full_length": 0},
 ]
+AS_MESSAGES = {
+    "asked": [{"role": "user", "content": [{"type": "text", "text": "Hi"}]}],
+    "said": [{"role": "assistant", "content": [{"type": "text", "text": "Hello"}]}],
+}
 RUBRIC = {"type": "rubric", "dimensions": [{"id": "polite", "description": "The reply is polite."}]}
 
 
@@ -55,7 +61,9 @@ class Probes:
             self.running,
             self.uploading,
             self.rubrics,
+            self.connections,
             self.rules.scheduling,
+            self.other_tools,
             self.rules.grading,
         )
         try:
@@ -127,9 +135,8 @@ class Probes:
         text = f'name = "{self.name}"\ndataset = "rows.jsonl"\n[criteria.{self.name}]\n'
         summary = self.workspace.run(self.repo.write("suite.toml", text)).to_dict()
         found = summary["criteria"][self.name]
-        yield Point(
-            "the pinned bundle runs in the sandbox", found["mean"] == 0.625, f"mean {found['mean']}"
-        )
+        mean = found.get("observed_mean", found["mean"])
+        yield Point("the pinned bundle runs in the sandbox", mean == 0.625, f"mean {mean}")
         counts = (found["passed"], found["failed"], found["errored"])
         yield Point("a row that raises is an error, not a 0", counts == (1, 1, 1))
         evaluations = self.evaluations()
@@ -158,6 +165,35 @@ class Probes:
             "what is added to a rubric leaves its digest alone", echoed.digest == sent.digest
         )
         yield Point("a rubric's inputs", None, ", ".join(echoed.definition.contract.columns))
+
+    def connections(self):
+        yield Point("an absent connection gives a 404", not self.project.has_connection(self.name))
+
+    def other_tools(self):
+        """Call the rule's evaluator, which is as `new` writes it, the way `FoundryEvals` does."""
+        evals, name = self.project.evals, self.rules.name
+        if self.project.catalog.get(name, "1") is None:
+            return
+        criterion = {
+            "type": "azure_ai_evaluator",
+            "name": name,
+            "evaluator_name": name,
+            "evaluator_version": "1",
+            "initialization_parameters": {"deployment_name": "none"},
+            "data_mapping": {"query": "{{item.asked}}", "response": "{{item.said}}"},
+        }
+        lists = flat(asked="array", said="array")
+        created = evals.create_eval(eval_payload(criterion, item_schema=lists) | {"name": name})
+        run = evals.create_run(created["id"], {"data_source": inline([AS_MESSAGES])})
+        ids = created["id"], run["id"]
+        seconds_until(lambda: has_ended(evals.get_run(*ids)))
+        items = list(evals.output_items(*ids))
+        claim = "format 2 reads mapped messages as text, with no `pass_threshold`"
+        yield Point(claim, scores(items) == [1], run_fault(evals.get_run(*ids)) or "")
+        first = self.project._clients.call_openai(
+            "GET", "/evals/{}/runs/{}/output_items/1".format(*ids)
+        )
+        yield Point("an output item can be read by its number", first.is_success)
 
     def clean_up(self):
         """Try every deletion, whichever fails."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from evalreg.foundry.wire import encode
 from evalreg.run.sources.traffic import rule_id
 from live.points import Point, seconds_until
+from support.repository import flat
 
 GRADE = """
     def grade(sample, item):
@@ -40,15 +41,17 @@ class RuleProbes:
 
     def scheduling(self):
         workspace = self.probes.workspace
-        self.probes.repo.evaluator(self.name, GRADE)
+        self.probes.repo.evaluator(self.name, GRADE, flat(response="string"), "bundle = 2")
         self.probes.made.add((self.name, "1"))
         workspace.publish(self.name)
         first = self.deployed('every = "2d"')
         again = self.deployed('every = "2d"')
         yield Point("a rule reads back as it was put, with its mark", again.action == "unchanged")
-        second = self.deployed('cron = "0 0 1 1 *"', threshold=0.6)
+        second = self.deployed('cron = "0 0 * * 1"', threshold=0.6)
         changed = second.eval_id != first.eval_id
         yield Point("a put can change a rule's schedule and its eval", changed)
+        lookback = self.probes.project.rules.get(second.rule).lookback_hours
+        yield Point("a cron rule keeps its look-back", lookback == 24 * 7, f"{lookback} hours")
         listed = {rule.id: rule for rule in self.probes.project.rules.list()}
         has_mark = second.rule in listed and "evalreg" in listed[second.rule].description
         yield Point("a listing holds a rule's description", has_mark)
@@ -74,6 +77,18 @@ class RuleProbes:
         traces = workspace.run("live.toml", since="1d", limit=3)
         seen = "; ".join(traces.problems) or _first_result(traces.folder)
         yield Point("a code evaluator on this agent's traces", None, seen)
+        yield Point("the rows of this agent's traces", None, self._trace_rows())
+
+    def _trace_rows(self):
+        """Return each row's trace, agent and form in the service's order, with none of its text."""
+        evals = self.probes.project.evals
+        newest = self.probes.evaluations()[0]["id"]
+        items = evals.output_items(newest, next(evals.list_runs(newest))["id"])
+        return "; ".join(
+            f"{str(row.get('trace_id'))[:6]} {row.get('agent_id')}"
+            f" {type(row.get('response')).__name__} with {len(row.get('tool_calls') or ())} calls"
+            for row in (item["datasource_item"] for item in items)
+        )
 
     def clean_up(self):
         if self.probes.project.rules.get(rule_id(self.name)):

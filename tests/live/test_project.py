@@ -43,10 +43,12 @@ def test_the_project_does_what_evalreg_assumes(request, repo, monkeypatch, capsy
 def test_the_emulator_passes_the_live_check_and_is_left_clean(repo, emulator):
     repo.write("agent.py", "def reply(messages):\n    return 'Hello'\n")
     emulator.agents["helper"] = "agent.py:reply"
+    emulator.faults.connections = set()
 
     points = probe(repo, "helper")
 
-    assert (len(points), broken(points), points[-1].seen) == (22, [], "scored 1")
+    assert (len(points), broken(points), points[-2].seen) == (27, [], "scored 1")
+    assert points[-1].seen.endswith("helper:1 str with 0 calls")
     with Workspace.open(repo.root) as workspace:
         project = workspace._context.project()
         assert (project.catalog.newest(), list(project.evals.list_evals())) == ({}, [])
@@ -63,6 +65,7 @@ def test_the_live_check_reports_a_service_that_differs(repo, emulator):
     emulator.faults.edit_item = zero_for_an_error
     emulator.faults.fail("PATCH", "/evaluators", 400)
     emulator.faults.provisioning_fails = True
+    emulator.faults.connections = set()
 
     points = probe(repo)
 

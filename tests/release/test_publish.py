@@ -216,6 +216,9 @@ def test_without_a_remote_the_owner_tells_teams_apart(repo, emulator):
     ("remote", "name"),
     [
         ("https://acme@dev.azure.com/acme/AI/_git/evals", "ai/evals"),
+        ("https://dev.azure.com/acme/_git/evals", "evals/evals"),
+        ("https://acme.visualstudio.com/DefaultCollection/_git/evals", "evals/evals"),
+        ("https://acme.visualstudio.com/AI/_git/evals", "ai/evals"),
         ("git@ssh.dev.azure.com:v3/acme/AI/evals", "ai/evals"),
         ("ssh://git@example.invalid:22/acme/evals.git/", "acme/evals"),
         ("https://example.invalid/acme/evals?token=secret", "acme/evals"),
@@ -226,6 +229,17 @@ def test_without_a_remote_the_owner_tells_teams_apart(repo, emulator):
 )
 def test_a_repository_has_one_name_and_never_a_local_path(remote, name):
     assert stamp.repository_name(remote) == name
+
+
+def test_what_a_short_azure_remote_stamped_before_is_still_ours(repo, emulator):
+    repo.evaluator("tone")
+    repo.git("init")
+    # This remote gives the name that release 0.2.0 made of the short one.
+    repo.git("config", "remote.origin.url", "https://example.invalid/acme/evals")
+    repo.run("publish")
+    repo.git("config", "remote.origin.url", "https://dev.azure.com/acme/_git/evals")
+    repo.evaluator("tone", settings="threshold = 0.6")
+    assert "1 published" in repo.run("publish").stdout
 
 
 def test_an_azure_pipelines_run_is_stamped(repo):

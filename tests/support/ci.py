@@ -25,6 +25,7 @@ WHEEL, VENV = os.environ.get("PLAY_WHEEL"), os.environ.get("PLAY_VENV")
 # Both keep each pull request's description in a file that is named after its branch.
 FAKE_GH = """#!/usr/bin/env bash
 case "$2" in
+  */environments/prod) [ "${REVIEWERS:=1}" != unreadable ] && echo "$REVIEWERS" ;;
   list) [ ! -f "$PULL_REQUESTS/${4#*/}" ] || echo "${4#*/}" ;;
   create) set -o noclobber; echo "${10}" > "$PULL_REQUESTS/${4#*/}" ;;
   edit) echo "$5" > "$PULL_REQUESTS/$3" ;;

@@ -50,6 +50,7 @@ class GitHubRun(Run):
     def play(self, file, inputs=None):
         workflow = read_yaml(self.hub.author.root / ".github/workflows" / file)
         context = {"github.ref": "refs/heads/main", "github.base_ref": "main"} | (inputs or {})
+        context["inputs.approve"] = self.variables.get("BY_HAND") == "true"
         results = {}
         for name, job in workflow["jobs"].items():
             fine = all(results[need] == "success" for need in listed(job.get("needs")))

@@ -31,6 +31,11 @@ KEY = "evalreg_key"
 _MAX_VALUE = 512
 # `scheme://host/path` or `host:path`. A path on this machine names no repository.
 _REMOTE = re.compile(r"(?:(?!file:)\w+://[^/]+/|[^/\\:]{2,}:(?!//))([^?#]+)")
+# Azure Repos leaves out a project that has its repository's name.
+_NO_PROJECT = re.compile(
+    r"(dev\.azure\.com/[^/]+|\.visualstudio\.com(?:/DefaultCollection)?)/_git/([^/?#]+?)(?:\.git)?/?$",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,8 @@ class Provenance:
     repository: str | None = None
     commit: str | None = None
     ci_run: str | None = None
+    #: What earlier releases stamped in place of `repository`, if that differs.
+    former_name: str | None = None
     #: What git said about each commit, since many versions name the same one.
     _has_commit: dict[str, bool | None] = field(default_factory=dict, compare=False, repr=False)
 
@@ -51,8 +58,10 @@ class Provenance:
         commit = git.ask("rev-parse", "--verify", "HEAD")
         if commit and git.ask("--no-optional-locks", "status", "--porcelain", "--", EVALUATORS):
             commit += "-dirty"
-        repository = repository_name(git.remote_url() or "")
-        return cls(root, repository and repository[:_MAX_VALUE], commit, _ci_run(environ))
+        remote = git.remote_url() or ""
+        repository, former = repository_name(remote), _last_two_parts(remote)
+        former = None if former == repository else former
+        return cls(root, repository and repository[:_MAX_VALUE], commit, _ci_run(environ), former)
 
     @cached_property
     def checkout(self) -> str:
@@ -75,6 +84,10 @@ class Provenance:
         if self.repository is None:
             return self.checkout
         return f"{self.repository}{self.folder}".rstrip("/")[:_MAX_VALUE]
+
+    def is_our_mark(self, mark: str | None) -> bool:
+        former = self.former_name and f"{self.former_name}{self.folder}".rstrip("/")
+        return mark in (self.mark, former or self.mark)
 
     def has_folder(self, name: str) -> bool:
         return (self.root / EVALUATORS / name).is_dir()
@@ -102,7 +115,7 @@ class Provenance:
         """
         repository, their_owner = version.metadata.get(REPOSITORY), version.metadata.get(OWNER)
         if repository and self.repository:
-            if repository != self.repository:
+            if repository not in (self.repository, self.former_name):
                 return repository
             # Teams that share a repository have a root each, and are told apart by their owners.
             if FOLDER not in version.metadata or version.metadata[FOLDER] == self.folder:
@@ -168,6 +181,10 @@ def publisher(version: Published) -> str | None:
 
 def repository_name(remote: str) -> str | None:
     """Return `owner/repository`, the same for a remote's https and ssh forms, with no login."""
+    return _last_two_parts(_NO_PROJECT.sub(r"\1/\2/_git/\2", remote))
+
+
+def _last_two_parts(remote: str) -> str | None:
     found = _REMOTE.match(remote)
     if not found:
         return None

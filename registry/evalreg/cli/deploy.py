@@ -11,6 +11,7 @@ from evalreg.run.request import PROVISIONING_TIMEOUT
 @click.command("deploy")
 @click.argument("suites", metavar="[SUITE]...", nargs=-1, type=click.Path())
 @click.option("--check", is_flag=True, help="Only show the plan. Exit with 1 if there is one.")
+@click.option("--offline", is_flag=True, help="Only check the suites, with no project or login.")
 @click.option("--remove", is_flag=True, help="Remove the rules of these suites, by file or name.")
 @click.option("--take-over", is_flag=True, help="Also write a suite's rule that is not ours.")
 @click.option(

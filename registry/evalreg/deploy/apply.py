@@ -14,7 +14,7 @@ from evalreg.context import Context
 from evalreg.deploy.desired import Desired, GivenSuite, file_of
 from evalreg.deploy.differences import setting_differences, stoppage
 from evalreg.deploy.mark import marked
-from evalreg.deploy.plan import Action, Deployment, Planner, RuleStep
+from evalreg.deploy.plan import Action, Deployment, Planner, RuleStep, offline_steps
 from evalreg.deploy.rule_evals import made_for, set_removed
 from evalreg.errors import EvalregError, ServiceError
 from evalreg.foundry.rule import Rule
@@ -40,11 +40,16 @@ def deploy(
     suites: Sequence[GivenSuite],
     *,
     check: bool,
+    offline: bool,
     remove: bool,
     take_over: bool,
     timeout: float,
 ) -> Deployment:
     """Plan every suite, and only then write. With `check`, stop at the plan."""
+    if offline:
+        if remove:
+            raise EvalregError("`--offline` cannot remove a rule", "leave out one of the two")
+        return Deployment(tuple(offline_steps(context, suites)))
     context.require_endpoint()
     us = Provenance.of(context.root, os.environ)
     planner = Planner(context, us, take_over=take_over)

@@ -41,7 +41,7 @@ class Mark:
 
     def is_surely_ours(self, us: Provenance) -> bool:
         if self.repository and us.repository:
-            return self.repository == repository_of(us)
+            return us.is_our_mark(self.repository)
         return self.checkout == us.checkout
 
 
@@ -64,7 +64,7 @@ def other_owner(rule: Rule, us: Provenance) -> str | None:
     """
     if (mark := Mark.on(rule)) is None:
         return "someone who did not use evalreg, or who edited its description"
-    if mark.repository in (None, repository_of(us)):
+    if mark.repository is None or us.is_our_mark(mark.repository):
         return None
     return f"the repository {mark.repository}"
 

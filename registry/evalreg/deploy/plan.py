@@ -24,7 +24,7 @@ from evalreg.deploy.rule_evals import was_deployed
 from evalreg.diagnostics import Problem
 from evalreg.errors import EvalregError
 from evalreg.foundry.rule import RESPONSES, Rule
-from evalreg.run.evaluators import published_evaluators
+from evalreg.run.evaluators import published_evaluators, working_evaluators
 from evalreg.run.prepare import load_suite
 from evalreg.run.remote.creating import is_same_eval
 from evalreg.run.sources.traffic import rule_id
@@ -33,12 +33,17 @@ from evalreg.suite.spec import SuiteSpec
 from evalreg.suite.trace_forms import refuse_blind_criteria
 from evalreg.text import suggest
 
+#: A job with no credentials may well have no judge set.
+_ANY_JUDGE = "JUDGE"
+
 
 class Action(StrEnum):
     CREATE = "create"
     UPDATE = "update"
     REMOVE = "remove"
     UNCHANGED = "unchanged"
+    #: The suite can be deployed, as far as is known without the project.
+    VALID = "valid"
     #: The rule's id is taken by a rule that is not ours.
     CONFLICT = "conflict"
     #: The rule is ours, and its suite has gone.
@@ -196,6 +201,19 @@ class Planner:
         if (owner := other_owner(rule, self._us)) and not self._take_over:
             return _conflict(name, rule, owner)
         return RuleStep(name, rule.id, Action.REMOVE, eval_id=rule.eval_id)
+
+
+def offline_steps(context: Context, given: Sequence[GivenSuite]) -> list[RuleStep]:
+    """Check the suites with each evaluator's folder, or else its pin, and make no request."""
+    chosen = [monitoring_suite(context.root, each) for each in given]
+    known = by_rule([*every_suite(context.root, ()).values(), *chosen])
+    steps = []
+    for suite in chosen or known.values():
+        evaluators = working_evaluators(context, suite, offline=True)
+        wanted = desired(suite, evaluators, context.judge_name or _ANY_JUDGE)
+        refuse_blind_criteria(wanted.binding)
+        steps.append(RuleStep(suite.name, wanted.rule.id, Action.VALID))
+    return steps
 
 
 def our_rules(rules: Sequence[Rule], us: Provenance) -> list[Rule]:

@@ -56,6 +56,12 @@ class Project:
         model, version = found.get("modelName"), found.get("modelVersion")
         return (str(model), str(version or "")) if model else None
 
+    def has_connection(self, name: str) -> bool:
+        """Whether the project has a connection of this name, with an address to call."""
+        send = partial(self._clients.call, self._clients.sdk.connections.get, name)
+        found = self._connection.find(f"read the connection `{name}`", send)
+        return bool(found and found.get("target"))
+
     def deployments(self) -> list[str]:
         """Return the names of the project's model deployments."""
         pages = self._connection.pages("list the model deployments", "/deployments")

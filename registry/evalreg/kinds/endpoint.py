@@ -6,6 +6,7 @@ from typing import Any
 from evalreg.definition import Contract, Json
 from evalreg.diagnostics import Problem
 from evalreg.kinds.base import Kind
+from evalreg.reply.places import ANSWER, ITEMS, TEXT
 
 DEFAULT_SCHEMA_VERSION = "0.0.1"
 
@@ -42,6 +43,16 @@ class Endpoint(Kind):
 def takes_whole_row(body: Json) -> bool:
     """Whether the service sends this endpoint the row and its messages, and ignores a mapping."""
     return body.get("schema_version") == "0.0.2"
+
+
+def ignored_mappings(name: str, body: Json, mapping: Mapping[str, str]) -> Iterator[Problem]:
+    """Yield each entry of a suite's `mapping` that would rename an input, but has no effect."""
+    for column, template in mapping.items() if takes_whole_row(body) else ():
+        parts = (TEXT, ITEMS) if column == ANSWER else (column,)
+        if template not in (f"{{{{item.{column}}}}}", *(f"{{{{sample.{p}}}}}" for p in parts)):
+            message = f"`{name}` has schema version 0.0.2, so the service ignores its mapping"
+            hint = f'rename the column instead: `[columns] {column} = "…"`'
+            yield Problem("E518", message, hint, ("mapping", column))
 
 
 def _connection(source: Mapping[str, Any]) -> Json:

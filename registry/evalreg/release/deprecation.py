@@ -141,7 +141,7 @@ class Deprecations:
         mark, provenance = newest.metadata.get(DEPRECATED_BY), self.state.provenance
         if mark is None:
             return newest.deprecation is not None and provenance.surely_made(newest)
-        if mark in (provenance.mark, provenance.checkout):
+        if provenance.is_our_mark(mark) or mark == provenance.checkout:
             return True
         return provenance.has_folder(newest.name) and provenance.made(newest)
 
@@ -167,7 +167,7 @@ class Deprecations:
         provenance, pin = self.state.provenance, self.pins.get(newest.name)
         if newest.name.startswith(BUILTIN_PREFIX):
             return "is a built-in"
-        if self.state.take_over or newest.metadata.get(DEPRECATED_BY) == provenance.mark:
+        if self.state.take_over or provenance.is_our_mark(newest.metadata.get(DEPRECATED_BY)):
             return None
         if team := provenance.other_team_of_name(versions):
             return f"was published by `{team}`"

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from evalreg.backoff import sleep
 from evalreg.catalog.versions import find_content, find_newest, history
+from evalreg.diagnostics import Diagnostic
 from evalreg.pool import Pool
 from evalreg.release.journal import JournalEntry
 from evalreg.release.plan import Action, Plan, Step, decide
@@ -63,7 +64,13 @@ class ProjectState:
     def step(self, desired: DesiredVersion, newest: Published | None) -> Step:
         pin = self.lock.pins.get(desired.name)
         versions = partial(history, self.project.catalog, desired.name)
-        return decide(desired, newest, pin, versions, self.provenance, take_over=self.take_over)
+        step = decide(desired, newest, pin, versions, self.provenance, take_over=self.take_over)
+        connection = step.action is Action.CREATE and desired.definition.body.get("connection_name")
+        if connection and not self.project.has_connection(connection):
+            message = f"the project lacks the connection `{connection}` of `{desired.name}`"
+            hint = "create it in this project, with your endpoint as its target, or fix the name"
+            return replace(step, faults=(*step.faults, Diagnostic("E431", message, hint)))
+        return step
 
     def borrow(self, desired: DesiredVersion, version: str) -> tuple[Step, Published | None]:
         """Return the step that pins content which is not ours to upload, and its version."""

@@ -13,6 +13,7 @@ from evalreg.diagnostics import Problem
 from evalreg.errors import InputError
 from evalreg.files import read_json, read_text, write_atomically
 from evalreg.kinds import define
+from evalreg.kinds.endpoint import ignored_mappings
 from evalreg.listener import Listener
 from evalreg.lock import Lock
 from evalreg.release.calibration_record import current_stamp
@@ -22,7 +23,7 @@ from evalreg.source.folders import Source, ValidationReport, folder_names, load
 from evalreg.source.grade_checks import SWAPPED
 from evalreg.suite.binding import pins_of
 from evalreg.suite.evaluator import Evaluator, Evaluators
-from evalreg.suite.spec import SuiteSpec
+from evalreg.suite.spec import SuiteSpec, under
 
 _BLIND = frozenset({SWAPPED, WRONG_CALL_TYPE})
 
@@ -83,6 +84,10 @@ def _check(
     Such code gives scores that mean nothing, so a folder's `ignore` does not let it through.
     """
     refusals: list[Problem] = []
+    for criterion, spec in suite.criteria.items():
+        if content := evaluators[spec.evaluator].definition:
+            ignored = ignored_mappings(content.name, content.body, spec.options.mapping)
+            refusals += under(("criteria", criterion), ignored)
     for name in suite.evaluators:
         definition, source = evaluators[name].definition, folders.sources.get(name)
         if definition is None:

@@ -21,7 +21,6 @@ _TEMPLATES = Path(__file__).with_name("ci_templates")
 #: Where each system wants its pipelines, from the top of the git repository.
 _HOMES = {"github": ".github/workflows", "azure-pipelines": ".azure-pipelines"}
 _SCRIPTS = ".ci/evalreg"
-_CONSUMERS_SCRIPTS = ("check-rules.sh", "upgrade.sh")
 #: Above the two waits of `gate.sh`, of 50 minutes each, with time to install and to ask a callable.
 _GATE_MINUTES = 150
 # What can stand in YAML and in a shell script as it is.
@@ -54,8 +53,9 @@ def pipelines(system: str, root: Path) -> Pipelines:
     if system == "github":
         files[(top / ".github/zizmor.yml").as_posix()] = read_text(_TEMPLATES / "zizmor.yml")
     source = install_source(metadata.distribution("evalreg").read_text("direct_url.json"))
+    is_needed = {"upgrade.sh": projects.is_consumer, "check-reviewers.sh": system == "github"}
     for name, text in files_in(_TEMPLATES / "scripts").items():
-        if projects.is_consumer or name not in _CONSUMERS_SCRIPTS:
+        if is_needed.get(name, True):
             files[f"{_SCRIPTS}/{name}"] = text.replace("__SOURCE__", source)
     return Pipelines(files, _next_steps(config, projects, source))
 

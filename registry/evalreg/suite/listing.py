@@ -58,9 +58,7 @@ def load_monitoring_suites(root: Path, others: Iterable[Path]) -> list[SuiteSpec
     # A search first, so that a broken suite of another kind stops nothing.
     likely = (path for path in files if _has_key(_FIRST_WORD.findall(read_text(path)), "monitor"))
     return [
-        SuiteSpec.of(each)
-        for each in map(read_toml, likely)
-        if _has_key(each.data, "monitor") and _is_suite(each, root)
+        SuiteSpec.of(each) for each in map(read_toml, likely) if _is_monitoring_suite(each, root)
     ]
 
 
@@ -75,13 +73,16 @@ def _toml_files(root: Path) -> list[Path]:
 
 
 def _is_suite(document: Document, root: Path) -> bool:
-    """`suites/` may hold an application and its settings, so a file must look like a suite."""
-    if _has_key(document.data, "criteria"):
-        return True
-    tables = (each for each in document.data.values() if isinstance(each, dict))
-    says_what_to_grade = any("agent" in each or "callable" in each for each in tables)
-    says_what_to_grade |= any(_has_key(document.data, key) for key in ("dataset", "red_team"))
-    return document.path.parent == root / SUITES and says_what_to_grade
+    """A folder below `suites/` may hold an application, so a file there needs criteria to count."""
+    return document.path.parent == root / SUITES or _has_key(document.data, "criteria")
+
+
+def _is_monitoring_suite(document: Document, root: Path) -> bool:
+    """Other settings may have a `monitor` too, so it takes criteria, or an agent to watch."""
+    tables = [value for key, value in document.data.items() if _has_key([key], "monitor")]
+    names_agent = any(isinstance(each, dict) and "agent" in each for each in tables)
+    has_criteria = bool(tables) and _has_key(document.data, "criteria")
+    return has_criteria or (names_agent and _is_suite(document, root))
 
 
 def _has_key(keys: Iterable[str], wanted: str) -> bool:

@@ -17,6 +17,7 @@ from evalreg.results.entries import (
     as_objects,
     error_in,
     results_in,
+    total_of,
 )
 from evalreg.results.result import Result, errored
 from evalreg.run.bill import note_judge_call
@@ -49,7 +50,7 @@ class Collector:
         return wait_for(self._project, part, rows, self._deadline, self.listener)
 
     def items(self, part: SubmittedRun, rows: int) -> Iterator[Json]:
-        items = self._project.evals.output_items(part.eval_id, str(part.run_id))
+        items = self._project.evals.output_items(part.eval_id, str(part.run_id), rows)
         for done, item in enumerate(items):
             if done % 100 == 0:
                 self.listener.progress("Reading results", done, rows)
@@ -76,7 +77,7 @@ class Collector:
         ended = self.wait_for(sent.part, len(positions))
         fault = run_fault(ended)
         arrived, strays = bytearray(len(positions)), 0
-        for item in self.items(sent.part, len(positions)):
+        for item in self.items(sent.part, total_of(ended)):
             number = str(item.get("datasource_item_id"))
             if not number.isdecimal() or int(number) >= len(positions):
                 strays += 1

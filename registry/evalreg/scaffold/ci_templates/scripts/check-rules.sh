@@ -1,12 +1,11 @@
 #!/usr/bin/env bash
 # Usage: check-rules.sh [ENVIRONMENT]
-# Checks offline that each suite with [monitor] can be deployed with that environment's pins.
+# Checks offline that each suite with [monitor] can be deployed, with the evaluators' folders and
+# that environment's pins.
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
 
-failed=false
 find_suites monitor
-for suite in "${suites[@]}"; do
-  EVALREG_ENV="${1:-}" evalreg payload "$suite" > /dev/null || failed=true
-done
-! $failed
+if [ "${#suites[@]}" != 0 ]; then
+  EVALREG_ENV="${1:-}" evalreg deploy --offline
+fi

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Usage: propose-lockfile.sh LOCKFILE BASE [DESCRIPTION_FILE]
 # Offers LOCKFILE to the protected branch BASE as a pull request, or updates the open one.
+# The files in the folder `baselines` beside DESCRIPTION_FILE go with it.
 set -euo pipefail
 
 lockfile="$1"
@@ -24,7 +25,15 @@ if git fetch --quiet origin "refs/heads/$branch" 2> /dev/null &&
   git diff --cached --quiet FETCH_HEAD -- "$lockfile"; then
   echo "$branch has these pins already"
 else
-  git -c user.name=evalreg -c user.email="$author" commit --quiet -m "$title" -- "$lockfile"
+  files=("$lockfile")
+  renewed="$(dirname "${3:-.}")/baselines"
+  if [ -f "${3:-}" ] && [ -d "$renewed" ]; then
+    while IFS= read -r -d '' file; do
+      files+=("${file#"$renewed/"}")
+      cp "$file" "${files[-1]}"
+    done < <(find "$renewed" -name '*.baseline.jsonl' -print0)
+  fi
+  git -c user.name=evalreg -c user.email="$author" commit --quiet -m "$title" -- "${files[@]}"
   git push --quiet --force origin "HEAD:refs/heads/$branch"
 fi
 

@@ -18,9 +18,19 @@ body="$scratch/description.md"
   as_code "$scratch/pins.txt"
   echo
   echo "Below, the same answers are graded with the old pins and with the new."
-  echo "A suite with \`max_regression\` fails until its baseline has the new pins:"
-  echo "run the suite on this branch, and commit what \`evalreg accept latest\` writes."
 } > "$body"
+
+# Usage: none_broke RUN. Whether each row that passed in the run's baseline passes still.
+none_broke() {
+  python - "$1/summary.json" << 'PYTHON'
+import json, sys
+
+with open(sys.argv[1], encoding="utf-8") as file:
+    summary = json.load(file)
+changes = [summary["comparison"]["changes"].get(name) for name in summary["criteria"]]
+sys.exit(not all(each and each["paired"] and not each["newly_failing"] for each in changes))
+PYTHON
+}
 
 find_gate_suites
 for suite in "${suites[@]}"; do
@@ -28,7 +38,8 @@ for suite in "${suites[@]}"; do
   old="$scratch/$name.old"
   # A failed gate or a breaking change is what the reviewer needs to hear of, so neither stops us.
   cp "$scratch/old.lock" "$lockfile"
-  GITHUB_STEP_SUMMARY='' evalreg run "$suite" --out "$old" --timeout 1500 || true
+  held=true
+  GITHUB_STEP_SUMMARY='' evalreg run "$suite" --out "$old" --timeout 1500 || held=false
   cp "$scratch/new.lock" "$lockfile"
   with_reports "$name" run "$suite" --out "$runs/$name" --timeout 1500 \
     --answers "$old" --baseline "$old" || true
@@ -37,6 +48,19 @@ for suite in "${suites[@]}"; do
     cat "$reports/$name.md" >> "$body"
   else
     echo "**\`$suite\` could not be compared.** The job's log says why." >> "$body"
+  fi
+  # A baseline is of the old pins. It is renewed only where that can hide no drop, be it the
+  # agent's or the evaluator's.
+  baseline="${suite%.toml}.baseline.jsonl"
+  [ -f "$baseline" ] || continue
+  echo >> "$body"
+  mkdir -p "$reports/baselines/$(dirname "$baseline")"
+  if $held && none_broke "$runs/$name" &&
+    evalreg accept "$runs/$name" --to "$reports/baselines/$baseline"; then
+    echo "\`$baseline\` is renewed: the old pins met every gate, and no row broke." >> "$body"
+  else
+    echo "**\`$baseline\` is not renewed**, so \`max_regression\` may fail. If these scores are" \
+      "right, run the suite on this branch and commit what \`evalreg accept latest\` writes." >> "$body"
   fi
 done
 mv "$body" "$reports/upgrade.md"
