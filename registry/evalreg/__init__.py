@@ -18,6 +18,7 @@ _HOMES = {
     "CaseReport": "authoring.cases",
     "CatalogEntry": "catalog.search",
     "DeadlineError": "run.remote.polling",
+    "Controls": "run.controls",
     "Deployment": "deploy.plan",
     "Diagnostic": "diagnostics",
     "DoctorReport": "doctor",
@@ -88,6 +89,7 @@ if TYPE_CHECKING:
     from evalreg.release.upload_batch import UnfinishedError as UnfinishedError
     from evalreg.reports.summary import Summary as Summary
     from evalreg.run.baselines import Accepted as Accepted
+    from evalreg.run.controls import Controls as Controls
     from evalreg.run.dry_run import DryRun as DryRun
     from evalreg.run.payload import Suite as Suite
     from evalreg.run.remote.polling import DeadlineError as DeadlineError

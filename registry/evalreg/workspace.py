@@ -333,6 +333,21 @@ class Workspace:
         request = RunRequest.of("score", suite, **options)
         return evalreg.Summary.of(score(self._context, request, limits))
 
+    def controls(
+        self,
+        suite: PathLike | evalreg.Suite,
+        *,
+        limits: evalreg.Limits | None = None,
+        **options: Unpack[RunOptions],
+    ) -> evalreg.Controls:
+        """Grade a refusal, an echo and swapped answers. `passed` is false if one meets every gate.
+
+        No target is called, and no run is saved.
+        """
+        from evalreg.run.controls import controls
+
+        return controls(self._context, RunRequest.of("score", suite, **options), limits)
+
     def run(
         self,
         suite: PathLike | evalreg.Suite | None = None,

@@ -63,7 +63,8 @@ def answered(run: Run, prepared: PreparedRun, *, asks_here: bool = True) -> Prep
             failed = count(source.failed_calls, "call")
             context.listener.note(f"{failed} of the target failed; `{command}` asks only those")
 
-    run.resources.push(say_how_to_go_on)
+    if run.is_kept:
+        run.resources.push(say_how_to_go_on)
     if caller:
         # It is left before the log, to which the calls in flight still write.
         run.resources.enter_context(caller)

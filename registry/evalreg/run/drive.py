@@ -50,6 +50,8 @@ class Run:
     is_continued: bool = False
     baseline: Baseline | None = None
     has_begun: bool = False
+    #: False for a run whose folder is removed, so that it cannot be resumed.
+    is_kept: bool = True
     #: What stays open until the run ends.
     resources: ExitStack = field(default_factory=ExitStack)
 
@@ -57,7 +59,7 @@ class Run:
         """End the checks. From here on, a failure leaves the run unfinished, and not unstarted."""
         if self.is_continued:
             self.state.save(self.folder)
-        if is_paid and not self.has_begun:
+        if is_paid and self.is_kept and not self.has_begun:
             command = self.folder.resume_command()
             self.context.listener.note(f"If this run stops, go on with `{command}`")
         self.has_begun = True

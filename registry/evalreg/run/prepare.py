@@ -30,6 +30,8 @@ from evalreg.suite.target import Target
 if TYPE_CHECKING:
     from evalreg.foundry.project import Project
 
+OpenDataset = Callable[[Path | GivenRows, Shape, int | None], Dataset]
+
 
 @dataclass(frozen=True)
 class PreparedRun:
@@ -93,7 +95,7 @@ def prepare(
     project: Callable[[], Project] | None = None,
     *,
     is_free: bool = False,
-    open_dataset: Callable[[Path | GivenRows, Shape, int | None], Dataset] = Dataset,
+    open_dataset: OpenDataset = Dataset,
 ) -> Iterator[PreparedRun]:
     """Yield the run, or raise `InputError` with every reason for which it would fail.
 

@@ -5,47 +5,57 @@ from dataclasses import replace
 from functools import partial
 
 from evalreg.context import Context
+from evalreg.datasets.staging import Dataset
 from evalreg.errors import EvalregError
 from evalreg.grading.scorer import Limits
 from evalreg.kinds import kind_of
 from evalreg.run.bill import note_judge_call
-from evalreg.run.drive import drive, start
+from evalreg.run.drive import Run, drive, start
 from evalreg.run.evaluators import working_evaluators
 from evalreg.run.local import grade_locally
 from evalreg.run.preflight import check_local_judge
-from evalreg.run.prepare import prepare
+from evalreg.run.prepare import OpenDataset, prepare
 from evalreg.run.request import RunRequest
 from evalreg.store.summary import Summary
+from evalreg.suite.evaluator import Evaluators
 
 
 def score(context: Context, request: RunRequest, limits: Limits | None) -> Summary:
     with start(context, request) as run:
-        suite, request = run.suite, run.request
-        if suite.red_team:
+        if run.suite.red_team:
             from evalreg.run.sources.red_team import RedTeam
 
             raise EvalregError(*RedTeam.needs_project)
-        evaluators = working_evaluators(context, suite)
-        kinds = (kind_of(evaluators[name].pin.contract.type) for name in suite.evaluators)
-        is_free = all(kind.is_code for kind in kinds) and not suite.target
-        judge, project = context.judge_name, context.project
-        prepared = run.resources.enter_context(
-            prepare(suite, evaluators, request, judge, project, is_free=is_free)
+        return grade(run, working_evaluators(context, run.suite), limits)
+
+
+def grade(
+    run: Run, evaluators: Evaluators, limits: Limits | None, open_dataset: OpenDataset = Dataset
+) -> Summary:
+    """Read the run's rows, ask its target, and grade the answers on this machine."""
+    context, suite, request = run.context, run.suite, run.request
+    kinds = (kind_of(evaluators[name].pin.contract.type) for name in suite.evaluators)
+    is_free = all(kind.is_code for kind in kinds) and not suite.target
+    judge, project = context.judge_name, context.project
+    prepared = run.resources.enter_context(
+        prepare(
+            suite, evaluators, request, judge, project, is_free=is_free, open_dataset=open_dataset
         )
-        if suite.target:
-            from evalreg.run.answers import answered
+    )
+    if suite.target:
+        from evalreg.run.answers import answered
 
-            if request.answers is None:
-                check_local_judge(context, prepared.binding)
-            prepared = answered(run, prepared)
-        elif prepared.has_judge:
-            run.begin()
-        problems: dict[str, str] = {}
+        if request.answers is None:
+            check_local_judge(context, prepared.binding)
+        prepared = answered(run, prepared)
+    elif prepared.has_judge:
+        run.begin()
+    problems: dict[str, str] = {}
 
-        def with_problems(figures: Summary) -> Summary:
-            return replace(figures, problems=[*figures.problems, *problems.values()])
+    def with_problems(figures: Summary) -> Summary:
+        return replace(figures, problems=[*figures.problems, *problems.values()])
 
-        on_judged = partial(note_judge_call, run.folder)
-        graded = grade_locally(context, prepared, limits, problems, on_judged)
-        with closing(graded):
-            return drive(run, prepared, graded, with_problems)
+    on_judged = partial(note_judge_call, run.folder)
+    graded = grade_locally(context, prepared, limits, problems, on_judged)
+    with closing(graded):
+        return drive(run, prepared, graded, with_problems)

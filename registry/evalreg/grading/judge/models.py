@@ -36,6 +36,8 @@ class ServedModels:
     def __init__(self, probe: Callable[[str], None], note: Callable[[str], None]) -> None:
         self._probe, self._note = probe, note
         self._probing = threading.Lock()
+        #: The names whose model has been said to be unknown.
+        self._said: set[str] = set()
         self.forget()
 
     def forget(self) -> None:
@@ -43,7 +45,6 @@ class ServedModels:
         #: The models of the kept replies that were used though the server could not be asked.
         self._assumed: defaultdict[str, set[str]] = defaultdict(set)
         self._probes: Counter[str] = Counter()
-        self._said: set[str] = set()
 
     def saw(self, name: str, model: str) -> None:
         self._seen[name].add(model)

@@ -1,0 +1,199 @@
+"""`score --controls`: whether a suite's gates stop answers that do no work."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+
+from evalreg.context import Context
+from evalreg.datasets.staging import Dataset
+from evalreg.definition import Json
+from evalreg.diagnostics import display
+from evalreg.errors import EvalregError, InputError
+from evalreg.grading.scorer import Limits
+from evalreg.reply import Reply
+from evalreg.results.figures import GateResult
+from evalreg.run import stand_ins
+from evalreg.run.baselines import choose_baseline
+from evalreg.run.drive import Run
+from evalreg.run.evaluators import working_evaluators
+from evalreg.run.prepare import prepare, select
+from evalreg.run.request import RunRequest
+from evalreg.run.score import grade
+from evalreg.run.sources.target import question_of
+from evalreg.run.stand_ins import AsTarget, StandIn, WithStandIn
+from evalreg.run.state import RunState, suite_file
+from evalreg.scratch import scratch_folder
+from evalreg.store.run_folder import RunFolder
+from evalreg.store.runs import SavedRuns
+from evalreg.store.saved_records import rows_of
+from evalreg.store.summary import Summary
+from evalreg.suite.columns import shape_of
+from evalreg.suite.evaluator import Evaluators
+from evalreg.suite.spec import SuiteSpec
+from evalreg.suite.target import Target
+
+_SCORE_FIRST = "score the suite once, or name a run of it with `--answers`"
+#: The real rows were accepted, so these findings are about what a stand-in put in them.
+_BAD_ROWS = ("E610", "E612")
+
+
+@dataclass(frozen=True)
+class Control:
+    """How one stand-in fared: `refusal`, `echo` or `swap`."""
+
+    name: str
+    #: The gates that it failed, and whatever else would have made its run red.
+    stopped_by: list[GateResult] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    #: How many of its results are errors, which fail gates whatever the answers are worth.
+    errors: int = 0
+    #: Why it was not graded, if it was not.
+    skipped: str | None = None
+
+    @property
+    def got_through(self) -> bool:
+        return not (self.stopped_by or self.problems or self.skipped)
+
+
+@dataclass(frozen=True)
+class Controls:
+    """A suite against each stand-in."""
+
+    suite: str
+    controls: list[Control]
+
+    @property
+    def passed(self) -> bool:
+        """Whether the suite stopped every stand-in."""
+        return not any(each.got_through for each in self.controls)
+
+    def to_dict(self) -> Json:
+        controls = [asdict(each) | {"got_through": each.got_through} for each in self.controls]
+        return {"suite": self.suite, "passed": self.passed, "controls": controls}
+
+
+def controls(context: Context, request: RunRequest, limits: Limits | None) -> Controls:
+    """Grade each stand-in in a folder that is then removed. The suite's target is never called."""
+    _check(request)
+    if isinstance(request.dataset, Iterator):
+        request = replace(request, dataset=list(request.dataset))
+    suite = select(context.root, request.suite, request)
+    if suite.red_team or suite.monitor:
+        hint = "give rows with `--dataset FILE`" if suite.monitor else "choose another suite"
+        raise EvalregError("the suite has no rows for a stand-in to answer", hint)
+    # What a stand-in costs says nothing of the suite.
+    grading = _Grading(context, request, replace(suite, target_gate=()), limits)
+    found = [grading.of("refusal", stand_ins.refusing), grading.of("echo", stand_ins.echoing)]
+    if swapping := stand_ins.swapping(grading.answers.values()):
+        found.append(grading.of("swap", swapping))
+    else:
+        next_step = f": {_SCORE_FIRST}" if suite.target else ""
+        found.append(Control("swap", skipped=f"there are no two different answers{next_step}"))
+    return Controls(suite.name, found)
+
+
+def _check(request: RunRequest) -> None:
+    if request.names_target or request.resume or request.out or request.label:
+        hint = "leave out any target, `--resume`, `--out` and `--label`"
+        raise EvalregError("`--controls` calls no target, and saves no run", hint)
+    if isinstance(request.dataset, str) and request.dataset == "-":
+        raise EvalregError("`--controls` reads the rows several times", "give them as a file")
+
+
+class _Grading:
+    """Grades stand-ins on one suite. `answers` are the real ones, by their question or place."""
+
+    def __init__(
+        self, context: Context, request: RunRequest, suite: SuiteSpec, limits: Limits | None
+    ) -> None:
+        self._context, self._suite, self._limits = context, suite, limits
+        self._request = replace(request, answers=None)
+        self._evaluators = working_evaluators(context, suite)
+        self.answers = _stored_answers(context, self._request, suite, self._evaluators)
+        if suite.target:
+            self.answers |= _earlier_answers(context, request, suite, suite.target)
+        elif request.answers:
+            raise EvalregError("the suite's rows hold its answers", "leave out `--answers`")
+        elif not self.answers:
+            hint = 'name their column in the suite: `[columns] response = "…"`'
+            raise EvalregError("the rows hold no answer for a stand-in to replace", hint)
+
+    def of(self, name: str, stand_in: StandIn) -> Control:
+        with scratch_folder() as path:
+            run = self._run(name, stand_in, RunFolder(path))
+            rows = Dataset if run.suite.target else partial(WithStandIn, stand_in)
+            try:
+                with run.resources:
+                    summary = grade(run, self._evaluators, self._limits, rows)
+            except InputError as error:
+                first = error.diagnostics[0]
+                if first.code == "E547":
+                    message = f"a stand-in cannot answer: {first.message}"
+                    raise EvalregError(message, _SCORE_FIRST) from None
+                if first.code not in _BAD_ROWS:
+                    raise
+                return Control(name, problems=[f"its answers are refused: {first.message}"])
+        failed = [each for each in summary.gates if _stops(each, summary)]
+        errors = sum(each.errored for each in summary.criteria.values())
+        return Control(name, failed, summary.problems, errors)
+
+    def _run(self, name: str, stand_in: StandIn, folder: RunFolder) -> Run:
+        context, request, suite = self._context, self._request, self._suite
+        if real := suite.target:
+            function = AsTarget(stand_in, lambda row: self.answers.get(question_of(real, row)))
+            target = Target(callable=f"the {name} control", function=function).replacing(real)
+            suite = replace(suite, target=target)
+        run = Run(context, request, suite, folder, RunState.of(context, suite, request))
+        run.baseline = choose_baseline(context, request.baseline, folder, suite)
+        run.is_kept = False
+        return run
+
+
+def _stops(gate: GateResult, summary: Summary) -> bool:
+    """Whether a gate failed for the answers. One with no baseline, say, would fail any."""
+    measure = summary.measures[gate.name]
+    is_unmeasurable = gate.value is None and measure.min is not None and not measure.errored
+    return not gate.passed and not is_unmeasurable
+
+
+def _stored_answers(
+    context: Context, request: RunRequest, suite: SuiteSpec, evaluators: Evaluators
+) -> dict[str, Reply]:
+    """Check the suite on its own rows, and return the answers that they hold."""
+    columns, answers = shape_of(suite, evaluators).answer_columns, dict[str, Reply]()
+    with prepare(suite, evaluators, request, context.judge_name, context.project) as prepared:
+        for row in (row for block in prepared.source.blocks() for row in block.rows):
+            if reply := stand_ins.stored_reply(row, columns):
+                answers[question_of(suite.target, row) if suite.target else str(len(answers))] = (
+                    reply
+                )
+    return answers
+
+
+def _earlier_answers(
+    context: Context, request: RunRequest, suite: SuiteSpec, target: Target
+) -> dict[str, Reply]:
+    """Return the answers of the run that `--answers` names, or else of the suite's last one."""
+    runs = SavedRuns(context.config)
+    if request.answers:
+        folder = runs.find(request.answers)
+        if not (answers := _answers_of(folder.summary(), target)):
+            raise EvalregError(f"{display(folder.path)} has no answers", "name a finished run")
+        return answers
+    for folder in runs.newest_first():
+        with suppress(EvalregError):
+            summary = folder.summary()
+            is_of_suite = summary.suite_file == suite_file(context, suite)
+            if is_of_suite and (answers := _answers_of(summary, target)):
+                context.listener.note(f"Taking the real answers from {display(folder.path)}")
+                return answers
+    return {}
+
+
+def _answers_of(summary: Summary, target: Target) -> dict[str, Reply]:
+    rows = () if summary.pending else rows_of(summary)
+    # A failed call leaves only its error in the row.
+    answered = (row for record, row in rows if record.get("answer", "") is not None)
+    replies = ((question_of(target, row), stand_ins.stored_reply(row, ())) for row in answered)
+    return {question: reply for question, reply in replies if reply}
