@@ -85,12 +85,19 @@ CALLS = st.fixed_dictionaries(
         "arguments": st.sampled_from([{}, {"n": 5}, '{"n": 5}', "no JSON"]),
     }
 )
+OTHER_PARTS = st.sampled_from(
+    [
+        {"type": "reasoning", "text": "Hm."},
+        {"type": "refusal", "refusal": "No."},
+        {"type": "input_image", "image_url": "x"},
+    ]
+)
 RESULT = {"type": "tool_result", "tool_result": "secret"}
 MESSAGES = st.one_of(
     WORDS.map(lambda text: {"role": "assistant", "content": text}),
-    st.tuples(st.lists(TEXT_PARTS, max_size=1), st.lists(CALLS, max_size=2))
-    .filter(any)
-    .map(lambda parts: said(*parts[0], *parts[1])),
+    st.lists(TEXT_PARTS | CALLS | OTHER_PARTS, min_size=1, max_size=4).map(
+        lambda parts: said(*parts)
+    ),
     st.just({"role": "tool", "tool_call_id": "1", "content": [RESULT]}),
 )
 PAY = {"type": "tool_call", "tool_call_id": "1", "name": "pay", "arguments": {"n": 5}}

@@ -59,7 +59,7 @@ def test_the_digest_of_format_2_with_its_defaults(repo):
     found = definition(repo, PLAIN | {"grade.py": GRADE, "evaluator.toml": "bundle = 2"})
     assert found.contract.required_parameters == []
     assert found.digest == (
-        "sha256:7c86c0dac98a7015f26ce8c8f6e2b8f5a7d07d34561614957c543bf38828c0b2"
+        "sha256:d2d3716e5d6200c4984702a9fd4e4b9142d982d1eda8a63795195735c0c77dfe"
     )
 
 

@@ -103,29 +103,31 @@ def _evalreg_read(messages, needs_text):
             parts = [*parts] if isinstance(parts, list) else [parts]
             beside = [*(message.get("tool_calls") or ()), message.get("function_call")]
             parts += [{**call, "type": "tool_call"} for call in beside if call]
-        text = ""
+        said.append("")
         for part in parts:
             part = part if isinstance(part, dict) else {"type": "text", "text": part}
             kind = f"{part.get('type')}"
             words = _evalreg_first(part, ("text", "refusal", "content"))
             words = words.get("value") if isinstance(words, dict) else words
             if kind in ("text", "input_text", "output_text", "refusal") and isinstance(words, str):
-                text += words
-            elif kind.endswith(("_call", "tool_use", "_approval_request")):
+                said[-1] += words
+                continue
+            if kind.endswith(("reasoning", "thinking")):
+                continue
+            said.append("")
+            if kind.endswith(("_call", "tool_use", "_approval_request")):
                 call = _evalreg_call(part, len(calls) + 1)
                 if not part.get("id") or call not in calls:
                     calls.append(call)
-            elif kind.endswith(
-                ("reasoning", "thinking", "_result", "_output", "_response", "_list_tools")
-                + ("image", "image_url", "file")
-            ):
+            elif kind.endswith(("_result", "_output", "_response", "_list_tools")):
+                continue
+            elif kind.endswith(("image", "image_url", "file")):
                 continue
             elif needs_text or any(
                 word in f"{part}".lower() for word in ("call", "tool", "function", "arguments")
             ):
                 raise ValueError(f"the reply holds a part of the unknown type `{kind}`")
-        said += [text] if text else []
-    return "\\n\\n".join(said), calls
+    return "\\n\\n".join(text for text in said if text), calls
 
 
 def _evalreg_without(calls, known):
@@ -176,7 +178,7 @@ def _evalreg_question(messages):
         _evalreg_first(part, ("text", "content")) if isinstance(part, dict) else part
         for part in content
     ]
-    return "".join(text for text in texts if isinstance(text, str))
+    return "\\n".join(text for text in texts if isinstance(text, str))
 
 
 def grade(sample, item):
