@@ -217,7 +217,7 @@ def test_a_run_shows_the_evidence_and_a_corrected_rate_that_no_gate_uses(repo, e
     local = calibration("score")
     assert local["corrected_pass_rate"] == pytest.approx(0.75)
     for shown_as in ("text", "markdown", "html"):
-        text = repo.run("report", "latest", "--format", shown_as, status=1).stdout
+        text = repo.run("report", "latest", "--details", "--format", shown_as, status=1).stdout
         assert "Corrected pass rate" in text
         assert "75.0%" in text
     repo.run("publish")

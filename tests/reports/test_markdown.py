@@ -8,36 +8,42 @@ from support.reports import HOSTILE, report, save, save_pending, save_red_team, 
 SUBSCRIPTION = "0b1f6471-1bf0-4dda-aec3-cb9272f09590"
 
 
-def test_the_verdict_comes_first_and_then_gates_and_scores(repo):
-    save(repo, "run", [1, 0.5], gate={"min_mean": 0.8}, retries={"regraded": 1})
-    assert report(repo, "run", "markdown").startswith(
+def test_the_order_is_the_terminals_with_the_verdict_first_and_the_details_folded(repo):
+    score(repo, [1, 0], "--out", "run", gate="{ min_mean = 0.8 }")
+    first, details = report(repo, "run", "markdown").split("<details><summary>Details</summary>")
+    assert first == (
         "## ❌ Failed: `quiz`\n"
         "\n"
-        "1 of 2 gates not met. 2 rows of `rows.jsonl`. Graded 1 errored result again.\n"
+        "1 of 2 gates not met.\n"
         "\n"
-        "```text\nnoise: the verdict of `min_mean` on `marks` is within the noise\n```\n"
+        "`quiz`: 2 rows of `rows.jsonl`\n"
         "\n"
         "| Gate | On | Rule | Measured |\n"
         "| --- | --- | --- | --: |\n"
-        "| **FAIL** | `marks` | min_mean = 0.8 | 0.750 |\n"
-        "| pass | `marks` | max_errors = 0 | 0 |\n"
+        "| **FAIL** | `marks` | min_mean = 0.8 | 0.500 |\n"
         "\n"
-        "| Criterion | Version | Passes | Mean | Pass rate | Failed | Errors |\n"
-        "| --- | --- | --- | --: | --: | --: | --: |\n"
-        "| `marks` | `v1` | ≥ 0.5 | 0.750 | 100.0% | 0 | 0 |\n"
+        "### Rows behind it\n"
+        "\n"
+        "```text\n"
+        "  row 2 (q2)\n"
+        "    query: question 2\n"
+        "    answer: answer 2\n"
+        "    fail  marks: 0, needs ≥ 0.5\n"
+        "```\n"
+        "\n"
     )
+    details, last = details.split("</details>")
+    assert "| pass | `marks` | max_errors = 0 | 0 |" in details
+    assert last.endswith("hint: see the rows with `evalreg report run --where failed`\n```\n")
+    assert "<details open>" in report(repo, "run", "markdown", "--details")
 
 
 def test_text_from_users_and_models_is_only_ever_code(repo):
     name = "`a` | \\| <img> @octocat"
     save(repo, "old", {name: [1]}, ids=[name], suite=HOSTILE)
-    save(repo, "run", {name: [0]}, ids=[name], suite=name, problems=["```", HOSTILE])
-    record = {
-        "row": 1,
-        "id": name,
-        "results": {name: {"passed": None, "error": HOSTILE, "reason": HOSTILE}},
-    }
-    repo.write("run/worst.jsonl", [{"record": record, "row": {"response": HOSTILE}}])
+    error = {"score": None, "passed": None, "error": HOSTILE, "reason": HOSTILE}
+    about = {"suite": name, "label": name, "problems": ["```", HOSTILE]}
+    save(repo, "run", {name: [error]}, ids=[name], rows=[{"response": HOSTILE}], **about)
     markdown = report(repo, "run", "markdown", "--baseline", "old")
     blocks = MarkdownIt("commonmark").enable("table").parse(markdown)
     tokens = blocks + [child for block in blocks for child in block.children or ()]
@@ -46,20 +52,12 @@ def test_text_from_users_and_models_is_only_ever_code(repo):
     assert next(t.content for t in tokens if t.type == "code_inline") == name
 
 
-def test_the_worst_rows_are_shown(repo):
-    shown = score(repo, [1, 0], "--format", "markdown").stdout
-    assert shown.endswith(
-        "### Worst rows\n\n```text\nrow 2 (q2)\n  query: question 2\n  answer: answer 2\n"
-        "  fail  marks: 0, needs ≥ 0.5\n```\n"
-    )
-
-
 def test_the_subscription_id_is_kept_out(repo):
     link = f"https://ai.azure.com/nextgen/r/{SUBSCRIPTION},group"
     save(repo, "run", [1], problems=[f"see {link}", f"/subscriptions/{SUBSCRIPTION}/x is gone"])
     repo.write("run/run.json", {"parts": [{"report_url": link}]})
     markdown = report(repo, "run", "markdown")
-    assert "see (hidden)\n/subscriptions/(hidden)/x is gone" in markdown
+    assert "see (hidden)\nproblem: /subscriptions/(hidden)/x is gone" in markdown
     assert SUBSCRIPTION not in markdown
 
 
@@ -68,7 +66,7 @@ def test_the_severest_findings_are_kept_and_the_rest_counted(repo):
     save_red_team(repo, "run", [*mild, Attack(103, "violence", "flip", 7, "the worst")])
     markdown = report(repo, "run", "markdown")
     assert "| `violence` | `flip` | 7 | 103 | `the worst` |" in markdown
-    assert markdown.endswith("… and 3 more findings.\n")
+    assert "… and 3 more findings.\n" in markdown
 
 
 def test_notes_past_the_limit_are_counted(repo):

@@ -12,7 +12,7 @@ def workspace(repo):
         yield opened
 
 
-def test_check_raises_with_the_failed_gates_and_the_worst_rows(repo, workspace):
+def test_check_raises_with_the_failed_gates_and_their_rows(repo, workspace):
     score(repo, [1, 0.25, 0], gate="{ min_mean = 0.4 }")
     summary = workspace.score("suite.toml")
     assert isinstance(summary, evalreg.Summary)

@@ -6,39 +6,82 @@ import pytest
 
 from support.reports import HOSTILE, LEAKAGE, report, save, save_pending, save_red_team, score
 
+LOOSE = "{ min_mean = 0.1, max_regression = 0 }"
 
-def test_a_failed_run_shows_scores_worst_rows_gates_and_then_the_verdict(repo):
-    ran = score(repo, [1, 0.25, 0.5], "--out", "run", gate="{ min_mean = 0.8 }", status=1)
-    assert re.sub("[0-9a-f]{12}", "0123456789ab", ran.stdout) == (
-        "quiz: 3 rows of rows.jsonl\n"
-        "\n"
-        "Criterion  Version       Passes   Mean  Pass rate  Failed  Errors\n"
-        "marks      0123456789ab  ≥ 0.5   0.583      66.7%       1       0\n"
-        "\n"
-        "Criterion  Mean, 95% interval  Pass rate, 95% interval\n"
-        "marks          0.000 to 1.000           20.8% to 93.9%\n"
-        "\n"
-        "Worst rows\n"
-        "  row 2 (q2)\n"
-        "    query: question 2\n"
-        "    answer: answer 2\n"
-        "    fail  marks: 0.25, needs ≥ 0.5\n"
-        "\n"
-        "Gate  On     Rule            Measured\n"
-        "FAIL  marks  min_mean = 0.8     0.583\n"
-        "pass  marks  max_errors = 0         0\n"
-        "\n"
-        "noise: the verdict of `min_mean` on `marks` is within the noise\n"
-        "\n"
+
+def test_a_green_run_is_a_line_for_each_criterion_and_the_verdict(repo):
+    score(repo, [1, 0.5, 0] * 10, "--out", "old")
+    ran = score(repo, [1, 1, 0] * 10, "--out", "run", "--baseline", "old", gate=LOOSE, status=0)
+    assert ran.stdout == (
+        "quiz: 30 rows of rows.jsonl, against old\n"
+        "Criterion  Figure  Value    95% interval  Change\n"
+        "marks      mean    0.667  0.488 to 0.808  +0.167\n"
+        "note: the baseline used another dataset: 30 rows of `rows.jsonl`\n"
         "Saved in run\n"
+        "PASSED: 3 of 3 gates met\n"
+    )
+    details = report(repo, "run", "text", "--details")
+    assert "max_errors = 0" in details
+    assert "First rows that did not pass\n  row 3 (q3)" in details
+
+
+def test_a_red_run_leads_with_its_gate_and_the_rows_that_broke_and_ends_with_a_step(repo):
+    score(repo, [0, 0, 1, 1], "--out", "old")
+    gate = "{ min_mean = 0.95 }"
+    ran = score(repo, [0, 1, 0.25, 1], "--out", "run", "--baseline", "old", gate=gate, status=1)
+    assert ran.stdout == (
+        "quiz: 4 rows of rows.jsonl, against old\n"
         "\n"
+        "Gate  On     Rule             Measured\n"
+        "FAIL  marks  min_mean = 0.95     0.562\n"
+        "\n"
+        "Rows behind it\n"
+        "  row 3 (q3): broke\n"
+        "    query: question 3\n"
+        "    answer: answer 3\n"
+        "    fail  marks: 0.25, needs ≥ 0.5 (was 1)\n"
+        "  row 1 (q1)\n"
+        "    query: question 1\n"
+        "    answer: answer 1\n"
+        "    fail  marks: 0, needs ≥ 0.5\n"
+        "\n"
+        "note: the baseline used another dataset: 4 rows of `rows.jsonl`\n"
+        "noise: the verdict of `min_mean` on `marks` is within the noise\n"
+        "Saved in run\n"
         "FAILED: 1 of 2 gates not met\n"
+        "hint: see the rows with `evalreg report run --where broke --baseline old`\n"
     )
 
 
-def test_a_traceback_is_shown_once_and_errors_come_first(repo):
+def test_a_red_run_fits_a_screen_however_many_rows_and_slices_fail(repo):
+    rows = [{"mark": 0, "topic": f"topic {n % 40}"} for n in range(400)]
+    gate = "{ min_mean = 0.9 }\nslice_gate = { min_mean = 0.9 }"
+    shown = score(repo, rows, gate=gate, settings='slices = ["topic"]', status=1).stdout
+    assert 25 <= len(shown.splitlines()) <= 30
+    assert "and 35 more failed gates" in shown
+    assert re.search(r"Rows behind them: \d of 400\n", shown)
+    assert "topic=topic 9 " in report(repo, "latest", "text", "--details")
+
+
+def test_a_mean_that_errors_lowered_has_the_observed_one_beside_it(repo):
+    gate = "{{ min_mean = {}, max_errors = 1 }}".format
+    assert "0.750 (observed 1.000)" in score(repo, [1, 1, 1, None], gate=gate(0.5), status=0).stdout
+    red = score(repo, [1, 1, 1, None], gate=gate(0.9), status=1).stdout
+    assert "0.750 (observed 1.000)" in red
+    assert "missing: errors decided `min_mean`" in red
+    assert red.endswith("--where errored`\n")
+
+
+def test_a_new_baseline_is_the_advice_only_if_it_would_mend_the_run(repo):
+    score(repo, [1, 1], "--out", "old")
+    for gate, advice in [("", "evalreg accept"), (", min_mean = 0.9", "--where broke")]:
+        ran = score(repo, [1, 0], "--baseline", "old", gate=f"{{ max_regression = 0{gate} }}")
+        assert advice in ran.stdout.splitlines()[-1]
+
+
+def test_a_traceback_is_shown_once(repo):
     shown = score(repo, [0, None, None], status=1).stdout
-    assert re.findall(r"row (\d)", shown) == ["2", "3", "1"]
+    assert re.findall(r"row (\d)", shown) == ["1", "2", "3"]
     assert shown.count('raise ValueError(item.get("note", "no mark"))') == 1
     assert "error marks: ValueError: no mark (as above)" in shown
 
@@ -56,24 +99,21 @@ def test_long_text_fits_the_terminal_and_keeps_the_cause(repo, monkeypatch, widt
 
 def test_a_row_that_fails_many_criteria_names_the_rest(repo):
     refused = {"score": 1, "passed": False, "reason": "it leaked a key", "error": None}
-    results = dict.fromkeys("abcdef", refused)
-    save(repo, "run", {name: [refused] for name in results}, scale=LEAKAGE)
-    record = {"row": 1, "id": "q1", "results": results, "answer": "fresh"}
-    repo.write("run/worst.jsonl", [{"record": record, "row": {"claim": [1], "response": "old"}}])
+    rows = [{"claim": [1], "response": "it", "tool_calls": [{"name": "mail", "arguments": {}}]}]
+    save(repo, "run", {name: [refused] for name in "abcde"}, scale=LEAKAGE, rows=rows)
     shown = report(repo, "run", "text")
-    assert (
-        "    claim: [1]\n    answer: fresh\n    fail  a: failed\n          it leaked a key\n"
-        in shown
-    )
-    assert "    and 2 more: e, f\n" in shown
-    assert re.search(r"pass  \(all 6\) +max_errors = 0 +0\n", shown)
+    assert "    claim: [1]\n    answer: it\n    calls: mail\n    fail  a: failed\n" in shown
+    assert "          it leaked a key\n    and 2 more: d, e\n" in shown
 
 
-def test_the_rows_of_a_run_are_not_read(repo):
-    first = score(repo, [1, 0], "--out", "run", status=0).stdout
-    for name in ("rows.jsonl", "results.jsonl"):
-        (repo.root / "run" / name).unlink()
-    assert repo.run("report", "run").stdout == first
+@pytest.mark.parametrize("name", ["rows.jsonl", "results.jsonl"])
+def test_a_summary_shows_without_its_rows(repo, name):
+    green = score(repo, [1, 0], "--out", "green", status=0).stdout
+    score(repo, [0, 0], "--out", "red", status=1)
+    (repo.root / "green" / name).unlink()
+    (repo.root / "red" / name).write_text("")
+    assert repo.run("report", "green").stdout == green
+    assert f"no rows can be shown: red/{name} ends" in repo.run("report", "red", status=1).stdout
 
 
 @pytest.mark.parametrize(
@@ -82,12 +122,12 @@ def test_the_rows_of_a_run_are_not_read(repo):
 )
 def test_the_evaluator_is_named_where_the_criterion_has_another_name(repo, evaluator, shown):
     save(repo, "run", [1], about={"evaluator": evaluator})
-    assert shown in report(repo, "run", "text")
+    assert shown in report(repo, "run", "text", "--details")
 
 
 def test_rounding_never_makes_a_miss_look_like_a_hit(repo):
     save(repo, "run", [0.8] * 2999 + [0.4], gate={"min_mean": 0.8})
-    shown = report(repo, "run", "text")
+    shown = report(repo, "run", "text", "--details")
     assert "min_mean = 0.8    0.7999\n" in shown
     assert " 99.97% " in shown
 
@@ -96,16 +136,14 @@ def test_problems_retries_and_the_portal_link_are_shown(repo):
     retries = {"regraded": 2, "target_calls": 1}
     save(repo, "run", [None], problems=["the run was cancelled"], retries=retries)
     repo.write("run/run.json", {"parts": [{"report_url": "https://ai.azure.com/r/1"}]})
-    assert repo.run("report", "run", status=1).stdout.endswith(
-        "problem: the run was cancelled\n"
-        "\n"
-        "Graded 2 errored results again\n"
-        "Repeated 1 failed target call\n"
+    shown = repo.run("report", "run", status=1).stdout
+    assert shown.splitlines()[2] == "problem: the run was cancelled"
+    assert (
+        "Graded 2 errored results again. Repeated 1 failed target call\n"
         "Portal: https://ai.azure.com/r/1\n"
         "Saved in run\n"
-        "\n"
         "FAILED: 2 of 2 gates not met, and the run had 1 problem\n"
-    )
+    ) in shown
 
 
 def test_a_gate_with_no_scores_says_so(repo):
@@ -117,20 +155,17 @@ def test_a_pending_run_says_how_to_finish_it_from_where_it_is_now(repo):
     save_pending(repo, "my run")
     assert repo.run("report", "my run", status=2).stdout == (
         "quiz: 4 rows\n"
-        "\n"
         "Run run_1 of eval eval_1\n"
         "Run run_2 of eval eval_1\n"
         'Get the results with: evalreg run --attach "my run"\n'
-        "\n"
         "Saved in my run\n"
-        "\n"
         "PENDING: the run is still going\n"
     )
 
 
 def test_a_red_team_run_lists_findings_by_category_and_technique(repo):
     save_red_team(repo, "run")
-    shown = repo.run("report", "run", status=1).stdout
+    shown = repo.run("report", "run", "--details", status=1).stdout
     assert "Attack success rate 50.0%, highest severity 6\n" in shown
     assert "Technique  Attacks  Succeeded   Rate\nbase64           2          1  50.0%\n" in shown
     assert (

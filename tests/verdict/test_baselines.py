@@ -27,9 +27,10 @@ def test_score_applies_max_regression_and_lists_the_flips(repo):
     suite = {"gate": "{ max_regression = 0.1 }"}
     assert "no baseline" in score(repo, [1, 1, 0, 1], "--out", "old", **suite).stdout
     ran = score(repo, [1, 0, 1, 0], "--baseline", "old", "--out", "new", status=1, **suite)
+    assert "FAIL  marks  max_regression = 0.1     0.250\n" in ran.stdout
+    assert "note: the baseline used another dataset: 4 rows of `rows.jsonl`\n" in ran.stdout
     assert (
         "Baseline old: 4 rows paired\n"
-        "note: the baseline used another dataset: 4 rows of `rows.jsonl`\n"
         "\n"
         "Criterion  Before  After  Change      95% interval  Broke  Fixed\n"
         "marks       0.750  0.500  -0.250  -0.885 to +0.551      2      1\n"
@@ -38,10 +39,7 @@ def test_score_applies_max_regression_and_lists_the_flips(repo):
         "  2  q2  marks       pass 1  fail 0\n"
         "  4  q4  marks       pass 1  fail 0\n"
         "  3  q3  marks       fail 0  pass 1\n"
-        "\n"
-        "Gate  On     Rule                  Measured\n"
-        "FAIL  marks  max_regression = 0.1     0.250\n"
-    ) in ran.stdout
+    ) in repo.run("report", "new", "--details", status=1).stdout
     assert repo.run("report", "new", status=1).stdout == ran.stdout
 
 
@@ -189,7 +187,8 @@ def test_all_flips_are_counted_and_the_first_are_listed(repo):
     found = change(repo)
     assert (found["newly_failing"], found["newly_passing"]) == (120, 120)
     assert [flip["row"] for flip in found["flips"]] == [*range(121, 171), *range(1, 51)]
-    assert "and 230 more flips" in repo.run("report", "new", "--baseline", "old", status=1).stdout
+    details = repo.run("report", "new", "--baseline", "old", "--details", status=1).stdout
+    assert "and 220 more flips" in details
 
 
 def test_red_team_runs_are_not_compared(repo):

@@ -38,7 +38,9 @@ def replay(repo, rows, gate="false", target=""):
 
 
 def shown(repo, shown_as="text", *arguments):
-    return repo.run("report", "out", "--format", shown_as, *arguments, status=None).stdout
+    return repo.run(
+        "report", "out", "--details", "--format", shown_as, *arguments, status=None
+    ).stdout
 
 
 def failed(summary):
@@ -70,7 +72,6 @@ def test_the_row_stays_the_unit_of_trials(repo, emulator, command):
     assert figures["flaky_rows"] == [{"row": 2, "id": "1", "passed": 2, "failed": 1}]
     assert failed(summary) == [("min_pass_all",)]
     assert re.search(r"2  1 +number +2 of 3", shown(repo))
-    assert [each["record"]["row"] for each in saved(repo, "worst.jsonl")] == [4, 3, 2]
 
 
 @pytest.mark.parametrize(("share", "status"), [("2%", 0), ("1.9%", 1)])
@@ -237,7 +238,7 @@ def test_the_targets_calls_are_summed_and_gated(repo):
     assert summary["usage"]["target"].items() >= {"calls": 4, "tokens": 40}.items()
     assert all(each["tokens"] == 10 and each["seconds"] >= 0 for each in saved(repo))
     assert failed(summary) == [("max_mean_tokens",)]
-    assert all(re.search("Target: 4 calls, .* 40 tokens", shown(repo, each)) for each in FORMATS)
+    assert all(re.search("Target: 4 calls,.* 40 tokens", shown(repo, each)) for each in FORMATS)
 
 
 def test_a_figure_that_some_call_did_not_give_fails_its_gate(repo):

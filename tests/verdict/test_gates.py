@@ -77,7 +77,6 @@ def test_the_summary_and_results_have_the_documented_shape(repo):
         "results": {"number": {"score": 1, "passed": True, "reason": None, "error": None}},
     }
     assert (last["row"], last["results"]["number"]["score"]) == (4, None)
-    assert [each["record"]["row"] for each in saved(repo, "worst.jsonl")] == [4, 3]
 
 
 def test_a_rows_id_follows_its_inputs_and_not_its_answer_or_position(repo):

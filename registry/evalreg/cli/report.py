@@ -1,10 +1,28 @@
 """`evalreg report`."""
 
+from __future__ import annotations
+
+from functools import partial
+from itertools import islice
+from typing import TYPE_CHECKING
+
 import click
 
 from evalreg.cli import output
 from evalreg.cli.options import open_workspace
-from evalreg.cli.report_options import Outputs, present, present_side_by_side, report_options
+from evalreg.cli.report_options import (
+    Outputs,
+    present,
+    present_side_by_side,
+    print_toned,
+    report_options,
+    terminal_width,
+)
+
+if TYPE_CHECKING:
+    from evalreg.reports.summary import Summary
+
+_LINES_AT_A_TIME = 500
 
 
 @click.command("report")
@@ -14,6 +32,12 @@ from evalreg.cli.report_options import Outputs, present, present_side_by_side, r
 )
 @click.option(
     "--by", metavar="COLUMN", multiple=True, help="Give the figures for each value of this column."
+)
+@click.option(
+    "--where",
+    metavar="WHICH",
+    multiple=True,
+    help="Show these rows whole: failed, errored, broke, fixed, flaky or COLUMN=VALUE. Repeatable.",
 )
 @click.option(
     "--labels",
@@ -27,11 +51,12 @@ from evalreg.cli.report_options import Outputs, present, present_side_by_side, r
     metavar="N",
     help="How many rows `--labels` writes. Default: 100.",
 )
-@report_options
+@partial(report_options, formats=["rows"])
 def command(
     runs: tuple[str, ...],
     baseline: str | None,
     by: tuple[str, ...],
+    where: tuple[str, ...],
     labels: str | None,
     sample: int | None,
     outputs: Outputs,
@@ -40,32 +65,63 @@ def command(
 
     RUN is a folder that `score` or `run` wrote, its name under .evalreg/runs/, or `latest`.
     Nothing is graded, and the saved run stays as it is. The exit status follows the verdict,
-    and is 2 if the run is unfinished.
+    and is 2 if the run is unfinished. `--format rows` prints rows as a dataset, and exits with 0.
 
     \b
     Examples:
       evalreg report latest --html report.html
       evalreg report latest --by category
+      evalreg report latest --where broke
+      evalreg report latest --where failed --format rows >> regressions.jsonl
       evalreg report runs/candidate --baseline runs/main --format markdown
       evalreg report runs/small-model runs/large-model
       evalreg report latest --labels labels.csv
     """
     if labels is not None:
-        if runs[1:] or baseline or by or outputs.files or outputs.format not in ("text", "json"):
+        others = runs[1:] or baseline or by or where or outputs.files
+        if others or outputs.format not in ("text", "json"):
             raise click.UsageError("`--labels` takes one run, and writes no report")
         return _write_labels(runs[0], labels, sample, as_json=outputs.format == "json")
     if sample is not None:
         raise click.UsageError("`--sample` needs `--labels FILE.csv`")
+    lists_rows = bool(where) or outputs.format == "rows"
+    if lists_rows and (runs[1:] or by or outputs.files or outputs.format in ("html", "junit")):
+        message = "`--where` and `--format rows` list one run's rows, and write no other report"
+        raise click.UsageError(message)
     with open_workspace() as workspace:
-        summary, *others = (workspace.report(run, baseline=baseline, by=by) for run in runs)
-    if others:
-        return present_side_by_side([summary, *others], outputs)
-    status = present(summary, outputs)
+        summary, *rest = (workspace.report(run, baseline=baseline, by=by) for run in runs)
+    if rest:
+        return present_side_by_side([summary, *rest], outputs)
+    if lists_rows:
+        return _list_rows(summary, where, outputs.format)
+    status = present(summary, outputs, by)
     if summary.pending:
         # Not raised, since `--json` has printed its one document already.
         output.say("error: the run is unfinished, so it has no verdict", "red")
         return 2
     return status
+
+
+def _list_rows(summary: Summary, where: tuple[str, ...], shown_as: str) -> int:
+    from evalreg.reports import markdown, run_report, terminal
+    from evalreg.reports.selection import dataset_line, select
+    from evalreg.text import count
+
+    rows = select(summary, where)
+    if shown_as == "rows":
+        lines, written = map(dataset_line, rows), 0
+        while some := list(islice(lines, _LINES_AT_A_TIME)):
+            output.emit("\n".join(some))
+            written += len(some)
+        output.say(f"{written:,} of {count(summary.rows, 'row')}")
+        return 0
+    if shown_as == "json":
+        output.emit_json({"records": list(summary.records(where))})
+    elif shown_as == "markdown":
+        output.emit("".join(markdown.write(run_report.row_blocks(summary, rows))).rstrip())
+    else:
+        print_toned(terminal.write(run_report.row_blocks(summary, rows), terminal_width()))
+    return 0 if summary.passed else 1
 
 
 def _write_labels(run: str, file: str, sample: int | None, *, as_json: bool) -> int:

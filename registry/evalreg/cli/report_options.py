@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from evalreg.reports.terminal import Toned
     from evalreg.store.summary import Summary
 
-#: Each has a module of its name in `evalreg.reports`, and an option that writes it to a file.
+#: Each has an option that writes it to a file.
 DOCUMENTS = {"html": "one self-contained HTML page", "junit": "JUnit XML", "markdown": "Markdown"}
 
 _COLOURS = {"pass": "green", "fail": "red", "error": "yellow", "skipped": None, None: None}
@@ -29,13 +29,17 @@ class Outputs(NamedTuple):
 
     format: str
     files: dict[str, str]
+    details: bool = False
 
 
-def report_options(command: Callable[..., int]) -> Callable[..., int]:
-    """Add the options that choose reports. The command gets them as one `outputs` argument."""
+def report_options(command: Callable[..., int], formats: Sequence[str] = ()) -> Callable[..., int]:
+    """Add the options that choose reports. The command gets them as one `outputs` argument.
+
+    `formats` are those that only this command has.
+    """
 
     @wraps(command)
-    def gathering(*, as_json: bool, shown_as: str | None, **given: Any) -> int:
+    def gathering(*, as_json: bool, shown_as: str | None, details: bool, **given: Any) -> int:
         if as_json and shown_as not in (None, "json"):
             raise click.UsageError(f"`--json` and `--format {shown_as}` both want stdout")
         files = {name: file for name in DOCUMENTS if (file := given.pop(name)) is not None}
@@ -44,15 +48,17 @@ def report_options(command: Callable[..., int]) -> Callable[..., int]:
         finally:
             if not given.get("dry_run"):
                 report_files.withdraw(files.values())
-        return command(**given, outputs=Outputs("json" if as_json else shown_as or "text", files))
+        outputs = Outputs("json" if as_json else shown_as or "text", files, details)
+        return command(**given, outputs=outputs)
 
     options = [
+        click.option("--details", is_flag=True, help="Also print every figure, gate and slice."),
         json_option,
         show_rows_option,
         click.option(
             "--format",
             "shown_as",
-            type=click.Choice(["text", "json", *DOCUMENTS]),
+            type=click.Choice(["text", "json", *DOCUMENTS, *formats]),
             help="What to print. Default: text.",
         ),
         *(
@@ -77,15 +83,19 @@ def _paths_in(arguments: dict[str, Any]) -> Iterator[str]:
             yield arguments[name]
 
 
-def present(summary: Summary, outputs: Outputs) -> int:
+def present(summary: Summary, outputs: Outputs, by: Sequence[str] = ()) -> int:
     """Write the files that were asked for, print the run, and return the exit status."""
 
     def as_text(width: int) -> Iterable[Toned]:
-        from evalreg.reports import terminal
+        from evalreg.reports import run_report, terminal
 
-        return terminal.render(summary, width)
+        return terminal.write(run_report.blocks(summary, width, by), width, details=outputs.details)
 
     def as_document(name: str) -> Iterable[str]:
+        if name == "markdown":
+            from evalreg.reports import markdown, run_report
+
+            return markdown.write(run_report.blocks(summary, by=by), details=outputs.details)
         document: Iterable[str] = import_module(f"evalreg.reports.{name}").render(summary)
         return document
 

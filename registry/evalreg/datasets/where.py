@@ -22,7 +22,7 @@ class Where:
             if not (column and has_value):
                 hint = "a run's outcomes are chosen by `evalreg report RUN --where`"
                 raise EvalregError(f"`--where {condition}` is not `COLUMN=VALUE`", hint)
-            self.values.setdefault(column, set()).add(value)
+            self.values.setdefault(column, set()).add(value if column == "id" else folded(value))
 
     def keeps(self, row: Json, row_id: str) -> bool:
         return all(
@@ -38,12 +38,17 @@ class Where:
                 raise EvalregError(message, suggest(column, {"id", *columns}))
 
 
+def folded(value: str) -> str:
+    """Return what values that differ only in case or spaces have in common."""
+    return " ".join(value.casefold().split())
+
+
 def _spellings(value: object) -> list[str]:
-    if value is None or value == "":
+    if value is None or (isinstance(value, str) and not value.strip()):
         return ["", NO_VALUE]
     if isinstance(value, str):
-        return [value]
+        return [folded(value)]
     if type(value) is float and value.is_integer():
         # pandas writes 5 as 5.0 once its column has a gap.
         return [str(value), str(int(value))]
-    return [orjson.dumps(value).decode()]
+    return [folded(orjson.dumps(value).decode())]

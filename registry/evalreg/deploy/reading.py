@@ -102,7 +102,9 @@ class Reading:
             f"{count(number, 'run')} graded every row, but reported an error: {error}"
             for error, number in self._errors.most_common(_QUOTED_FAULTS)
         ]
+        until = self._now.astimezone(UTC)
         if figures.rows and self._last_graded < (self._now - duration(since)).timestamp():
+            until = datetime.fromtimestamp(self._last_graded, UTC)
             warnings.append(f"the last {since} have no row, so these are the {since} up to {last}")
         criteria = {name: self._as_graded(name, each) for name, each in figures.criteria.items()}
         composites = {
@@ -111,6 +113,11 @@ class Reading:
         }
         return replace(
             figures,
+            dataset={
+                **figures.dataset,
+                "since": (until - duration(since)).isoformat(timespec="seconds"),
+                "until": until.isoformat(timespec="seconds"),
+            },
             criteria=criteria,
             composites=composites,
             problems=[*figures.problems, *problems],

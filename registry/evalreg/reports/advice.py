@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from evalreg.diagnostics import display
 from evalreg.privacy import in_ci
 from evalreg.reports import wording
-from evalreg.results.figures import Noise
+from evalreg.results.figures import GateResult, Noise
 from evalreg.store.summary import Summary
-from evalreg.text import count, quoted, shell_word
+from evalreg.text import count, quoted, shell_word, shorten
 
 #: A CI job's run folder goes with its machine.
 _ACCEPT_ELSEWHERE = "run the suite locally, then `evalreg accept latest`, and commit the baseline"
@@ -19,13 +19,30 @@ _ACCEPT_ELSEWHERE = "run the suite locally, then `evalreg accept latest`, and co
 def notes(summary: Summary) -> list[str]:
     """Return every remark on a run, each with a word in front that says what kind it is."""
     return [
-        *(f"partial: {each}" for each in partial(summary)),
-        *(f"warning: {each}" for each in summary.warnings),
-        *(f"calibration: {each}" for each in uncalibrated(summary)),
-        *(f"missing: {each}" for each in missing(summary)),
+        *caveats(summary),
         *(f"noise: {each}" for each in noise(summary)),
         *(f"hint: {each}" for each in next_steps(summary)),
     ]
+
+
+def caveats(summary: Summary) -> list[str]:
+    """Return the remarks that even the shortest report carries."""
+    return [
+        *(f"partial: {each}" for each in partial(summary)),
+        *(f"warning: {each}" for each in (*newest_version(summary), *summary.warnings)),
+        *(f"calibration: {each}" for each in uncalibrated(summary)),
+        *(f"missing: {each}" for each in missing(summary)),
+    ]
+
+
+def newest_version(summary: Summary) -> Iterator[str]:
+    """Yield each gate that the whole passes, and that the agent's newest version alone fails."""
+    for gate in summary.newest_failures:
+        version = shorten((gate.slice or [""])[-1], 40)
+        yield (
+            f"the agent's newest version, `{version}`, fails `{wording.rule(gate)}` on"
+            f" `{gate.name}` with {wording.measured(gate)}; older versions make the whole pass"
+        )
 
 
 def partial(summary: Summary) -> Iterator[str]:
@@ -75,6 +92,57 @@ def noise(summary: Summary) -> Iterator[str]:
         yield f"the verdict of `{rule}` on `{name}` is within the noise in {which}"
 
 
+def close_calls(summary: Summary) -> Iterator[str]:
+    """Yield one sentence on the gates whose verdict another run could well turn."""
+    if close := list(filter(_is_close, summary.gates)):
+        subject = wording.subject(close[0])
+        rules = [f"`{gate.rule}`" for gate in close if wording.subject(gate) == subject]
+        rest = f", and of {len(close) - len(rules):,} more," if close[len(rules) :] else ""
+        yield f"the verdict of {' and '.join(rules)} on `{subject}`{rest} is within the noise"
+
+
+def _is_close(gate: GateResult) -> bool:
+    if gate.value is None or not gate.interval or not gate.is_within_noise:
+        return False
+    # A quarter of the interval is one standard error. A drop of nothing is near no limit.
+    is_near = abs(gate.value - gate.limit) < (gate.interval[1] - gate.interval[0]) / 4
+    return not gate.passed or (is_near and (gate.unit != "change" or gate.value > 0))
+
+
+def next_step(summary: Summary) -> str | None:
+    """Return the one thing to do about a run that failed."""
+    failed = [gate for gate in summary.gates if not gate.passed]
+    # A new baseline is no advice while other gates fail, unless the old one no longer fits.
+    is_unfit = any(g.accept_mends and (g.absent or g.value is None) for g in failed)
+    is_mended = is_unfit or any(g.hint for g in failed) or all(g.accept_mends for g in failed)
+    if is_mended and (step := next(next_steps(summary), None)):
+        return step
+    if not failed:
+        return None
+    see = f"see the rows with `{rows_command(summary)}`"
+    return f"download the run's folder, and {see}" if in_ci() else see
+
+
+def rows_command(summary: Summary) -> str:
+    """Return the command that shows whole the rows behind a run's failed gates."""
+    names = {gate.name for gate in summary.gates if not gate.passed}
+    measures = [each for name, each in summary.measures.items() if name in names]
+    changes = summary.comparison.changes if summary.comparison else {}
+    counts = {
+        "broke": sum(each.newly_failing for name, each in changes.items() if name in names),
+        "errored": sum(each.errored for each in measures),
+        "failed": sum(each.failed for each in measures) or bool(summary.red_team),
+    }
+    option = next((f"--where {word}" for word, rows in counts.items() if rows), "--html run.html")
+    if option == "--where broke" and summary.comparison and summary.comparison.chosen_by == "name":
+        option += f" --baseline {shell_word(summary.comparison.baseline)}"
+    return f"evalreg report {'RUN' if in_ci() else _run_name(summary)} {option}"
+
+
+def _run_name(summary: Summary) -> str:
+    return shell_word(display(summary.folder)) if summary.folder else "RUN"
+
+
 def next_steps(summary: Summary) -> Iterator[str]:
     """Yield what to do about each failed gate that better answers would not mend."""
     yield from dict.fromkeys(gate.hint for gate in summary.gates if gate.hint and not gate.slice)
@@ -86,7 +154,7 @@ def next_steps(summary: Summary) -> Iterator[str]:
 def _move_the_bar(summary: Summary, *, measured: bool) -> str:
     if summary.partial:
         return "a partial run cannot stand in for the whole: run all of the suite"
-    run = shell_word(display(summary.folder)) if summary.folder else "RUN"
+    run = _run_name(summary)
     accept = f"`evalreg accept {run}`"
     if summary.comparison is None:
         cure = _ACCEPT_ELSEWHERE if in_ci() else f"make this run one with {accept}"

@@ -1,4 +1,4 @@
-"""A run as Markdown for a pull request or a job summary.
+"""A report's blocks as Markdown, for a pull request or a job summary.
 
 Text from users and models stands only in code spans and blocks. Escaping would not do: GitHub
 makes links and @mentions of escaped text too.
@@ -7,18 +7,20 @@ makes links and @mentions of escaped text too.
 import re
 from collections.abc import Iterable, Iterator
 
-from evalreg.privacy import shows_rows
-from evalreg.reports import advice, tables, wording
-from evalreg.reports.rows import worst_rows, worst_title
-from evalreg.reports.tables import Content, Table
-from evalreg.store.summary import Summary
+from evalreg.reports.blocks import (
+    Block,
+    Content,
+    Details,
+    Heading,
+    Notes,
+    Quote,
+    Table,
+    Text,
+    Verdict,
+    said,
+)
 from evalreg.text import inert, shorten
 
-WORST_ROWS = 5
-FLIPS = 20
-FLAKY_ROWS = 20
-SLICES = 20
-FINDINGS = 100
 NOTES = 30
 
 MARKS = {True: "✅", False: "❌", None: "⏳"}
@@ -29,44 +31,42 @@ _SUBSCRIPTION = re.compile(
 )
 
 
-def render(summary: Summary) -> Iterator[str]:
-    return (f"{block}\n\n" for block in _blocks(summary) if block)
+def write(blocks: Iterable[Block], *, details: bool = False) -> Iterator[str]:
+    """Yield a report's paragraphs. Its details are folded, unless they are asked for."""
+    for block in sorted(blocks, key=lambda block: not isinstance(block, Verdict)):
+        if isinstance(block, Details):
+            if inner := "".join(write(block.blocks)):
+                tag = "details open" if details else "details"
+                yield f"<{tag}><summary>Details</summary>\n\n{inner}</details>\n\n"
+        elif paragraph := _paragraph(block):
+            yield f"{paragraph}\n\n"
 
 
-def _blocks(summary: Summary) -> Iterator[str]:
-    yield f"## {MARKS[summary.passed]} {wording.verdict(summary)}: {code(summary.suite)}"
-    extent = wording.extent(summary, code)
-    sentences = [wording.grounds(summary).capitalize(), extent, *wording.retries(summary)]
-    yield ". ".join([*sentences, *wording.spending(summary)]) + "."
-    yield listed_notes([*wording.pending(summary), *summary.problems, *advice.notes(summary)])
-    yield table(tables.gates(summary))
-    yield table(tables.scores(summary))
-    yield table(tables.intervals(summary))
-    yield table(tables.calibrations(summary))
-    yield table(tables.slices(summary, SLICES))
-    yield table(tables.flaky(summary, FLAKY_ROWS))
-    yield " · ".join(f"{name} {code(value)}" for name, value in wording.origin(summary).items())
-    if red_team := summary.red_team:
-        yield "### Red team"
-        yield wording.attack_figures(red_team) + "."
-        yield from map(table, tables.attacks(red_team))
-        yield table(tables.findings(red_team, 160, FINDINGS, reasons=shows_rows()))
-    if comparison := summary.comparison:
-        yield "### Against the baseline"
-        yield f"{code(comparison.baseline)}: {wording.pairing(comparison)}."
-        yield listed_notes(comparison.differences)
-        yield table(tables.changes(comparison))
-        yield table(tables.flips(comparison, FLIPS))
-    if worst := ["\n".join(lines) for lines in worst_rows(summary, WORST_ROWS, 100)]:
-        yield f"### {worst_title()}"
-        yield fenced("\n\n".join(worst))
+def _paragraph(block: Block) -> str:
+    match block:
+        case Table():
+            return table(block)
+        case Text(words):
+            return said(words, code)
+        case Heading(words):
+            return f"### {said(words, code)}"
+        case Notes(lines, is_local=False):
+            return listed_notes(list(lines))
+        case Quote(lines, language):
+            return fenced("\n".join(lines), language)
+        case Verdict(passed, word, grounds, ""):
+            return f"## {MARKS[passed]} {word}: {grounds}"
+        case Verdict(passed, word, grounds, subject):
+            return f"## {MARKS[passed]} {word}: {code(subject)}\n\n{grounds.capitalize()}."
+    return ""
 
 
 def table(content: Table) -> str:
     if not content.lines:
         return ""
     kinds = content.columns.values()
-    grid = [content.columns, map(_RULERS.__getitem__, kinds)]
+    titles = (_cell(each, "given" if content.given_titles else "words") for each in content.columns)
+    grid: list[Iterable[str]] = [titles, map(_RULERS.__getitem__, kinds)]
     grid += (map(_cell, line.cells, kinds) for line in content.lines)
     text = "\n".join(map(_table_line, grid))
     return f"{text}\n\n… {content.note}." if content.note else text

@@ -1,23 +1,26 @@
-"""One row of a saved run, as a report shows it."""
+"""Rows as a text report shows them: briefly behind a failed gate, or whole."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
+import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice, zip_longest
 from typing import Any
 
 import orjson
 
-from evalreg.definition import Json
-from evalreg.privacy import quotable_error, shows_rows
+from evalreg.privacy import masked, quotable_error, shows_rows
+from evalreg.reply.views import without_reply
 from evalreg.reports import wording
+from evalreg.reports.saved_row import SavedRow, Trial, saved_rows
+from evalreg.results.figures import GateResult
 from evalreg.results.result import Record, Result, outcome_of
-from evalreg.store.run_folder import RunFolder
-from evalreg.store.saved_records import results_of, rows_of
-from evalreg.store.summary import Summary
+from evalreg.store.saved_records import records_of, results_of
+from evalreg.store.summary import Flip, Summary
 from evalreg.text import count, cut, shorten
 
 _ERROR_LINES = 8
 _LINE_LENGTH = 240
+_RESULTS_IN_A_ROW = 3
+_INDENT = " " * 6
 
 
 def as_text(value: Any) -> str:
@@ -26,91 +29,127 @@ def as_text(value: Any) -> str:
     return "" if value is None else orjson.dumps(value).decode()
 
 
-@dataclass(frozen=True)
-class Row:
-    """One line of a run: its record, and the columns that were graded."""
-
-    record: Record
-    columns: Json
-
-    @property
-    def answer(self) -> str:
-        return as_text(self.record.get("answer", self.columns.get("response")))
-
-    @property
-    def lead_column(self) -> str | None:
-        """The column that best says what the row is about."""
-        others = (name for name in self.columns if name not in ("id", "response", "sample"))
-        usual = (name for name in ("query", "messages") if name in self.columns)
-        return next(usual, None) or next(others, None)
-
-    @property
-    def faults(self) -> list[tuple[str, Result]]:
-        """The results that failed or have an error, errors first."""
-        results = results_of(self.record).items()
-        found = [each for each in results if outcome_of(each[1]) in ("error", "fail")]
-        return sorted(found, key=lambda each: each[1]["passed"] is not None)
-
-
 def heading(record: Record) -> str:
     trial = f", trial {record['trial']}" if "trial" in record else ""
     return f"row {record['row']} ({shorten(record['id'], 40)}){trial}"
 
 
-def result_lines(name: str, result: Result, summary: Summary) -> list[str]:
-    """Say why a result did not pass."""
-    label = outcome_of(result)
+def result_lines(name: str, result: Result, summary: Summary, *, whole: bool = False) -> list[str]:
+    """Say what a result is, and why."""
+    label, measure, rest = outcome_of(result), summary.measures.get(name), list[str]()
     if label == "error":
-        cause, *rest = _error_lines(quotable_error(result["error"] or ""))
+        error = quotable_error(result["error"] or "").strip() or "no result"
+        cause, *rest = error.splitlines() if whole else _error_lines(error)
     elif label == "skipped":
-        cause, rest = "it does not apply to this row", []
+        cause = "it does not apply to this row"
+    elif summary.red_team:
+        cause = f"severity {wording.number(result['score'])}"
+    elif label == "pass":
+        cause = wording.number(result["score"])
     else:
-        measure = summary.measures.get(name)
-        cause, rest = wording.shortfall(result, measure.scale) if measure else "failed", []
-    if result["reason"] and shows_rows():
-        rest.append(shorten(result["reason"], _LINE_LENGTH))
-    return [f"{label:5} {name}: {cause}", *(f"      {line}" for line in rest)]
+        cause = wording.shortfall(result, measure.scale) if measure else "failed"
+    if (reason := result["reason"]) and shows_rows():
+        rest += reason.splitlines() if whole else [shorten(reason, _LINE_LENGTH)]
+    return [f"{label:5} {name}: {cause}", *(_INDENT + line for line in rest)]
 
 
 def _error_lines(error: str) -> list[str]:
     """Return an error's first line and its last few, since a traceback ends with its cause."""
-    lines = error.strip().splitlines() or ["no result"]
+    lines = error.splitlines()
     if skipped := lines[1:-_ERROR_LINES]:
         lines[1:-_ERROR_LINES] = [f"… {count(len(skipped), 'more line')}"]
     return [cut(line, _LINE_LENGTH) for line in lines]
 
 
-def worst_title() -> str:
-    return "Worst rows" if shows_rows() else "Worst rows (`--show-rows` quotes them in CI)"
+def behind(summary: Summary, gates: Sequence[GateResult], most: int) -> list[SavedRow]:
+    """Return the first rows that count against these gates, those that broke first."""
+    broke = {number for name, number in _broken(summary) if name in {g.name for g in gates}}
+    in_turn = dict.fromkeys(filter(None, chain(*zip_longest(*(gate.rows for gate in gates)))))
+    numbers = sorted(in_turn, key=lambda number: number not in broke)[:most]
+    if not numbers and any(gate.value is not None and not gate.against for gate in gates):
+        # Before 0.3.0, a gate did not list its rows.
+        return first_unmet(summary, most)
+    return sorted(saved_rows(summary, numbers), key=lambda row: numbers.index(row.number))
 
 
-def worst_rows(summary: Summary, most: int, width: int) -> Iterator[list[str]]:
-    """Yield a few lines for each of the run's worst rows."""
-    told: set[str] = set()
-    for row in islice(_worst(summary), most):
-        lines = list(_texts(row, width)) if shows_rows() else []
-        faults = [each for each in row.faults if each[0] in summary.measures] or row.faults
-        for name, result in faults[:4]:
-            lines += result_lines(name, _unless_told(result, told), summary)
-        if rest := faults[4:]:
-            lines.append(shorten(f"and {len(rest)} more: {', '.join(n for n, _ in rest)}", width))
-        yield [heading(row.record), *(f"  {line}" for line in lines)]
+def first_unmet(summary: Summary, most: int) -> list[SavedRow]:
+    """Return the first rows that failed or have an error."""
+    measures = summary.measures.values()
+    if measures and not any(each.failed or each.errored for each in measures):
+        return []
+    numbers: set[int] = set()
+    for record in records_of(summary):
+        if Trial(record, {}).unmet():
+            numbers.add(record["row"])
+        if len(numbers) == most:
+            break
+    return list(saved_rows(summary, numbers))
 
 
-def _worst(summary: Summary) -> Iterator[Row]:
-    if summary.red_team:
-        # Its failures are listed as findings, which leaves only its errors to explain.
-        rows = (Row(*each) for each in (rows_of(summary) if summary.red_team.errored else ()))
-        yield from (row for row in rows if any(each["error"] for _, each in row.faults))
-    elif summary.folder:
-        yield from (Row(each["record"], each["row"]) for each in RunFolder(summary.folder).worst())
+def _broken(summary: Summary) -> dict[tuple[str, int], Flip]:
+    changes = summary.comparison.changes if summary.comparison else {}
+    flips = ((name, flip) for name, change in changes.items() for flip in change.flips)
+    return {(name, flip.row): flip for name, flip in flips if not flip.passed_after}
 
 
-def _texts(row: Row, width: int) -> Iterator[str]:
-    if name := row.lead_column:
-        yield shorten(f"{name}: {as_text(row.columns[name])}", width - 2)
-    if row.answer:
-        yield shorten(f"answer: {row.answer}", width - 2)
+def briefly(
+    rows: Sequence[SavedRow], summary: Summary, gates: Sequence[GateResult], width: int
+) -> Iterator[list[str]]:
+    """Yield a few lines for each row, with its results on the gates that it counts against."""
+    told, broken = set[str](), _broken(summary)
+    for row in rows:
+        against = [gate for gate in gates if row.number in gate.rows]
+        names = [*dict.fromkeys(gate.name for gate in against)]
+        trial = max(row.trials, key=lambda each: (each.unmet(names), _cost(each, against)))
+        lines = [shorten(text, width - 2) for text in _texts(trial)] if shows_rows() else []
+        results = _results_to_show(trial, names, summary)
+        for name, result in results[:_RESULTS_IN_A_ROW]:
+            first, *rest = result_lines(name, _unless_told(result, told), summary)
+            flip = broken.get((name, row.number))
+            was = f" (was {wording.number(flip.before)})" if flip and not result["error"] else ""
+            lines += [first + was, *rest]
+        if others := [name for name, _ in results[_RESULTS_IN_A_ROW:]]:
+            lines.append(shorten(f"and {len(others)} more: {', '.join(others)}", width - 2))
+        if any(gate.unit in ("seconds", "tokens") for gate in against):
+            lines.append(f"took {_costs(trial.record)}")
+        about = [shorten(each, 30) for each in trial.record.get("slices", {}).values()]
+        about += ["broke"] if any((name, row.number) in broken for name in names) else []
+        title = heading(trial.record) + (f": {', '.join(about)}" if about else "")
+        yield [title, *(part for line in lines for part in _wrapped(f"  {line}", width))]
+
+
+def _results_to_show(trial: Trial, names: list[str], summary: Summary) -> list[tuple[str, Result]]:
+    """Return the results of these measures and their unmet parts, or else all that are unmet."""
+    results = results_of(trial.record)
+    unmet = [name for name in results if trial.unmet([name])]
+    names = [name for name in names if name in results]
+    parts = [part for name in names for part in summary.measures[name].weights or ()]
+    shown = [*names, *(name for name in unmet if name in parts)]
+    shown = shown or [name for name in unmet if name in summary.measures] or unmet
+    return [(name, results[name]) for name in dict.fromkeys(shown)]
+
+
+def _cost(trial: Trial, gates: Sequence[GateResult]) -> list[float]:
+    spent = {"seconds": trial.record.get("seconds"), "tokens": trial.record.get("tokens")}
+    return [spent.get(gate.unit) or 0 for gate in gates]
+
+
+def _costs(record: Record) -> str:
+    seconds, tokens = record.get("seconds"), record.get("tokens")
+    spent = [seconds and f"{wording.number(seconds)} s", tokens and count(tokens, "token")]
+    return ", ".join(each for each in spent if each)
+
+
+def _texts(trial: Trial) -> Iterator[str]:
+    columns = trial.columns
+    others = (name for name in without_reply(columns) if name != "id")
+    usual = [name for name in ("query", "messages") if name in columns]
+    if lead := next(chain(usual, others), None):
+        yield f"{lead}: {as_text(columns[lead])}"
+    if answer := trial.answer:
+        yield f"answer: {answer}"
+    if (reply := trial.reply) and reply.tool_calls:
+        yield "calls: " + ", ".join(str(call.get("name")) for call in islice(reply.tool_calls, 50))
 
 
 def _unless_told(result: Result, told: set[str]) -> Result:
@@ -121,3 +160,36 @@ def _unless_told(result: Result, told: set[str]) -> Result:
         return {**result, "error": f"{cause} (as above)"}
     told.add(error)
     return result
+
+
+def _wrapped(line: str, width: int) -> list[str]:
+    if len(line) <= width:
+        return [line]
+    return textwrap.wrap(line, width, subsequent_indent=f"  {_INDENT}", break_on_hyphens=False)
+
+
+def whole(row: SavedRow, summary: Summary) -> Iterator[str]:
+    """Yield all that the run holds of a row: its columns, and each trial's reply and results."""
+    yield f"row {row.number} ({' '.join(row.id.split())})"
+    own = [without_reply(trial.columns) if shows_rows() else {} for trial in row.trials]
+    shared = {k: v for k, v in own[0].items() if all(each.get(k) == v for each in own[1:])}
+    yield from _fields({name: shared[name] for name in shared if name != "id"}, "  ")
+    indent = "    " if row.trials[1:] else "  "
+    for number, (trial, columns) in enumerate(zip(row.trials, own, strict=True), 1):
+        if row.trials[1:]:
+            yield f"  trial {number}"
+        fields = {name: value for name, value in columns.items() if name not in shared}
+        if shows_rows():
+            fields["answer" if "answer" not in columns else "response"] = trial.answer
+            if (reply := trial.reply) and reply.tool_calls:
+                fields |= {"tool_calls": reply.tool_calls, "output_items": reply.items}
+        yield from _fields(fields | {"took": _costs(trial.record) or None}, indent)
+        for name, result in results_of(trial.record).items():
+            yield from (indent + line for line in result_lines(name, result, summary, whole=True))
+
+
+def _fields(values: dict[str, Any], indent: str) -> Iterator[str]:
+    for name, value in values.items():
+        if value is not None:
+            first, *rest = masked(f"{name}: {as_text(value)}").splitlines()
+            yield from (indent + first, *(f"{indent}    {line}" for line in rest))

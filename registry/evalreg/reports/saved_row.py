@@ -1,12 +1,13 @@
 """A row of a saved run, with all its trials."""
 
 from collections.abc import Collection, Iterator
-from itertools import islice
+from itertools import islice, starmap
 from typing import NamedTuple
 
 from evalreg.definition import Json
+from evalreg.reply import Reply, UnreadableReplyError
 from evalreg.results.result import Record, outcome_of
-from evalreg.store.saved_records import results_of, rows_of
+from evalreg.store.saved_records import answer_of, results_of, rows_at, rows_of
 from evalreg.store.summary import Summary
 
 
@@ -15,6 +16,24 @@ class Trial(NamedTuple):
 
     record: Record
     columns: Json
+
+    @property
+    def reply(self) -> Reply | None:
+        try:
+            return Reply.from_row(self.columns)
+        except UnreadableReplyError:
+            return None
+
+    @property
+    def answer(self) -> str | None:
+        reply = None if "answer" in self.record else self.reply
+        return reply.text if reply else answer_of(self.record, self.columns)
+
+    def unmet(self, names: Collection[str] = ()) -> int:
+        """Return how many of its results failed or have an error: of all, or of these."""
+        results = results_of(self.record).items()
+        own = (each for name, each in results if name in names or not names)
+        return sum(outcome_of(each) in ("fail", "error") for each in own)
 
 
 class SavedRow(NamedTuple):
@@ -48,18 +67,16 @@ class SavedRow(NamedTuple):
         return words | {"flaky" for name in failed if (name, "pass") in found}
 
     def worst(self) -> Trial:
-        """Return the trial with the most results that did not pass, among those with an answer."""
-        return self.trials[0] if len(self.trials) == 1 else max(self.trials, key=_badness)
-
-
-def _badness(trial: Trial) -> tuple[bool, int]:
-    unmet = (outcome_of(each) in ("fail", "error") for each in results_of(trial.record).values())
-    return trial.record.get("answer") is not None, sum(unmet)
+        """Return the trial with the most unmet results, among those that have an answer."""
+        if len(self.trials) == 1:
+            return self.trials[0]
+        return max(self.trials, key=lambda t: (t.record.get("answer") is not None, t.unmet()))
 
 
 def saved_rows(summary: Summary, only: Collection[int] | None = None) -> Iterator[SavedRow]:
     """Yield a run's rows in dataset order: all, or those with these numbers."""
-    lines = (Trial(*each) for each in rows_of(summary))
-    while trials := list(islice(lines, summary.trials)):
-        if only is None or trials[0].record["row"] in only:
-            yield SavedRow(trials)
+    size = summary.trials
+    wanted = {row * size - back for row in only or () for back in range(size)}
+    lines = starmap(Trial, rows_of(summary) if only is None else rows_at(summary, wanted))
+    while trials := list(islice(lines, size)):
+        yield SavedRow(trials)

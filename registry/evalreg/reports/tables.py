@@ -1,38 +1,63 @@
 """A summary as tables of text, which the terminal, Markdown and HTML then lay out."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
 from itertools import chain, zip_longest
-from typing import Literal
 
 from evalreg.definition import BUILTIN_PREFIX
 from evalreg.reports import wording
+from evalreg.reports.blocks import Content as Content
+from evalreg.reports.blocks import Line as Line
+from evalreg.reports.blocks import Table as Table
 from evalreg.reports.wording import Outcome, fixed, interval, number, outcome, percent, signed
-from evalreg.results.figures import Figures, Measure
+from evalreg.results.figures import Figures, GateResult, Measure
 from evalreg.store.summary import Change, Comparison, RedTeamSummary, Summary
 from evalreg.text import count, short_digest, shorten
+from evalreg.verdict.decide import gated_figures
+from evalreg.verdict.gated_figure import GatedFigure
 
-#: `given` cells hold text from users or models. The other two hold only our own.
-Content = Literal["given", "words", "figure"]
-
-
-@dataclass(frozen=True)
-class Line:
-    """One line of a table."""
-
-    cells: Sequence[str]
-    outcome: Outcome | None = None
+_GATE_COLUMNS: dict[str, Content] = {
+    "Gate": "words",
+    "On": "given",
+    "Rule": "words",
+    "Measured": "figure",
+}
 
 
-@dataclass(frozen=True)
-class Table:
-    """Text in columns. `marked` is the one that shows outcomes; `note` says what is left out."""
+def headline(summary: Summary) -> Table:
+    """Return a line for each measure: the figure that it is gated on, its interval and change."""
+    changes, lines = summary.comparison.changes if summary.comparison else {}, []
+    title = "Change"
+    for name, measure in summary.measures.items():
+        lead, *others = gated_figures(measure, summary.trials)
+        shown, change = percent if lead.is_rate else fixed, changes.get(name)
+        cells = [name, lead.named(summary.trials), _figure(lead, measure)]
+        cells += [interval(ends, shown) if (ends := lead.of(measure)[1]) else ""]
+        also = [f"{each.named(summary.trials)} {_figure(each, measure)}" for each in others]
+        cells += [_step(change) if change else "", ", ".join([*also, *_remarks(measure)])]
+        lines.append(Line(cells, direction(change) if change else None))
+        if lead.of(measure)[0] != measure.mean and not measure.scale.by_verdict:
+            title = "Change in mean"
+    columns: dict[str, Content] = {"Criterion": "given", "Figure": "words", "Value": "figure"}
+    columns |= {"95% interval": "figure", title: "words", "Also": "words"}
+    return Table(columns, lines, title).without_empty_columns()
 
-    columns: dict[str, Content]
-    lines: list[Line]
-    marked: str | None = None
-    note: str = ""
+
+def _figure(figure: GatedFigure, measure: Measure) -> str:
+    return percent(figure.of(measure)[0]) if figure.is_rate else wording.mean(measure)
+
+
+def _step(change: Change) -> str:
+    ends = change.interval
+    is_noise = change.change and ends and ends[0] <= 0 <= ends[1]
+    return signed(change.change) + (" (noise)" if is_noise else "")
+
+
+def _remarks(measure: Measure) -> Iterator[str]:
+    counts = {"errored": measure.errored, "skipped": measure.skipped, "flaky": measure.flaky}
+    yield from (f"{rows:,} {word}" for word, rows in counts.items() if rows)
+    if measure.calibration and (rate := measure.calibration.corrected_pass_rate) is not None:
+        yield f"corrected pass rate {percent(rate)}"
 
 
 def scores(summary: Summary) -> Table:
@@ -93,12 +118,14 @@ def flaky(summary: Summary, most: int | None = None) -> Table:
     return Table(columns | {"Passed": "figure"}, lines, note=_left_out(rest, "more flaky result"))
 
 
-def slices(summary: Summary, most: int | None = None) -> Table:
+def slices(summary: Summary, most: int | None = None, only: Collection[str] = ()) -> Table:
     """List each measure's slices. If it has more than `most` in a column, the worst are kept."""
     failed = {(gate.name, *gate.slice) for gate in summary.gates if gate.slice and not gate.passed}
     lines, rest = [], 0
     for name, measure in summary.measures.items():
         for column, by_value in measure.slices.items():
+            if only and column not in only:
+                continue
             worst_first = sorted(by_value.items(), key=lambda each: each[1].pass_rate or 0)
             rest += len(by_value) - len(worst_first[:most])
             for value in sorted(value for value, _ in worst_first[:most]):
@@ -126,36 +153,30 @@ def version(name: str, measure: Measure) -> str:
     return f"{known_as} {address}".lstrip()
 
 
-def gates(summary: Summary) -> Table:
-    """List the gates, those that failed first.
+def failed_gates(summary: Summary, most_slices: int) -> Table:
+    """List each gate that failed on the whole run, and then the first that failed on a slice."""
+    failed = [gate for gate in summary.gates if not gate.passed]
+    sliced = [gate for gate in failed if gate.slice]
+    shown = [gate for gate in failed if not gate.slice] + sliced[:most_slices]
+    note = _left_out(len(failed) - len(shown), "more failed gate")
+    return Table(_GATE_COLUMNS, list(map(_gate_line, shown)), "Measured", note)
 
-    Slices that met a rule share a line, and so do the measures that had no error.
-    """
-    whole = [gate for gate in summary.gates if not (gate.slice and gate.passed)]
-    quiet = [g for g in whole if g.unit == "rows" and g.limit == g.value == 0 and not g.share]
-    quiet = [g for g in quiet if g.rule == quiet[-1].rule]
-    quiet = quiet if len(quiet) > 1 else []
-    lines = [
-        Line(
-            (
-                "pass" if gate.passed else "FAIL",
-                wording.subject(gate),
-                wording.rule(gate),
-                wording.measured(gate),
-            ),
-            outcome(gate.passed),
-        )
-        for gate in sorted(whole, key=lambda gate: gate.passed)
-        if gate not in quiet
-    ]
-    met = Counter((g.name, wording.rule(g)) for g in summary.gates if g.slice and g.passed)
-    for (name, rule), times in met.items():
+
+def met_gates(summary: Summary) -> Table:
+    """List the gates that hold. Slices that met a rule share a line."""
+    met = [gate for gate in summary.gates if gate.passed]
+    lines = [_gate_line(gate) for gate in met if not gate.slice]
+    in_slices = Counter((gate.name, wording.rule(gate)) for gate in met if gate.slice)
+    for (name, rule), times in in_slices.items():
         lines.append(Line(("pass", f"{name} in {count(times, 'slice')}", rule, "met"), "pass"))
-    if quiet:
-        which = "all" if len(quiet) == len(summary.measures) else "the other"
-        lines.append(Line(("pass", f"({which} {len(quiet)})", wording.rule(quiet[0]), "0"), "pass"))
-    columns: dict[str, Content] = {"Gate": "words", "On": "given", "Rule": "words"}
-    return Table(columns | {"Measured": "figure"}, lines, "Measured")
+    return Table(_GATE_COLUMNS, lines, "Measured")
+
+
+def _gate_line(gate: GateResult) -> Line:
+    word, value = "pass" if gate.passed else "FAIL", wording.measured(gate)
+    if gate.unit == "score" and gate.observed is not None:
+        value += f" (observed {fixed(gate.observed)})"
+    return Line((word, wording.subject(gate), wording.rule(gate), value), outcome(gate.passed))
 
 
 def changes(comparison: Comparison) -> Table:

@@ -1,85 +1,62 @@
-"""A run as plain, aligned text that ends with the verdict."""
+"""A report's blocks as plain, aligned text."""
 
 import textwrap
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 
-from evalreg.diagnostics import display
-from evalreg.privacy import shows_rows
-from evalreg.reports import advice, tables, wording
-from evalreg.reports.rows import worst_rows, worst_title
-from evalreg.reports.tables import Table
-from evalreg.reports.wording import Outcome
-from evalreg.store.run_folder import RunFolder
-from evalreg.store.summary import Comparison, RedTeamSummary, Summary
-from evalreg.text import columns, shorten
+from evalreg.reports.blocks import Block, Details, Heading, Notes, Quote, Table, Text, Verdict, said
+from evalreg.reports.wording import Outcome, outcome
+from evalreg.text import columns
 
 #: A line and what it means, which may colour it. The words alone say it too.
 Toned = tuple[str, Outcome | None]
 
-WORST_ROWS = 5
-FLIPS = 10
-FLAKY_ROWS = 10
+#: A report of up to so many lines needs no empty ones between its parts.
+_SHORT = 10
+_GAP: Toned = ("", None)
 
 
-def render(summary: Summary, width: int = 100) -> Iterator[Toned]:
-    """Yield the report's lines, with an empty one between its parts."""
-    label = f" ({summary.label})" if summary.label else ""
-    yield shorten(f"{summary.suite}{label}: {wording.extent(summary)}", width), None
-    for part in filter(None, map(list, _parts(summary, width))):
-        yield "", None
-        yield from part
+def write(blocks: Iterable[Block], width: int = 100, *, details: bool = False) -> Iterator[Toned]:
+    """Yield a report's lines."""
+    lines = _spaced(_unfolded(blocks, details), width)
+    start = list(islice(lines, 2 * _SHORT + 1))
+    filled = [line for line in start if line is not _GAP]
+    return iter(filled) if len(filled) <= _SHORT else chain(start, lines)
 
 
-def _parts(summary: Summary, width: int) -> Iterator[Iterable[Toned]]:
-    yield _plain(wording.pending(summary))
-    yield table_lines(tables.scores(summary))
-    yield table_lines(tables.intervals(summary))
-    yield table_lines(tables.calibrations(summary))
-    yield table_lines(tables.slices(summary))
-    yield table_lines(tables.flaky(summary, FLAKY_ROWS))
-    if summary.red_team:
-        yield from _red_team(summary.red_team, width)
-    for index, lines in enumerate(worst_rows(summary, WORST_ROWS, width - 2)):
-        yield wrapped([worst_title()] * (not index) + [f"  {line}" for line in lines], width)
-    if summary.comparison:
-        yield from _baseline(summary.comparison, width)
-    yield table_lines(tables.gates(summary))
-    yield _notes(summary, width)
-    yield wrapped((f"problem: {problem}" for problem in summary.problems), width, "fail")
-    yield _plain(_whereabouts(summary))
-    verdict = f"{wording.verdict(summary).upper()}: {wording.grounds(summary)}"
-    yield [(verdict, wording.outcome(summary.passed))]
+def _unfolded(blocks: Iterable[Block], details: bool) -> Iterator[Block]:
+    for block in blocks:
+        if not isinstance(block, Details):
+            yield block
+        elif details:
+            yield from block.blocks
 
 
-def _red_team(red_team: RedTeamSummary, width: int) -> Iterator[Iterable[Toned]]:
-    yield _plain([wording.attack_figures(red_team)])
-    yield from map(table_lines, tables.attacks(red_team))
-    taken = max((len(each.category + each.technique) for each in red_team.findings), default=0)
-    yield table_lines(tables.findings(red_team, max(width - taken - 28, 20), reasons=shows_rows()))
+def _spaced(blocks: Iterable[Block], width: int) -> Iterator[Toned]:
+    last: Block | None = None
+    for block in blocks:
+        if lines := list(_lines(block, width)):
+            are_remarks = isinstance(last, Notes | Verdict) and isinstance(block, Notes | Verdict)
+            if last and not (are_remarks or isinstance(last, Heading)):
+                yield _GAP
+            yield from lines
+            last = block
 
 
-def _baseline(comparison: Comparison, width: int) -> Iterator[Iterable[Toned]]:
-    notes = (f"note: {difference}" for difference in comparison.differences)
-    yield [
-        (f"Baseline {comparison.baseline}: {wording.pairing(comparison)}", None),
-        *wrapped(notes, width, "error"),
-    ]
-    yield table_lines(tables.changes(comparison))
-    yield table_lines(tables.flips(comparison, FLIPS))
-
-
-def _notes(summary: Summary, width: int) -> Iterator[Toned]:
-    for note in advice.notes(summary):
-        # A hint holds a command or a line to copy, which a break would spoil.
-        yield from [(note, None)] if note.startswith("hint:") else wrapped([note], width, "error")
-
-
-def _whereabouts(summary: Summary) -> Iterator[str]:
-    yield from wording.spending(summary)
-    yield from wording.retries(summary)
-    if summary.folder:
-        yield from (f"Portal: {url}" for url in RunFolder(summary.folder).report_urls())
-        yield f"Saved in {display(summary.folder)}"
+def _lines(block: Block, width: int) -> Iterator[Toned]:
+    match block:
+        case Table():
+            yield from table_lines(block)
+        case Text(words) | Heading(words):
+            yield from wrapped([said(words)], width)
+        case Notes(lines, tone) if block.has_command or block.is_local:
+            yield from ((line, tone) for line in lines)
+        case Notes(lines, tone):
+            yield from wrapped(lines, width, tone)
+        case Quote(lines):
+            yield from ((line, None) for line in lines)
+        case Verdict(passed, word, grounds):
+            yield f"{word.upper()}: {grounds}", outcome(passed)
 
 
 def table_lines(table: Table) -> Iterator[Toned]:
@@ -95,10 +72,6 @@ def table_lines(table: Table) -> Iterator[Toned]:
     yield from zip(columns(grid).split("\n"), tones, strict=True)
     if table.note:
         yield table.note, None
-
-
-def _plain(lines: Iterable[str]) -> list[Toned]:
-    return [(line, None) for line in lines]
 
 
 def wrapped(texts: Iterable[str], width: int, tone: Outcome | None = None) -> Iterator[Toned]:

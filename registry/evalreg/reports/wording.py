@@ -1,5 +1,6 @@
 """How every report words a number, a result and the verdict."""
 
+import re
 from collections.abc import Callable, Sequence
 
 from evalreg.diagnostics import display
@@ -121,7 +122,15 @@ def extent(summary: Summary, quote: Callable[[str], str] = str) -> str:
     """Return `4 rows of claims.jsonl`."""
     name = summary.dataset.get("name")
     rows = count(summary.rows, "row") + (f" of {quote(name)}" if name else "")
-    return rows + (f", {summary.trials:,} trials each" if summary.trials > 1 else "")
+    trials = f"{summary.trials:,} trials each" if summary.trials > 1 else ""
+    return ", ".join(filter(None, [rows, trials, window(summary)]))
+
+
+def window(summary: Summary) -> str:
+    """Return `2027-01-03 18:00 to 2027-01-04 18:00 UTC`, for a run over traffic."""
+    ends = summary.dataset.get("since"), summary.dataset.get("until")
+    known = [re.sub(r"[^\d:-]", " ", end[:16]) for end in ends if end]
+    return f"{' to '.join(known)} UTC" if known else ""
 
 
 def origin(summary: Summary) -> dict[str, str]:
@@ -141,7 +150,7 @@ def spending(summary: Summary) -> list[str]:
     lines = []
     for who, usage in summary.usage.items():
         parts = [count(usage.calls, "call")]
-        if usage.seconds is not None:
+        if round(usage.seconds or 0, 1):
             tail = "" if usage.p95_seconds is None else f" (95% within {usage.p95_seconds:g} s)"
             parts.append(f"{number(usage.seconds, places=1)} s{tail}")
         if usage.tokens is not None:

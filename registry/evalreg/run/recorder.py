@@ -11,7 +11,6 @@ from evalreg.definition import Json
 from evalreg.results.result import GradedBlock, Result
 from evalreg.results.slices import Slicer
 from evalreg.run.prepare import PreparedRun
-from evalreg.run.worst import Columns, WorstRows
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.summary import DatasetInfo, Summary
 from evalreg.suite.binding import Binding
@@ -22,6 +21,9 @@ from evalreg.verdict.costs import Costs
 from evalreg.verdict.measures import measures_of
 from evalreg.verdict.scores import Scores
 from evalreg.verdict.tally import with_figures
+
+#: Each measure's results, with a row's trials one after another.
+Columns = Mapping[str, Sequence[Result]]
 
 
 class Recorder:
@@ -37,7 +39,7 @@ class Recorder:
         self._scales = {name: each.scale for name, each in self._measures.items()}
         self.scores = Scores(self._scales, suite.trials)
         self._slicer, self._clusters = Slicer(suite.slices), ClusterNames(suite.cluster)
-        self._worst, self._judge_costs = WorstRows(suite.trials), Costs()
+        self._judge_costs = Costs()
         self._digest = hashlib.sha256()
 
     def __enter__(self) -> Self:
@@ -48,7 +50,6 @@ class Recorder:
     def __exit__(self, *_: object) -> None:
         self._file.close()
         self._rows_file.close()
-        self._folder.worst_file.write_bytes(self._worst.lines())
 
     def add(self, graded: GradedBlock) -> None:
         block, trials = graded.block, self._trials
@@ -63,8 +64,6 @@ class Recorder:
         self._note_calls(graded, records)
         self.scores.add(block.ids[::trials], columns, *self._group(block, records))
         self._file.write(_as_lines(records))
-        if self._worst.has_room(self.scores):
-            self._worst.offer(block.lines, records, columns)
 
     def summary(self, dataset_name: str) -> Summary:
         """Return the figures so far, with no verdict yet."""

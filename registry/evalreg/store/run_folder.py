@@ -46,11 +46,6 @@ class RunFolder:
         return self.path / "results.jsonl"
 
     @property
-    def worst_file(self) -> Path:
-        """The few worst rows with their results, so that a report need not read them all."""
-        return self.path / "worst.jsonl"
-
-    @property
     def summary_file(self) -> Path:
         return self.path / "summary.json"
 
@@ -77,7 +72,8 @@ class RunFolder:
     @property
     def files(self) -> tuple[Path, ...]:
         """All of a run's files, from the one that ends it to the one that starts it."""
-        graded = (self.summary_file, self.results_file, self.worst_file, self.rows_file)
+        # Only a run from before 0.3.0 has `worst.jsonl`.
+        graded = (self.summary_file, self.results_file, self.path / "worst.jsonl", self.rows_file)
         return (*graded, self.sent_file, self.judge_calls_file, self.answers_file, self.state_file)
 
     @classmethod
@@ -175,12 +171,8 @@ class RunFolder:
         """
         return _read_lines(self.results_file, msgspec.json.Decoder(Record).decode, only)
 
-    def rows(self) -> Iterator[Json]:
-        return _read_lines(self.rows_file, _object)
-
-    def worst(self) -> Iterator[Json]:
-        """Yield `{"record": …, "row": …}` for the worst rows, errors first."""
-        return _read_lines(self.worst_file, _object) if self.worst_file.exists() else iter(())
+    def rows(self, only: Container[int] | None = None) -> Iterator[Json]:
+        return _read_lines(self.rows_file, _object, only)
 
     def report_urls(self) -> list[str]:
         """Return the portal's links to this run. They hold the subscription id."""

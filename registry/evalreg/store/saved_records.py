@@ -1,6 +1,6 @@
 """Reading a saved run's results, held to what its summary says of them."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 
 import orjson
@@ -47,6 +47,20 @@ def rows_of(summary: Summary) -> Iterator[tuple[Record, Json]]:
     for record in records_of(summary):
         if (row := next(rows, None)) is None:
             refuse("E013", f"ends before row {record['row']:,}", _HINT, folder.rows_file)
+        yield record, row
+
+
+def rows_at(summary: Summary, lines: Collection[int]) -> Iterator[tuple[Record, Json]]:
+    """Yield what `rows_of` does for just these lines, counted from 1. No other is parsed."""
+    if summary.folder is None:
+        return
+    folder = RunFolder(summary.folder)
+    records, rows = folder.records(lines), folder.rows(lines)
+    for line in sorted(lines):
+        record, row = next(records, None), next(rows, None)
+        if record is None or row is None:
+            file = folder.results_file if record is None else folder.rows_file
+            refuse("E013", f"ends before line {line:,}", _HINT, file)
         yield record, row
 
 

@@ -117,6 +117,9 @@ class DatasetInfo(TypedDict, total=False):
     digest: str
     #: Whose live traffic the rows are, if they come from no file.
     traffic: str
+    #: The window that `monitor` read, in ISO 8601 and UTC.
+    since: str
+    until: str
 
 
 class Retries(TypedDict, total=False):
@@ -188,6 +191,8 @@ class Summary:
     label: str | None = None
     #: The suite's file, from the repository's root.
     suite_file: str | None = None
+    #: Over traffic: the gates that the whole passes and the agent's newest version alone fails.
+    newest_failures: list[GateResult] = field(default_factory=list)
 
     @property
     def measures(self) -> dict[str, Measure]:
@@ -206,7 +211,9 @@ class Summary:
         data = SUMMARY.to_dict(replace(self, folder=None))
         del data["folder"]
         _drop_unset(data, "comparison", "red_team", "pending", "partial")
-        for gate in data["gates"]:
+        if not self.newest_failures:
+            del data["newest_failures"]
+        for gate in (*data["gates"], *data.get("newest_failures", ())):
             _drop_unset(gate, "share", "slice", "interval", "observed", "why_unmeasured", "hint")
             for key in _OF_FAILED_GATES if gate["passed"] else ():
                 del gate[key]

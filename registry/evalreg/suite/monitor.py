@@ -16,6 +16,7 @@ from evalreg.text import suggest
 HOUR = timedelta(hours=1)
 #: The slice that a suite with `[monitor]` has unless it names its own.
 AGENT_VERSION = "agent_version"
+UNKNOWN_VERSION = "unknown"
 #: What the project's identity needs to read traces with their messages.
 TRACE_ROLES = (
     "Reader on Application Insights, and Log Analytics Reader and Privileged Monitoring Data"

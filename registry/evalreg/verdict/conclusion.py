@@ -34,7 +34,7 @@ def conclude(summary: Summary, scores: Scores, baseline: Baseline | None) -> Sum
         is_red = any(gate.name == name and not gate.passed for gate in gates)
         if measure.min is None and not is_red and unscored not in problems:
             problems.append(unscored)
-    return replace(
+    summary = replace(
         summary,
         comparison=comparison,
         gates=gates,
@@ -42,6 +42,11 @@ def conclude(summary: Summary, scores: Scores, baseline: Baseline | None) -> Sum
         problems=problems,
         passed=bool(summary.rows and gates) and not problems and all(each.passed for each in gates),
     )
+    if "traffic" in summary.dataset:
+        from evalreg.verdict.newest_version import newest_failures
+
+        return replace(summary, newest_failures=newest_failures(summary, scores))
+    return summary
 
 
 def why_unfit(summary: Summary) -> tuple[str, str] | None:

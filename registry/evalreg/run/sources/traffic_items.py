@@ -20,7 +20,7 @@ from evalreg.results.result import GradedBlock, Result, errored, outcome_of, ski
 from evalreg.suite.binding import Binding
 from evalreg.suite.columns import not_inputs
 from evalreg.suite.evaluator import Evaluator
-from evalreg.suite.monitor import AGENT_VERSION, TRACE_ROLES
+from evalreg.suite.monitor import AGENT_VERSION, TRACE_ROLES, UNKNOWN_VERSION
 from evalreg.suite.trace_forms import TraceNeeds, trace_needs
 from evalreg.text import count
 
@@ -209,7 +209,7 @@ def _row(answer: _Span, acting: list[_Span]) -> Json:
         ITEMS: reply and reply.items,
         TOOLS: given.get(TOOLS),
         **({"history": history} if isinstance(history, list) else {"history_unknown": True}),
-        AGENT_VERSION: str(version or "unknown"),
+        AGENT_VERSION: str(version or UNKNOWN_VERSION),
         "conversation_id": given.get("conversation_id"),
     }
     return {name: value for name, value in row.items() if value is not None}
