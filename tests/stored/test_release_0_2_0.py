@@ -115,7 +115,7 @@ def test_an_accepted_baseline_pairs_by_id_and_question(repo, edit, paired):
 
 
 def test_an_accepted_baseline_with_no_slices_still_misses_one_that_is_gone(repo):
-    rows = repo.root / "suites/ids.jsonl"
+    rows = repo.root / "suites/context.jsonl"
     rows.write_text(
         "".join(row for row in rows.read_text().splitlines(True) if "billing" not in row)
     )
