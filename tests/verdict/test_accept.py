@@ -374,3 +374,18 @@ def test_latest_goes_by_the_runs_own_time(repo):
     for name in "ab":
         shutil.copytree(name, f".evalreg/runs/{name}", copy_function=shutil.copy)
     repo.run("report", "latest", status=1)
+
+
+def test_spellings_of_one_value_are_one_slice_in_the_run_and_its_baseline(repo):
+    def kinds(*values):
+        return [row | {"kind": kind} for row, kind in zip(rows(1, 1, 1, 1, 1), values, strict=True)]
+
+    body = 'slices = ["kind"]\n[criteria.number]\nslice_gate = { max_regression = 0, min_pass_rate = 1 }'
+    accepted(repo, kinds("Card  refund", "card refund ", 5, " ", "CARD REFUND"), body)
+    repo.write("rows.jsonl", kinds("card refund", "Card refund", 5.0, None, " card refund"))
+    slices = score(repo, status=0)["criteria"]["number"]["slices"]["kind"]
+    assert {name: each["rows"] for name, each in slices.items()} == {
+        "(none)": 1,
+        "5": 1,
+        "card refund": 3,
+    }

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 import orjson
 
 from evalreg.datasets.block import Block
-from evalreg.datasets.where import NO_VALUE
+from evalreg.datasets.where import NO_VALUE, folded
 from evalreg.definition import Json
 from evalreg.diagnostics import Problem
 from evalreg.errors import EvalregError
@@ -24,18 +24,29 @@ class TooManySlicesError(EvalregError):
         super().__init__(message, "slice by a column of categories")
 
 
+class SliceNames(dict[str, str]):
+    """The slice of each value of a column. Spellings of one value go by the first that is seen."""
+
+    def __init__(self, known: Iterable[str] = ()) -> None:
+        self.by_folded = {folded(name): name for name in known}
+
+    def __missing__(self, value: str) -> str:
+        self[value] = name = self.by_folded.setdefault(folded(value), value)
+        return name
+
+
 class Slicer:
     """Gives rows their slices, and refuses a column with too many."""
 
     def __init__(self, columns: Iterable[str]) -> None:
-        self._seen: dict[str, set[str]] = {column: set() for column in columns}
+        self._names = {column: SliceNames() for column in columns}
 
     def of(self, rows: Sequence[Json]) -> dict[str, list[str]]:
         """Return each row's slice in each column."""
-        slices = {column: [slice_value(row.get(column)) for row in rows] for column in self._seen}
-        for column, seen in self._seen.items():
-            seen.update(slices[column])
-            if len(seen) > MAX_SLICE_VALUES:
+        slices = {}
+        for column, names in self._names.items():
+            slices[column] = [names[slice_value(row.get(column))] for row in rows]
+            if len(names.by_folded) > MAX_SLICE_VALUES:
                 raise TooManySlicesError(column)
         return slices
 
@@ -58,8 +69,12 @@ def check_groups(suite: SuiteSpec, columns: Collection[str], blocks: Iterable[Bl
 
 
 def slice_value(value: object) -> str:
-    """Return the name of the slice that a column's value puts a row in."""
-    if value is None or value == "":
+    """Return a column's value as the name of a slice."""
+    if value is None:
         return NO_VALUE
+    if type(value) is float and value.is_integer() and abs(value) <= 2**53:
+        # pandas writes 5 as 5.0 once its column has a gap.
+        value = int(value)
     text = value if isinstance(value, str) else orjson.dumps(value).decode()
+    text = " ".join(text.split()) or NO_VALUE
     return text if len(text) <= _LONGEST_VALUE else shorten(text, _LONGEST_VALUE)

@@ -55,8 +55,8 @@ class Compared:
         is_cut = self.summary.partial and self.summary.partial.leaves_out_rows
         if self.baseline.chosen_by == "latest" or is_cut or "traffic" in self.summary.dataset:
             return Bar(changes)
-        slices = self.pairing.baseline.groups()
-        return Bar(changes, [each for each in slices if each[0] in self.pairing.run.slices])
+        known = self.pairing.baseline.slices
+        return Bar(changes, [each for each in self.pairing.slices if each[0] in known])
 
     def comparison(self) -> Comparison:
         run, earlier = self.pairing.run, self.pairing.baseline

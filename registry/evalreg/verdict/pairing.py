@@ -11,6 +11,7 @@ import orjson
 from xxhash import xxh3_64_hexdigest
 
 from evalreg.definition import Json
+from evalreg.results.slices import SliceNames
 from evalreg.verdict.scores import ERROR, FAIL, PASS, SKIP, Scores, Slice, rows_by_slice
 
 #: In place of a row's match, if it has none.
@@ -84,13 +85,13 @@ class Pairing:
     @cached_property
     def slices(self) -> dict[Slice, list[int]]:
         """The baseline's rows in each slice. A row that has moved is owed where it was."""
-        return rows_by_slice(
-            {
-                name: self.baseline.slices.get(name)
-                or (UNKNOWN_SLICE if row == ABSENT else values[row] for row in self.matches)
-                for name, values in self.run.slices.items()
-            }
-        )
+        slices: dict[str, Iterable[str]] = {}
+        for column, values in self.run.slices.items():
+            if earlier := self.baseline.slices.get(column):
+                slices[column] = map(SliceNames(set(values)).__getitem__, earlier)
+            else:
+                slices[column] = [UNKNOWN_SLICE if n == ABSENT else values[n] for n in self.matches]
+        return rows_by_slice(slices)
 
 
 def pair(
