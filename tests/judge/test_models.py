@@ -139,7 +139,13 @@ def test_in_a_project_the_deployment_says_which_model_judges(repo, judge, emulat
     change = "was `scripted (2027-01-01)`, and is now `scripted (2027-06-01)`"
     assert change in said(repo.run("run", "s.toml", status=1))
     checked = repo.run("verify", "--json", status=1).json
-    assert checked["pins"][0]["state"] == "stale"
+    assert [each["state"] for each in checked["pins"] + checked["rules"]] == ["stale", "stale"]
+    assert change in said(repo.run("monitor", "suites/live.toml", status=1))
+    assert change in said(repo.run("deploy"))
+    assert repo.run("verify", "--json", status=1).json["rules"][0]["state"] == "sound"
+    repo.run("run", "plain.toml", "--no-wait", "--out", "sent", status=None)
+    deploy("2027-09-01")
+    assert "since the run was sent" in said(repo.run("run", "--attach", "sent", status=1))
 
 
 def test_a_served_emulator_deploys_the_model_of_its_judge(repo, judge, monkeypatch):

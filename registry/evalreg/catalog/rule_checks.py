@@ -17,6 +17,8 @@ class RuleState(StrEnum):
     DISABLED = "disabled"
     EDITED = "edited"
     BEHIND = "behind"
+    #: Another model stands behind a judge's name than when the rule was deployed.
+    STALE = "stale"
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from evalreg.backoff import sleep
+from evalreg.catalog.judges import Judges
 from evalreg.catalog.stamp import SUITE, Provenance
 from evalreg.context import Context
 from evalreg.deploy.desired import Desired, GivenSuite, file_of
 from evalreg.deploy.differences import setting_differences, stoppage
 from evalreg.deploy.mark import marked
 from evalreg.deploy.plan import Action, Deployment, Planner, RuleStep, offline_steps
-from evalreg.deploy.rule_evals import made_for, set_removed
+from evalreg.deploy.rule_evals import judges_in, made_for, set_removed
 from evalreg.errors import EvalregError, ServiceError
 from evalreg.foundry.rule import Rule
 from evalreg.run.remote.creating import find_or_create_eval
@@ -52,20 +53,20 @@ def deploy(
         return Deployment(tuple(offline_steps(context, suites)))
     context.require_endpoint()
     us = Provenance.of(context.root, os.environ)
-    planner = Planner(context, us, take_over=take_over)
+    planner = Planner(context, us, take_over=take_over, check=check)
     steps = planner.removal(suites) if remove else planner.deployment(suites)
     if check:
         return Deployment(tuple(steps))
-    writer = _Writer(context, us, timeout)
+    writer = _Writer(context, us, planner.judges, timeout)
     return Deployment(tuple(map(writer.carry_out, steps)), applied=True)
 
 
 class _Writer:
     """Writes rules. It waits at most `timeout` seconds for each write to show."""
 
-    def __init__(self, context: Context, us: Provenance, timeout: float) -> None:
+    def __init__(self, context: Context, us: Provenance, judges: Judges, timeout: float) -> None:
         self._context, self._us, self._timeout = context, us, timeout
-        self._project = context.project()
+        self._project, self._judges = context.project(), judges
 
     def carry_out(self, step: RuleStep) -> RuleStep:
         if step.action is Action.REMOVE:
@@ -94,7 +95,8 @@ class _Writer:
             if evaluation := self._project.evals.get_eval(eval_id):
                 set_removed(self._project, evaluation, removed=False)
         file = file_of(wanted.suite, context.root)
-        rule = marked(replace(wanted.rule, eval_id=eval_id), file, self._us)
+        judges = map(self._judges.now, judges_in(wanted.evaluation))
+        rule = marked(replace(wanted.rule, eval_id=eval_id), file, self._us, judges)
         there = self._wait(rule.id, lambda _rule: True)
         if there != rule or (there and there.has_failed):
             try:

@@ -1,13 +1,17 @@
 """The mark that says whose a rule is. A rule has no metadata, so it stands in the description."""
 
 import json
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Self
+
+import msgspec
 
 from evalreg.catalog.stamp import Provenance
 from evalreg.definition import digest_of
 from evalreg.foundry.rule import Rule
+from evalreg.results.judge_identity import JudgeIdentity
 
 _OPENING = "Managed by `evalreg deploy`; an edit is undone. evalreg:1 "
 
@@ -24,20 +28,23 @@ class Mark:
     repository: str | None = None
     #: Set if the repository has no remote to be known by.
     checkout: str | None = None
+    #: The models behind each judge's name when the rule was deployed. 0.2.0 recorded none.
+    judges: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
     def on(cls, rule: Rule) -> Self | None:
         """Return a rule's mark, or None if evalreg did not deploy it."""
         if rule.description.startswith(_OPENING):
-            with suppress(ValueError, TypeError):
-                mark = cls(**json.loads(rule.description.removeprefix(_OPENING)))
-                if all(isinstance(each, str | None) for each in asdict(mark).values()):
-                    return mark
+            with suppress(msgspec.MsgspecError):
+                return msgspec.json.decode(rule.description.removeprefix(_OPENING), type=cls)
         return None
 
     def fits(self, rule: Rule) -> bool:
         """Whether the rule is as it was deployed, but for being switched off."""
         return self.settings == _settings(rule)
+
+    def judge(self, name: str) -> JudgeIdentity:
+        return JudgeIdentity(name, self.judges.get(name, ()))
 
     def is_surely_ours(self, us: Provenance) -> bool:
         if self.repository and us.repository:
@@ -50,11 +57,15 @@ def repository_of(us: Provenance) -> str | None:
     return us.mark if us.repository else None
 
 
-def marked(rule: Rule, file: str | None, us: Provenance) -> Rule:
+def marked(rule: Rule, file: str | None, us: Provenance, judges: Iterable[JudgeIdentity]) -> Rule:
     """Return the rule with our mark."""
     checkout = None if us.repository else us.checkout
-    mark = Mark(file, _settings(rule), repository_of(us), checkout)
-    return replace(rule, description=_OPENING + json.dumps(asdict(mark)))
+    models = {each.name: list(each.models) for each in judges if each.models}
+    mark = asdict(Mark(file, _settings(rule), repository_of(us), checkout, models))
+    if not models:
+        # 0.2.0 takes a mark with a key that it does not know for a stranger's.
+        del mark["judges"]
+    return replace(rule, description=_OPENING + json.dumps(mark))
 
 
 def other_owner(rule: Rule, us: Provenance) -> str | None:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from evalreg.catalog.judges import Judges
 from evalreg.catalog.rule_checks import RuleState
 from evalreg.catalog.stamp import Provenance
 from evalreg.context import Context
@@ -78,10 +79,15 @@ def _with_state(context: Context, figures: Summary, rule: Rule | None, suite: Su
     if rule is None:
         problem = "the suite's rule has been removed: run `evalreg deploy`"
         return replace(figures, problems=[problem, *figures.problems])
-    check = check_rule(context, rule, suite, Provenance.of(context.root, os.environ))
+    check = check_rule(
+        context, rule, suite, Provenance.of(context.root, os.environ), Judges(context)
+    )
     found = f"the rule `{rule.id}` is {check.state} ({'; '.join(check.reasons)})"
     if check.state is RuleState.BEHIND:
         return replace(figures, warnings=[*figures.warnings, f"{found}: run `evalreg deploy`"])
+    if check.state is RuleState.STALE:
+        problem = f"{found}; if its scores are still right, run `evalreg deploy`"
+        return replace(figures, problems=[problem, *figures.problems])
     if check.ok:
         return figures
     assert suite.monitor is not None

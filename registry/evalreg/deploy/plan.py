@@ -1,11 +1,12 @@
 """What `deploy` would do: the project's rules, held against the suites and the lockfile."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
+from evalreg.catalog.judges import Judges
 from evalreg.catalog.stamp import Provenance
 from evalreg.context import Context
 from evalreg.definition import Json
@@ -20,7 +21,7 @@ from evalreg.deploy.desired import (
 )
 from evalreg.deploy.differences import differences, settings_of, stoppage, versions_in
 from evalreg.deploy.mark import Mark, other_owner, repository_of
-from evalreg.deploy.rule_evals import was_deployed
+from evalreg.deploy.rule_evals import judges_in, was_deployed
 from evalreg.diagnostics import Problem
 from evalreg.errors import EvalregError
 from evalreg.foundry.rule import RESPONSES, Rule
@@ -92,9 +93,10 @@ class Deployment:
 class Planner:
     """Reads the project, and writes nothing. With `take_over`, any rule of a suite's id is ours."""
 
-    def __init__(self, context: Context, us: Provenance, *, take_over: bool) -> None:
+    def __init__(self, context: Context, us: Provenance, *, take_over: bool, check: bool) -> None:
         self._context, self._us, self._take_over = context, us, take_over
         self._project = context.project()
+        self.judges, self._check = Judges(context), check
         self._ours = our_rules(self._project.rules.list(), us)
 
     def deployment(self, given: Sequence[GivenSuite]) -> list[RuleStep]:
@@ -132,6 +134,7 @@ class Planner:
             return _conflict(suite.name, rule, owner)
         evaluation = self._project.evals.get_eval(rule.eval_id) if rule.eval_id else None
         changes = [*filter(None, [stoppage(rule)]), *differences(rule, evaluation, wanted)]
+        changes += self._judge_changes(rule, wanted)
         if owner:
             changes.append(f"it is taken over from {owner}")
         elif rule.is_provisioning:
@@ -143,6 +146,17 @@ class Planner:
             eval_id = rule.eval_id if keeps_eval else None
             return RuleStep(suite.name, rule.id, Action.UPDATE, tuple(changes), eval_id, wanted)
         return RuleStep(suite.name, rule.id, Action.UNCHANGED, eval_id=rule.eval_id)
+
+    def _judge_changes(self, rule: Rule, wanted: Desired) -> Iterator[str]:
+        """Yield each model that the rule's mark should record, and does not."""
+        if mark := Mark.on(rule):
+            for earlier in map(mark.judge, judges_in(wanted.evaluation)):
+                now = self.judges.now(earlier.name, earlier.models)
+                # A rule that names no model is no drift, but writing it is the chance to add one.
+                if now.models and not earlier.models and not self._check:
+                    yield f"the model of its judge is recorded: {now}"
+                elif change := now.change_from(earlier):
+                    yield change
 
     def _is_marked_right(self, rule: Rule, suite: SuiteSpec) -> bool:
         mark = Mark.on(rule)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from evalreg.definition import Json
+from evalreg.kinds.base import JUDGE_PARAMETERS
+from evalreg.results.entries import as_object, as_objects
 from evalreg.run.remote.creating import metadata_of
 
 if TYPE_CHECKING:
@@ -35,3 +37,11 @@ def set_removed(project: Project, evaluation: Json, *, removed: bool) -> None:
 
 def _is_removed(evaluation: Json) -> bool:
     return metadata_of(evaluation).get(_REMOVED_KEY) == "true"
+
+
+def judges_in(evaluation: Json) -> list[str]:
+    """Return the names of the judges that an eval's criteria use."""
+    criteria = as_objects(evaluation.get("testing_criteria"))
+    parameters = [as_object(each.get("initialization_parameters")) for each in criteria]
+    named = (each.get(name) for each in parameters for name in JUDGE_PARAMETERS)
+    return [str(name) for name in dict.fromkeys(filter(None, named))]

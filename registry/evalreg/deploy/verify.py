@@ -13,12 +13,10 @@ from evalreg.deploy.desired import desired, every_suite
 from evalreg.deploy.differences import differences, stoppage
 from evalreg.deploy.mark import Mark, other_owner
 from evalreg.deploy.plan import our_rules
-from evalreg.deploy.rule_evals import made_for, was_deployed
+from evalreg.deploy.rule_evals import judges_in, made_for, was_deployed
 from evalreg.errors import InputError, ServiceError
 from evalreg.foundry.rule import Rule
-from evalreg.kinds.base import JUDGE_PARAMETERS
 from evalreg.release.environment_roles import is_prod
-from evalreg.results.entries import as_object, as_objects
 from evalreg.run.evaluators import offline_evaluators
 from evalreg.run.remote.creating import versions_of
 from evalreg.suite.spec import SuiteSpec
@@ -26,11 +24,12 @@ from evalreg.suite.spec import SuiteSpec
 
 def verify(context: Context, *, strict: bool) -> Verification:
     """Check every pin of the environment, and every rule that this repository has deployed."""
-    pins = with_judges(verify_lockfile(context, strict=strict), Judges(context))
-    return replace(pins, rules=tuple(_rule_checks(context)))
+    judges = Judges(context)
+    pins = with_judges(verify_lockfile(context, strict=strict), judges)
+    return replace(pins, rules=tuple(_rule_checks(context, judges)))
 
 
-def _rule_checks(context: Context) -> list[RuleCheck]:
+def _rule_checks(context: Context, judges: Judges) -> list[RuleCheck]:
     try:
         listed = context.project().rules.list()
     except ServiceError as error:
@@ -45,7 +44,7 @@ def _rule_checks(context: Context) -> list[RuleCheck]:
     for identity in sorted({*suites, *(rule.id for rule in ours)}):
         suite, rule = suites.get(identity), context.project().rules.get(identity)
         if rule:
-            checks.append(check_rule(context, rule, suite, us))
+            checks.append(check_rule(context, rule, suite, us, judges))
         elif suite:
             checks.append(_check_absent(context, suite, identity))
     return checks
@@ -62,7 +61,9 @@ def _check_absent(context: Context, suite: SuiteSpec, identity: str) -> RuleChec
     return RuleCheck(suite.name, identity, RuleState.UNDEPLOYED, (reason,))
 
 
-def check_rule(context: Context, rule: Rule, suite: SuiteSpec | None, us: Provenance) -> RuleCheck:
+def check_rule(
+    context: Context, rule: Rule, suite: SuiteSpec | None, us: Provenance, judges: Judges
+) -> RuleCheck:
     """Check one rule. Without its suite, only the lockfile can say what it should be."""
     name = suite.name if suite else rule.display_name
     if suite and (owner := other_owner(rule, us)):
@@ -80,6 +81,10 @@ def check_rule(context: Context, rule: Rule, suite: SuiteSpec | None, us: Proven
         return RuleCheck(
             name, rule.id, RuleState.EDITED, unlike or ("it is not as it was deployed",)
         )
+    what = f"the rule `{rule.id}`"
+    swaps = (judges.swap_since(mark.judge(each), what) for each in judges_in(evaluation))
+    if swapped := tuple(filter(None, swaps)):
+        return RuleCheck(name, rule.id, RuleState.STALE, swapped + unlike)
     if unlike:
         return RuleCheck(name, rule.id, RuleState.BEHIND, unlike)
     return RuleCheck(name, rule.id, RuleState.SOUND if suite else RuleState.ORPHAN)
@@ -87,10 +92,7 @@ def check_rule(context: Context, rule: Rule, suite: SuiteSpec | None, us: Proven
 
 def judge_for(context: Context, evaluation: Json | None) -> str | None:
     """Return the environment's judge, or else the eval's: a job that only reads may set none."""
-    criteria = as_objects((evaluation or {}).get("testing_criteria"))
-    parameters = [as_object(each.get("initialization_parameters")) for each in criteria]
-    named = (each.get(name) for each in parameters for name in JUDGE_PARAMETERS)
-    return context.judge_name or next(filter(None, named), None)
+    return context.judge_name or next(iter(judges_in(evaluation or {})), None)
 
 
 def _unlike_suite(
