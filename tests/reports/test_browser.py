@@ -4,10 +4,12 @@ import csv
 import io
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from evalreg.reports.page import room, selection
+from evalreg.verdict import decide
 from support.browser import find_browser, open_tab
 from support.reports import HOSTILE, UNIT, save, save_pending, save_red_team
 
@@ -181,10 +183,7 @@ def test_a_failed_row_is_whole_and_a_cut_row_says_where_the_rest_is(repo, show, 
     assert numbers(tab) == [40]
     assert tab.texts(".answer, .results .cause, .inputs .text") == [text] * 3
     tab.open(repo.root / "report.html", "#row=7")
-    assert (
-        "line 7 of rows.jsonl and results.jsonl in the folder run."
-        in tab.texts(".detail .notes")[0]
-    )
+    assert tab.texts(".detail .notes code") == ["evalreg report run --where id=q7"]
     assert "Long texts are cut in 39 of them" in tab.texts("#showing")[0]
 
 
@@ -193,11 +192,9 @@ def test_the_filtered_rows_are_saved_as_jsonl_and_as_csv_without_formulas(repo, 
     kept["response"] = ' -2+3;=cmd\n+"é"\x1b'
     save(repo, "run", [1, judged(0, "@SUM(A1)")], rows=[{"query": "passes"}, kept])
     show("run", address="#show=fail")
-    [line] = tab.download("[value=jsonl]", "rows.jsonl").splitlines()
-    result = {"outcome": "fail", "score": 0, "reason": "@SUM(A1)", "error": None}
-    assert json.loads(line) == kept | {
-        "evalreg": {"row": 2, "id": "q2", "results": {"marks": result}}
-    }
+    printed = repo.run("report", "run", "--where", "failed", "--format", "rows", status=None).stdout
+    assert tab.download("[value=jsonl]", "rows.jsonl").decode() == printed
+    assert json.loads(printed).items() >= kept.items()
     [cells] = csv.DictReader(
         io.StringIO(tab.download("[value=csv]", "rows.csv").decode("utf-8-sig"))
     )
@@ -206,6 +203,7 @@ def test_the_filtered_rows_are_saved_as_jsonl_and_as_csv_without_formulas(repo, 
         '["a"]',
         "'@SUM(A1)",
     )
+    assert cells["evalreg.note"] == "This file is for reading, and is no dataset."
     assert (cells["id"], cells["delta"], cells["note"]) == (str(2**60 + 1), "-3", "")
     assert cells["response"] == "' -2+3;'=cmd\n'+\"é\"\x1b"
 
@@ -289,28 +287,132 @@ def test_slices_trials_and_tokens_lead_to_their_rows(repo, show, tab):
         assert numbers(tab) == rows, link
     assert tab.each(".dots i", "each.className") == ["pass", "fail", "pass"]
     tab.click(".row summary")
-    assert tab.texts(".answer, [aria-pressed=true]") == ["2", "wrong"]
-    assert tab.texts(".usage")[0].endswith(" s · 10 tokens")
-    tab.click(".trials button")
-    assert tab.texts(".answer, [aria-pressed=true]") == ["1", "right"]
+    assert tab.texts(".answer, [aria-pressed=true]") == ["1", "right", "2", "wrong"]
+    assert tab.texts(".answer :is(del, ins)") == ["right", "wrong"]
+    assert tab.texts(".usage")[1].endswith(" s · 10 tokens")
+    tab.click(".trials button:last-child")
+    assert tab.texts(".answer, [aria-pressed=true]") == ["3", "right", "2", "wrong"]
 
 
-def test_runs_side_by_side_show_each_runs_answer(repo, show, tab):
-    for run, scores in {"a": [1, 1, 0], "b": [1, 0, 0], "c": [1, 1, 0]}.items():
-        save(repo, run, scores, rows=[{"query": "q", "response": f"from {run}"}] * 3)
-    show("a", "b", "c")
-    assert len(tab.texts("#figures .point")) == 3
-    tab.click("label:has([value=differs])")
-    tab.click(".row summary")
+def offer(tab):
+    """Return the command that the page gives, or None if it saves the view's rows itself."""
+    saves, shows = tab.each("[value=jsonl], #command", "each.checkVisibility()")
+    assert saves != shows
+    return None if saves else tab.texts("#command code")[0]
+
+
+def test_the_page_saves_what_the_command_prints_or_gives_the_command(repo, show, tab, monkeypatch):
+    monkeypatch.setattr(selection, "MAX_ROWS", 8)
+    rows = [{"query": "q", "kind": "it's odd" if n % 2 else "Plain"} for n in range(20)]
+    save(repo, "old", [1] * 20, rows=rows)
+    save(repo, "my run", [1] * 16 + [0.1, None, 0.3, 0.2], rows=rows)
+    run, report = "'my run'", ("my run", "--baseline", "old")
+    for address, where in {
+        "#show=fail": ["failed"],
+        "#show=broke&is.kind=plain": ["broke", "kind=plain"],
+        "#gate=1": ["failed", "errored"],
+    }.items():
+        show(*report, address=address)
+        assert offer(tab) is None
+        options = [word for each in where for word in ("--where", each)]
+        printed = repo.run("report", *report, *options, "--format", "rows", status=None).stdout
+        assert tab.download("[value=jsonl]", "rows.jsonl").decode() == printed
+    show(*report, address="#is.kind=it's odd")
+    assert offer(tab) == f"evalreg report {run} --where 'kind=it'\\''s odd' --format rows"
+
+    monkeypatch.setattr(selection, "MAX_ROWS", 2)
+    show(*report, address="#show=broke")
+    assert offer(tab) == f"evalreg report {run} --baseline old --where broke --format rows"
+    show(*report, address="#gate=1")
+    assert "The page has 2 of the 4 rows that count against" in tab.texts("#showing")[0]
+
+
+@pytest.mark.parametrize("limit", ["MAX_CHARACTERS", "MAX_LINE_CHARACTERS"])
+def test_a_view_with_a_row_that_is_not_whole_gives_the_command(repo, show, tab, monkeypatch, limit):
+    monkeypatch.setattr(room, limit, 3000)
+    save(repo, "run", [1, 0], rows=[{"query": "q", "response": "word " * 400}] * 2)
+    show("run")
+    assert offer(tab) == "evalreg report run --format rows"
+    tab.click("label:has([value=fail])")
+    assert offer(tab) is None
+
+
+def test_a_cut_flaky_row_keeps_its_tools_and_what_differs(repo, show, tab, monkeypatch):
+    monkeypatch.setattr(room, "MAX_CHARACTERS", 1000)
+
+    def reply(word, *tools):
+        steps = [f"step_{n}" for n in range(40)]
+        calls = [
+            {"name": name, "arguments": {"note": "n" * 500}} for name in (*steps, *tools, *steps)
+        ]
+        return {
+            "query": "q",
+            "response": f"{'same ' * 900}{word}{' same' * 900}",
+            "tool_calls": calls,
+        }
+
+    good, bad = reply("granted", "verify", "refund"), reply("denied", "refund")
+    save(repo, "run", [[1, 1, 0, 0]], rows=[good, good, bad, bad])
+    show("run", address="#show=flaky&row=1")
+    assert "cut" in tab.texts(".detail .notes")[0]
+    assert (tab.texts(".answer del"), tab.texts(".answer ins")) == (["granted"], ["denied"])
+    assert "verify" in tab.texts(".turns code del")
+    assert tab.texts(".turns code")[0] == "step_0"
+    assert len(tab.texts("#data")[0]) < 12_000
+
+
+@pytest.mark.parametrize("limit", [0.5, 0.9])
+def test_a_gate_on_any_trial_leads_to_the_rows_that_never_passed(repo, show, tab, limit):
+    save(repo, "run", [[1, 0], [0, 0], [1, 1], [None, 1]], gate={"min_pass_any": limit})
+    show("run")
+    tab.click("#gates a[href*='gate=1']")
     assert numbers(tab) == [2]
-    assert tab.texts(".side h3, .answer") == [
-        "A · a",
-        "from a",
-        "B · b",
-        "from b",
-        "C · c",
-        "from c",
-    ]
+
+
+def test_a_gate_leads_to_more_rows_than_a_summary_lists(repo, show, tab, monkeypatch):
+    monkeypatch.setattr(decide, "MAX_ROWS", 2)
+    save(repo, "run", [0.55, 0.9, 0.56, 0.57], gate={"min_score": 0.6})
+    show("run", address="#gate=1")
+    assert numbers(tab) == [1, 3, 4]
+
+
+def test_runs_side_by_side_show_the_rows_of_all_at_their_typical_trials(repo, show, tab):
+    trials = {
+        "a": [[1, 0, 0], [1, 1, 1], [0, 0, 0]],
+        "b": [[1, 0, 0], [1, 1, 0]],
+        "c": [[0, 1, 1], [1, 1, 1]],
+    }
+    for run, scores in trials.items():
+        rows = [{"query": "q", "response": f"{run} {each}"} for row in scores for each in row]
+        save(repo, run, scores, rows=rows)
+    show("a", "b", "c")
+    assert tab.texts("h1") == ["Best: c, but within the noise"]
+    assert tab.texts("#figures thead th") == ["", "a", "b", "c"]
+    assert tab.each(".scrolls", "each.scrollHeight - each.clientHeight") == [0] * 3
+    assert sorted(numbers(tab)) == [1, 2, 3]
+    tab.click("label:has([value=fixed])")
+    tab.click(".row summary")
+    assert (numbers(tab), tab.texts("summary .badge")) == ([1], ["pass"])
+    assert tab.texts(".sides:first-child :is(h3, .answer)") == ["a", "a 0", "b", "b 0", "c", "c 1"]
+    tab.choose("run", "1")
+    tab.choose("against", "0")
+    tab.click("label:has([value=all])")
+    for show, rows in {"lost": [2], "absent": [3]}.items():
+        tab.click(f"label:has([value={show}])")
+        assert numbers(tab) == rows
+    tab.click(".row summary")
+    assert tab.texts(".side > .aside") == ["This run lacks the row."] * 2
+
+
+@pytest.mark.parametrize(
+    ("run", "worst"), [("format1/runs/red_team", [2, 3]), ("release_0_2_0/runs/run_red_team", [2])]
+)
+def test_a_red_team_run_of_an_earlier_release_leads_to_its_attacks(show, tab, run, worst):
+    show(str(Path(__file__).parents[1] / "stored" / run))
+    assert len(numbers(tab)) == 4
+    for link in ("#gates a[href$='gate=2']", "#red-team a[href='#show=fail&criterion=harm']"):
+        tab.click(link)
+        assert numbers(tab) == worst
 
 
 def test_crashes_are_grouped_by_cause(repo, show, tab):

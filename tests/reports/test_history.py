@@ -1,10 +1,13 @@
 """`evalreg runs`."""
 
 import json
+from dataclasses import replace
+
+import pytest
 
 from evalreg import Workspace
 from evalreg.store.summary import Partial
-from support.reports import HOSTILE, save, score
+from support.reports import HOSTILE, UNIT, save, score
 
 
 def keep(repo, day, scores, **fields):
@@ -14,7 +17,7 @@ def keep(repo, day, scores, **fields):
         f".evalreg/runs/run-{9 - day}",
         scores,
         time=f"2026-01-0{day}T00:00:00+00:00",
-        **fields,
+        **{"gate": {"min_mean": 0.5}} | fields,
     )
 
 
@@ -24,14 +27,12 @@ def test_runs_are_listed_by_their_own_time_with_a_trend(repo):
     keep(repo, 2, [0.75])
     assert repo.run("runs").stdout.splitlines() == [
         "quiz: 3 runs",
-        "",
-        "#  Run    Verdict  Rows  Commit   Label",
-        "1  run-8  passed      1  abcdef0",
-        "2  run-7  passed      1",
-        "3  run-6  failed      1           worse",
-        "",
-        "Criterion  Trend  First   Last    95% interval",
-        "marks      █▆▃    1.000  0.250  0.015 to 0.882",
+        "#  Run    Date (UTC)        Verdict  Rows  Commit   Label",
+        "1  run-8  2026-01-01 00:00  passed      1  abcdef0",
+        "2  run-7  2026-01-02 00:00  passed      1",
+        "3  run-6  2026-01-03 00:00  failed      1           worse",
+        "Criterion  Figure  Trend  First   Last    95% interval",
+        "marks      mean    █▆▃    1.000  0.250  0.015 to 0.882",
     ]
     assert "the last 2 of 3 runs" in repo.run("runs", "--last", "2").stdout
     with Workspace.open() as workspace:
@@ -45,17 +46,72 @@ def test_a_trend_skips_a_partial_run_and_breaks_at_another_evaluator(repo):
     keep(repo, 4, [1], about={"digest": "sha256:" + "b" * 64})
     text = repo.run("runs").stdout
     assert "passed (partial)" in text
-    assert "marks      ▁|▅█   0.500  1.000" in text
+    assert "marks      mean    ▁·|▅█  0.500  1.000" in text
+    assert "· run 2: left out, since it is partial, with 1 row" in text
+    assert "| run 3: `marks`: the evaluator version was 1 (sha256:aaaa" in text
     [trend] = json.loads(repo.run("runs", "--json").stdout)["trends"]
     points = [(each["run"], each["value"], each["is_new_measure"]) for each in trend["points"]]
     assert points == [("run-8", 0, False), ("run-6", 0.5, True), ("run-5", 1, False)]
 
 
-def test_another_dataset_breaks_a_trend(repo):
-    for digests, sparkline in {"aab": "██|█", "abc": "█|█|█"}.items():
-        for day, digest in enumerate(digests, 1):
-            keep(repo, day, [1], dataset={"name": "rows", "digest": digest})
-        assert f" {sparkline} " in repo.run("runs").stdout
+def trends(repo):
+    return json.loads(repo.run("runs", "--json", "--html", "trend.html").stdout)["trends"]
+
+
+def test_an_added_row_keeps_the_line_and_another_dataset_breaks_it(repo):
+    for day, questions in enumerate(["abc", "abcd", "abcx", "klmd"], 1):
+        rows, dataset = [{"query": each} for each in questions], {"name": "d", "digest": questions}
+        keep(repo, day, [1] * len(rows), rows=rows, dataset=dataset)
+    assert repo.run("runs").stdout.splitlines()[-3:] == [
+        "- run 2: the dataset had 3 rows, and now has 4",
+        "- run 3: some rows of the dataset were edited",
+        "| run 4: the dataset was 4 rows of `d`, and is now another, 4 rows of `d`",
+    ]
+    assert [each["is_new_measure"] for each in trends(repo)[0]["points"]] == [False] * 3 + [True]
+
+
+@pytest.mark.parametrize(
+    ("gate", "title", "value"),
+    [
+        ({"min_pass_rate": 0.9}, "pass rate", 0.625),
+        ({"min_mean": 0.9}, "mean", 0.575),
+        ({"max_mean": 0.9}, "mean", 0.95),
+        ({"min_pass_all": 0.9}, "pass^2", 0.5),
+        ({"min_pass_any": 0.9}, "pass@2", 0.75),
+        ({"max_regression": 0.1}, "mean", 0.575),
+    ],
+)
+def test_a_trend_shows_the_gated_figure_with_errors_as_the_gate_counts_them(
+    repo, gate, title, value
+):
+    keep(repo, 1, [[1, 1]] * 4, gate=False)
+    keep(repo, 2, [[1, 1], [1, 0.6], [1, None], [None, None]], gate=gate | {"max_errors": 2})
+    [trend] = trends(repo)
+    assert (trend["title"], [each["value"] for each in trend["points"]]) == (title, [1, value])
+
+
+def test_a_run_in_which_everything_crashed_is_the_worst_point(repo):
+    keep(repo, 1, [1, 1], gate={"min_pass_rate": 0.5})
+    keep(repo, 2, [None, None], gate={"min_pass_rate": 0.5})
+    assert [each["value"] for each in trends(repo)[0]["points"]] == [1, 0]
+
+
+def test_errors_count_in_a_mean_that_an_earlier_release_saved(repo):
+    keep(repo, 1, [1, None])
+    file = repo.root / ".evalreg/runs/run-8/summary.json"
+    summary = json.loads(file.read_text())
+    del summary["criteria"]["marks"]["observed_mean"]
+    summary["criteria"]["marks"]["mean"] = summary["gates"][0]["value"] = 1
+    file.write_text(json.dumps(summary))
+    assert trends(repo)[0]["points"][0]["value"] == 0.5
+
+
+def test_a_new_threshold_breaks_a_rate_and_not_a_mean(repo):
+    for day, threshold in enumerate((0.5, 0.7), 1):
+        gate = {"min_mean": 0.5, "min_pass_rate": 0.5}
+        keep(repo, day, [0.6], gate=gate, scale=replace(UNIT, threshold=threshold))
+    found = {each["title"]: each["points"][1]["is_new_measure"] for each in trends(repo)}
+    assert found == {"mean": False, "pass rate": True}
 
 
 def test_a_suite_is_named_by_its_file_or_its_name(repo):

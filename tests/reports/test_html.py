@@ -68,7 +68,7 @@ def test_a_stored_answer_is_shown_once_in_any_form(repo, row):
     save(repo, "run", [1], rows=[{"query": "q"} | row])
     [shown] = rows_in(report(repo, "run", "html"))
     assert trial_of(shown)["answer"]["text"] == "the answer"
-    assert str(shown).count("the answer") == 1
+    assert str(shown | {"saved": None}).count("the answer") == 1
 
 
 @pytest.mark.parametrize(
@@ -227,7 +227,9 @@ def test_one_enormous_row_leaves_room_for_the_others(repo, monkeypatch):
     save(repo, "run", [0, 0.1], rows=[{"messages": chat}, {"response": "y" * 3900}])
     enormous, other = rows_in(report(repo, "run", "html"))
     assert len(str(enormous)) < 9000
-    assert (enormous["inputs"][0]["is_json"], "cut" in other) == (False, False)
+    turns = enormous["inputs"][0]["turns"]
+    assert [each["text"] for each in turns if each["text"] != "hello"] == ["4,967 turns cut"]
+    assert (enormous["saved"], "cut" in other) == (None, False)
 
 
 def test_columns_past_the_limit_are_shown_together(repo, monkeypatch):

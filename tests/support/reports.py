@@ -53,17 +53,26 @@ def score(repo, rows, *arguments, gate="{ min_mean = 0.5 }", settings="", status
 
 
 def save(repo, folder, scores, *, ids=None, rows=None, scale=UNIT, gate=None, about=(), **fields):
-    """Save a run with a list of scores per criterion. None is an error; a dict is a result."""
+    """Save a run with a list of scores per criterion. None is an error; a dict is a result.
+
+    A list in place of a score holds the row's trials. `rows` then has a line for each trial.
+    """
     scores = scores if isinstance(scores, dict) else {"marks": scores}
+    first = next(iter(scores.values()))
+    size, trials = len(first), len(first[0]) if first and isinstance(first[0], list) else 1
+    if trials > 1:
+        scores = {name: [each for row in own for each in row] for name, own in scores.items()}
+        fields["trials"] = trials
     results = {name: [result_of(scale, s) for s in column] for name, column in scores.items()}
-    size = len(next(iter(scores.values())))
     records = [
         {"row": n + 1, "id": ids[n] if ids else f"q{n + 1}"}
-        | {"results": {name: column[n] for name, column in results.items()}}
+        | ({"trial": trial + 1} if trials > 1 else {})
+        | {"results": {name: column[n * trials + trial] for name, column in results.items()}}
         for n in range(size)
+        for trial in range(trials)
     ]
     repo.write(f"{folder}/results.jsonl", records)
-    repo.write(f"{folder}/rows.jsonl", rows or [{"query": "q", "response": "a"}] * size)
+    repo.write(f"{folder}/rows.jsonl", rows or [{"query": "q", "response": "a"}] * len(records))
     identity = {"version": "1", "digest": "sha256:" + "a" * 64} | dict(about)
     rules = table_of(rules_of(gate))
     criteria = {

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from typing import NamedTuple
 
 from evalreg.definition import Json
-from evalreg.reports import wording
-from evalreg.reports.tables import Content, Line, Table
-from evalreg.reports.terminal import Toned, table_lines
-from evalreg.reports.trends import Trend, is_whole, name_of, trends_of
+from evalreg.reports import terminal, wording
+from evalreg.reports.blocks import Block, Content, Line, Notes, Table, Text
+from evalreg.reports.trends import Trend, name_of, trends_of, why_left_out
 from evalreg.store.summary import Summary
 from evalreg.text import count, shorten
 
 _BARS = "▁▂▃▄▅▆▇█"
 _BREAK = "|"
-BREAK_NOTE = "the evaluator, its judge or the dataset changed"
+_LEFT_OUT = "·"
 #: The keys of a summary that `--json` repeats for each run.
 _LISTED = (
     "passed",
@@ -26,6 +26,14 @@ _LISTED = (
     "label",
     "partial",
 )
+
+
+class Event(NamedTuple):
+    """What a reader of the trends must know of one run. `mark` is its sign in a sparkline."""
+
+    number: int
+    mark: str
+    text: str
 
 
 @dataclass(frozen=True)
@@ -43,16 +51,17 @@ class History:
         return f"the last {len(self.runs):,} of {total}" if self.earlier else total
 
     def run_table(self) -> Table:
-        numbered = {str(number): run for number, run in enumerate(self.runs, 1)}
-        return run_table(numbered, {number: name_of(run) for number, run in numbered.items()})
+        names = [{"#": str(n), "Run": name_of(run)} for n, run in enumerate(self.runs, 1)]
+        return run_table(self.runs, names)
 
     def trend_table(self) -> Table:
-        columns: dict[str, Content] = {"Criterion": "given", "Trend": "words"}
+        columns: dict[str, Content] = {"Criterion": "given", "Figure": "words", "Trend": "words"}
         columns |= dict.fromkeys(("First", "Last", "95% interval"), "figure")
         lines = [
             Line(
                 (
                     trend.name,
+                    trend.title,
                     _sparkline(trend),
                     trend.worded(trend.comparable[0].value),
                     trend.worded(trend.points[-1].value),
@@ -61,9 +70,31 @@ class History:
             )
             for trend in self.trends
         ]
-        has_break = any(trend.comparable != trend.points for trend in self.trends)
-        note = f"At {_BREAK} {BREAK_NOTE}. First is the figure after that." if has_break else ""
-        return Table(columns, lines, note=note)
+        return Table(columns, lines)
+
+    def events(self) -> list[Event]:
+        """Return each run that a trend leaves out, and each change on the way, in their order."""
+        events = []
+        for number, run in enumerate(self.runs, 1):
+            if why := why_left_out(run):
+                events.append(Event(number, _LEFT_OUT, f"left out, since {why}"))
+                continue
+            marks: dict[str, str] = {}
+            for trend in self.trends:
+                if point := trend.by_run[number - 1]:
+                    marks |= dict.fromkeys(point.breaks, _BREAK)
+                    marks |= {each: "" for each in point.changes if each not in marks}
+                elif number > trend.points[0].number or trend.name in run.measures:
+                    marks[f"no {trend.title} of `{trend.name}`"] = _LEFT_OUT
+            events += (Event(number, mark, text) for text, mark in marks.items())
+        return events
+
+    def blocks(self) -> Iterator[Block]:
+        yield Text(lambda quote: f"{quote(shorten(self.suite))}: {self.extent}")
+        yield from (self.run_table(), self.trend_table())
+        yield Notes(
+            [f"{each.mark or '-'} run {each.number}: {each.text}" for each in self.events()]
+        )
 
 
 def histories(runs: Sequence[Summary], last: int) -> list[History]:
@@ -76,26 +107,21 @@ def histories(runs: Sequence[Summary], last: int) -> list[History]:
     return found
 
 
-def as_text(suites: Sequence[History]) -> Iterator[Toned]:
-    for index, history in enumerate(suites):
-        if index:
-            yield "", None
-        yield f"{shorten(history.suite)}: {history.extent}", None
-        for table in (history.run_table(), history.trend_table()):
-            if table.lines:
-                yield "", None
-                yield from table_lines(table)
+def as_text(suites: Sequence[History]) -> Iterator[terminal.Toned]:
+    return terminal.write(block for history in suites for block in history.blocks())
 
 
 def as_json(suites: Sequence[History]) -> Json:
     def listed(run: Summary) -> Json:
         whole = run.to_dict()
-        return {"run": name_of(run), "suite": run.suite} | {key: whole.get(key) for key in _LISTED}
+        about = {"run": name_of(run), "suite": run.suite, "left_out": why_left_out(run)}
+        return about | {key: whole.get(key) for key in _LISTED}
 
     def moved(suite: str, trend: Trend) -> Json:
         figure = "rate" if trend.is_rate else "mean"
         points = [asdict(point) for point in trend.points]
-        return {"suite": suite, "name": trend.name, "figure": figure, "points": points}
+        about = {"suite": suite, "name": trend.name, "figure": figure, "title": trend.title}
+        return about | {"limit": trend.limit, "points": points}
 
     return {
         "runs": [listed(run) for history in suites for run in history.runs],
@@ -106,25 +132,26 @@ def as_json(suites: Sequence[History]) -> Json:
 def as_html(suites: Sequence[History]) -> Iterator[str]:
     from evalreg.reports.page.shell import render
 
-    return render("history", suites=suites, break_note=BREAK_NOTE)
+    return render("history", suites=suites)
 
 
-def run_table(runs: Mapping[str, Summary], names: Mapping[str, str]) -> Table:
-    """Return a line for each run, by its number or letter. Empty columns are left out."""
-    lines = [{"#": key, "Run": names[key]} | _about(run) for key, run in runs.items()]
-    titles = [title for title in lines[0] if any(line[title] for line in lines)]
-    own: dict[str, Content] = {"#": "figure", "Rows": "figure", "Verdict": "words"}
-    tones = [None if run.passed is None else wording.outcome(run.passed) for run in runs.values()]
-    cells = [[line[title] for title in titles] for line in lines]
-    columns = {title: own.get(title, "given") for title in titles}
-    return Table(columns, list(map(Line, cells, tones)), "Verdict")
+def run_table(runs: Sequence[Summary], names: Sequence[Mapping[str, str]]) -> Table:
+    """Return a line for each run, which starts with its `names`. Empty columns are left out."""
+    lines = [{**own, **_about(run)} for own, run in zip(names, runs, strict=True)]
+    kinds: dict[str, Content] = dict.fromkeys(("#", "Rows"), "figure")
+    kinds |= dict.fromkeys(("Date (UTC)", "Verdict"), "words")
+    tones = [None if run.passed is None else wording.outcome(run.passed) for run in runs]
+    cells = [list(line.values()) for line in lines]
+    columns = {title: kinds.get(title, "given") for title in lines[0]}
+    return Table(columns, list(map(Line, cells, tones)), "Verdict").without_empty_columns()
 
 
 def _about(run: Summary) -> dict[str, str]:
-    remark = " (partial)" if run.partial else "" if is_whole(run) or run.pending else " (problem)"
+    remark = " (partial)" if run.partial else " (problem)" if run.problems else ""
     return {
+        "Date (UTC)": (run.time or "")[:16].replace("T", " "),
         "Verdict": wording.verdict(run).lower() + remark,
-        "Rows": f"{run.rows:,}",
+        "Rows": f"{run.rows:,}" + f" x {run.trials:,}" * (run.trials > 1),
         "Commit": (run.commit or "")[:7],
         "Environment": run.environment or "",
         "Target": shorten(run.target or "", 40),
@@ -136,5 +163,7 @@ def _sparkline(trend: Trend) -> str:
     return "".join(
         _BREAK * point.is_new_measure
         + _BARS[round(trend.height_of(point.value) * (len(_BARS) - 1))]
-        for point in trend.points
+        if point
+        else _LEFT_OUT
+        for point in trend.by_run
     )

@@ -23,7 +23,7 @@ _BASELINE_IS_GONE = (
 
 def render(summary: Summary) -> Iterator[str]:
     baseline = baseline_of(summary)
-    rows = RunRows(summary, "This run", [("Baseline", baseline)] if baseline else [])
+    rows = RunRows(summary, baseline)
     notes = advice.notes(summary)
     if summary.comparison and not baseline:
         notes.append(_BASELINE_IS_GONE)
@@ -34,7 +34,7 @@ def render(summary: Summary) -> Iterator[str]:
         gate_notes=[note for note in notes if note.startswith(_ON_GATES)],
         words=WORDS,
         totals=rows.totals,
-        gates=gate_lines(summary),
+        gates=gate_lines(summary, rows.gates),
         causes=rows.causes.commonest_first(),
         charts={name: each.chart() for name, each in rows.distributions.items()},
         slices=slice_grids(summary),

@@ -113,6 +113,7 @@ def briefly(
         if any(gate.unit in ("seconds", "tokens") for gate in against):
             lines.append(f"took {_costs(trial.record)}")
         about = [shorten(each, 30) for each in trial.record.get("slices", {}).values()]
+        about += filter(None, [wording.time_of(trial.columns)])
         about += ["broke"] if any((name, row.number) in broken for name in names) else []
         title = heading(trial.record) + (f": {', '.join(about)}" if about else "")
         yield [title, *(part for line in lines for part in _wrapped(f"  {line}", width))]

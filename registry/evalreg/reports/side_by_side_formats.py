@@ -5,47 +5,60 @@ from dataclasses import asdict, replace
 from xml.etree.ElementTree import Element, fromstring, indent, tostring
 
 from evalreg.definition import Json
-from evalreg.reports import junit, markdown, terminal, wording
+from evalreg.diagnostics import display
+from evalreg.reports import junit, markdown, side_by_side, terminal
+from evalreg.reports.blocks import Block, Heading, Notes, Text
 from evalreg.reports.side_by_side import SideBySide, folder_of
-from evalreg.reports.trends import trends_of
-from evalreg.verdict.baseline import RunBaseline
+from evalreg.verdict.comparison import Compared
+from evalreg.verdict.ranking import Ranking
 
 
 def as_text(runs: SideBySide, width: int) -> Iterator[terminal.Toned]:
-    parts = [list(terminal.table_lines(table)) for table in runs.tables()]
-    parts.append(list(terminal.wrapped((f"note: {note}" for note in runs.notes()), width, "error")))
-    for part in filter(None, parts):
-        yield from (*part, ("", None))
-    yield f"{runs.verdict.upper()}: {runs.grounds}", wording.outcome(runs.passed)
+    figures = runs.figure_table()
+    if any(len(line) > width for line, _ in terminal.write([figures])):
+        figures = runs.figure_table(intervals=False)
+    # In a terminal, the eye falls on the last lines.
+    blocks: list[Block] = [runs.run_table(), figures, runs.failed_gates(), *_choice(runs)]
+    return terminal.write([*blocks, Text(f"{runs.headline()}. {runs.grounds}")], width)
 
 
 def as_json(runs: SideBySide) -> Json:
-    names = runs.names
+    paths, (first, *later) = _paths(runs), runs.lineup.runs
+
+    def ranked(ranking: Ranking) -> Json:
+        return {
+            "figure": ranking.figure.named(ranking.trials),
+            "rows": ranking.rows,
+            "run": paths[ranking.best],
+            "runner_up": paths[ranking.runner_up],
+            "change": ranking.lead.change,
+            "interval": ranking.lead.interval,
+            "beyond_noise": ranking.lead.is_beyond_noise,
+            "fixed": ranking.lead.fixed.weight,
+            "broke": ranking.lead.broke.weight,
+        }
+
     return {
         "passed": runs.passed,
-        "runs": [{"run": names[letter]} | run.to_dict() for letter, run in runs.runs.items()],
+        "best": {name: ranked(each) for name, each in runs.rankings.items()},
+        "runs": [{"run": path} | run.to_dict() for path, run in zip(paths, runs.runs, strict=True)],
         "against_first": [
-            {"run": names[letter]} | asdict(each) for letter, each in runs.comparisons.items()
+            {"run": path} | asdict(Compared(run, first, saved.load()[0]).comparison())
+            for path, run, saved in zip(paths[1:], runs.runs[1:], later, strict=True)
         ],
     }
 
 
 def as_markdown(runs: SideBySide) -> Iterator[str]:
-    heading = f"## {markdown.MARKS[runs.passed]} {runs.verdict}: {runs.grounds}"
-    blocks = [
-        heading,
-        *map(markdown.table, runs.tables()),
-        markdown.listed_notes(list(runs.notes())),
-    ]
-    return (f"{block}\n\n" for block in blocks if block)
+    blocks: list[Block] = [Heading(runs.headline), Text(f"{runs.grounds}."), *_choice(runs)]
+    return markdown.write([*blocks, runs.figure_table(), runs.run_table(), runs.failed_gates()])
 
 
 def as_junit(runs: SideBySide) -> Iterator[str]:
     """Yield a test suite for each run, named after its folder too."""
     root = Element("testsuites", name="evalreg")
-    for letter, run in runs.runs.items():
-        named = replace(run, suite=f"{run.suite} ({runs.names[letter]})")
-        root.extend(fromstring("".join(junit.render(named))))
+    for path, run in zip(_paths(runs), runs.runs, strict=True):
+        root.extend(fromstring("".join(junit.render(replace(run, suite=f"{run.suite} ({path})")))))
     for total in ("tests", "failures", "errors", "skipped"):
         root.set(total, str(sum(int(suite.attrib[total]) for suite in root)))
     indent(root)
@@ -54,18 +67,23 @@ def as_junit(runs: SideBySide) -> Iterator[str]:
 
 
 def as_html(runs: SideBySide) -> Iterator[str]:
-    """Yield a page whose rows are those of the last run, each beside its matches in the others."""
     from evalreg.reports.page import shell
-    from evalreg.reports.page.run_rows import RunRows
+    from evalreg.reports.page.lineup_figures import figure_grid, standings
+    from evalreg.reports.page.lineup_rows import browser_of
 
-    *earlier, last = runs.runs
-    labels = {
-        letter: f"{letter} · {runs.runs[letter].label or name}"
-        for letter, name in runs.names.items()
-    }
-    others = [(labels[letter], RunBaseline(folder_of(runs.runs[letter]))) for letter in earlier]
-    rows = RunRows(
-        replace(runs.runs[last], comparison=runs.comparisons[last]), labels[last], others
+    return shell.render(
+        "side_by_side",
+        runs=runs,
+        words=side_by_side,
+        standings=standings,
+        figures=figure_grid(runs),
+        browser=browser_of(runs),
     )
-    trends = trends_of(list(runs.runs.values()))
-    return shell.render("side_by_side", runs=runs, last=last, trends=trends, browser=rows.browser())
+
+
+def _choice(runs: SideBySide) -> list[Block]:
+    return [runs.best_table(), Notes([f"note: {each}" for each in runs.notes()], "error")]
+
+
+def _paths(runs: SideBySide) -> list[str]:
+    return [display(folder_of(run).path) for run in runs.runs]

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable, Sequence
 
+from evalreg.definition import Json
 from evalreg.diagnostics import display
 from evalreg.kinds.scale import PLACES, Scale
 from evalreg.results.figures import Figures, GateResult
 from evalreg.results.result import Outcome as Outcome
 from evalreg.results.result import Result
 from evalreg.store.summary import Comparison, RedTeamSummary, Summary
+from evalreg.suite.monitor import GRADED_AT
 from evalreg.text import count, shell_word, shorten
 
 NO_VALUE = "-"
@@ -124,6 +126,12 @@ def extent(summary: Summary, quote: Callable[[str], str] = str) -> str:
     rows = count(summary.rows, "row") + (f" of {quote(name)}" if name else "")
     trials = f"{summary.trials:,} trials each" if summary.trials > 1 else ""
     return ", ".join(filter(None, [rows, trials, window(summary)]))
+
+
+def time_of(row: Json) -> str:
+    """Return when a row of live traffic was graded, or nothing for any other."""
+    time = row.get(GRADED_AT)
+    return shorten(time[:16].replace("T", " ")) + " UTC" if isinstance(time, str) else ""
 
 
 def window(summary: Summary) -> str:

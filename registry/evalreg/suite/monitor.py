@@ -17,6 +17,8 @@ HOUR = timedelta(hours=1)
 #: The slice that a suite with `[monitor]` has unless it names its own.
 AGENT_VERSION = "agent_version"
 UNKNOWN_VERSION = "unknown"
+#: The column with a row's time, in ISO 8601 and UTC. The service gives none but that of grading.
+GRADED_AT = "graded_at"
 #: What the project's identity needs to read traces with their messages.
 TRACE_ROLES = (
     "Reader on Application Insights, and Log Analytics Reader and Privileged Monitoring Data"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from evalreg.results import statistics
 from evalreg.results.figures import Figures
 from evalreg.results.grader import Grader, is_same_grader
+from evalreg.store.summary import Summary
 from evalreg.verdict.scores import Values
 from evalreg.verdict.tally import Chance, Tally
 
@@ -25,6 +26,12 @@ class GatedFigure:
     def is_rate(self) -> bool:
         return self.chance is not None
 
+    def trials_in(self, run: Summary) -> int:
+        """Return how many trials it is over. Extra ones are no further chances to pass."""
+        if self.chance is statistics.pass_any:
+            return min(run.suite_trials or run.trials, run.trials)
+        return run.trials if self.spans_trials else 1
+
     def named(self, trials: int) -> str:
         return f"{self.title}{trials}" if self.spans_trials else self.title
 
@@ -32,15 +39,17 @@ class GatedFigure:
         """Return each row's part in the figure, as if it had so many trials. An error is worst."""
         if self.chance is None:
             return tally.means(replace(tally.scale, higher_is_better=self.sign > 0).worst)
-        return list(tally.chances(self.chance, trials if self.spans_trials else 1))
+        return list(tally.chances(self.chance, trials))
 
-    def of(self, figures: Figures) -> tuple[float | None, list[float] | None]:
+    def of(
+        self, figures: Figures, trials: int | None = None
+    ) -> tuple[float | None, list[float] | None]:
         """Return the figure and its interval, as far as a summary has them without a gate."""
         if self.chance is None:
             return figures.mean, figures.mean_interval
         by_trials = figures.pass_all if self.chance is statistics.pass_all else figures.pass_any
-        if self.spans_trials and by_trials[1:]:
-            return by_trials[-1], None
+        if self.spans_trials and len(known := by_trials[:trials]) > 1:
+            return known[-1], None
         return figures.pass_rate, figures.pass_rate_interval
 
     def compares(self, name: str, earlier: Mapping[str, Grader], now: Mapping[str, Grader]) -> bool:

@@ -103,7 +103,7 @@ class Lineup:
         )
         if len(alike) < 2:
             return None
-        trials = min(self.runs[n].summary.trials for n in alike)
+        trials = min(figure.trials_in(self.runs[n].summary) for n in alike)
         tallies = {n: self._tally(n, name) for n in alike}
         values = {n: self._lined_up(n, figure.by_row(tallies[n], trials)) for n in alike}
         rows = [n for n, row in enumerate(zip(*values.values(), strict=True)) if None not in row]
@@ -116,7 +116,7 @@ class Lineup:
         best, *others = sorted(
             alike, key=lambda n: (tidy(figure.sign * math.fsum(shared[n])), n), reverse=True
         )
-        shares = {n: self._lined_up(n, tallies[n].shares) for n in alike}
+        shares = {n: self.shares(n, name) for n in alike}
         clusters = self.runs[best].load()[0].clusters
         cluster_of = related([clusters[self.places[best][row]] for row in rows])
         scale = tallies[best].scale
@@ -131,6 +131,10 @@ class Lineup:
             return Lead(change, listed(interval), _flipped(moves, 1), _flipped(moves, -1))
 
         return Ranking(figure, trials, len(rows), best, {other: lead(other) for other in others})
+
+    def shares(self, run: int, name: str) -> Values:
+        """Return each row's share of passes in one run."""
+        return self._lined_up(run, self._tally(run, name).shares)
 
     def _tally(self, run: int, name: str) -> Tally:
         column = self.runs[run].load()[0].columns[name]

@@ -3,14 +3,44 @@
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 import orjson
 from markupsafe import Markup
 
 from evalreg.kinds.scale import Scale
+from evalreg.reports.page.cutting import cut_to
 from evalreg.reports.page.model import PageRow
-from evalreg.reports.page.room import cut_to, share_room, size_of
+from evalreg.reports.page.room import share_room, size_of, with_lines
 from evalreg.reports.page.shell import as_script_data
+from evalreg.reports.trends import name_of
+from evalreg.store.summary import Summary
+
+
+@dataclass(frozen=True)
+class SavedRun:
+    """A run with its `name` on the page, and the `path` by which a command finds it."""
+
+    name: str
+    path: str
+    trials: int
+    baseline: str | None
+
+    @classmethod
+    def of(cls, run: Summary, name: str) -> Self:
+        baseline = run.comparison.baseline if run.comparison else None
+        return cls(name, name_of(run), run.trials, baseline)
+
+
+@dataclass(frozen=True)
+class GateRows:
+    """The page's `rows` that count against a gate, of the `total` that the run has."""
+
+    title: str
+    rows: Sequence[int]
+    total: int
+    #: Whether only rows that did not pass can count against it.
+    is_unmet: bool
 
 
 @dataclass(frozen=True)
@@ -30,15 +60,24 @@ class Browser:
     note: str = ""
     #: What in `folder` a row's `line` is a line of.
     files: str = "rows.jsonl and results.jsonl"
-    #: A title for each failed gate, and the rows that count against it, by the gate's number.
-    gates: Mapping[int, tuple[str, Sequence[int]]] = field(default_factory=dict)
+    #: By the gate's number.
+    gates: Mapping[int, GateRows] = field(default_factory=dict)
+    #: The run that the rows are of. Only then can the page save them as a dataset.
+    run: SavedRun | None = None
+    #: If some rows are left out: each criterion with an outcome or a flag that one of them has.
+    lacks: Sequence[object] | None = None
+    #: Runs side by side, with the places of the two that are compared at first.
+    runs: Sequence[SavedRun] = ()
+    pair: Sequence[int] = ()
+    #: By criterion, the places of those of `runs` whose scores compare.
+    alike: Mapping[str, Sequence[int]] = field(default_factory=dict)
 
     def data(self) -> Iterator[Markup]:
         """Yield the lines of the JSON that scripts/data.js reads."""
         ranges = {(each.low, each.high, direction_of(each)) for each in self.scales.values()}
         about = {
             "criteria": [
-                {"name": name, "direction": direction_of(scale)}
+                {"name": name, "direction": direction_of(scale), "alike": self.alike.get(name, ())}
                 for name, scale in self.scales.items()
             ],
             "has_one_scale": len(ranges) == 1,
@@ -46,6 +85,10 @@ class Browser:
             "gates": {str(number): gate for number, gate in self.gates.items()},
             "folder": self.folder,
             "files": self.files,
+            "run": self.run,
+            "lacks": self.lacks,
+            "runs": self.runs,
+            "pair": self.pair,
         }
         yield Markup(str(as_script_data(about)).removesuffix("}") + ',"rows":[')
         for index, row in enumerate(self._fitted_rows()):
@@ -55,18 +98,22 @@ class Browser:
     def _fitted_rows(self) -> Iterator[Markup]:
         # A row's room depends on all the others, which together may not fit in memory.
         with tempfile.TemporaryFile() as spool:
-            sizes = {}
+            sizes, line_sizes = {}, {}
             for row in self.rows:
                 line = orjson.dumps(row, default=list, option=orjson.OPT_APPEND_NEWLINE)
                 sizes[row.number] = size_of(orjson.loads(line))
+                line_sizes[row.number] = len(row.saved or "")
                 spool.write(line)
             rooms = share_room(sizes, self.urgent)
+            whole = {row: size for row, size in line_sizes.items() if sizes[row] <= rooms[row]}
+            saved = with_lines(whole, self.urgent)
             spool.seek(0)
-            for (number, size), line in zip(sizes.items(), spool, strict=True):
-                if size <= rooms[number]:
+            for number, line in zip(sizes, spool, strict=True):
+                if number in saved:
                     yield as_script_data(orjson.Fragment(line.rstrip()))
                 else:
-                    yield as_script_data(cut_to(orjson.loads(line), rooms[number]))
+                    shown = orjson.loads(line) | {"saved": None}
+                    yield as_script_data(shown if number in whole else cut_to(shown, rooms[number]))
 
 
 def direction_of(scale: Scale) -> int:

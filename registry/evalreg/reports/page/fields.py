@@ -51,7 +51,8 @@ class SplitRow:
         """The steps that led to the answer, and the reply's other parts."""
         if self._reply is None:
             return []
-        steps = field_of(ITEMS, self._reply.items) if self._has_steps else None
+        items = self._reply.items
+        steps = Field(ITEMS, _as_text(items), True, [*_turns(items)]) if self._has_steps else None
         if steps and steps.turns and steps.turns[-1] == Turn("assistant", self._text or ""):
             steps = replace(steps, turns=steps.turns[:-1])
         others = [
@@ -100,7 +101,7 @@ class SplitRow:
         value = self.columns[name]
         field = field_of(name, value)
         if name == "messages" and self._holds_the_answer(value):
-            return replace(field, turns=list(_turns(messages.without_last_answer(value))))
+            return replace(field, turns=_turns_in(messages.without_last_answer(value)))
         return field
 
 
@@ -108,7 +109,7 @@ def field_of(name: str, value: Any) -> Field:
     name = shorten(name)
     if isinstance(value, str):
         return Field(name, value)
-    turns = list(_turns(value)) if messages.is_conversation(value) else None
+    turns = _turns_in(value) if messages.is_conversation(value) else None
     return Field(name, _as_text(value), True, turns)
 
 
@@ -121,9 +122,13 @@ def _reply_in(columns: Json, recorded: str | None) -> Reply | None:
         return None
 
 
-def _turns(conversation: list[Any]) -> Iterator[Turn]:
+def _turns_in(conversation: list[Any]) -> list[Turn]:
+    return list(_turns(messages.foundry_messages(conversation)))
+
+
+def _turns(foundry_messages: list[Json]) -> Iterator[Turn]:
     tools: dict[str, str] = {}
-    for message in messages.foundry_messages(conversation):
+    for message in foundry_messages:
         role, content = shorten(str(message.get("role")), 20), message.get("content")
         for part in content if isinstance(content, list) else [content]:
             match part:

@@ -1,8 +1,10 @@
 """A gate as a line of the page, with a picture of its value, its interval and its limit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evalreg.reports import wording
+from evalreg.reports.page import links
 from evalreg.results.figures import GateResult
 from evalreg.store.summary import Summary
 
@@ -28,6 +30,7 @@ class GateLine:
     gate: GateResult
     interval: str
     gauge: Gauge | None
+    address: str
 
     @property
     def is_routine(self) -> bool:
@@ -36,12 +39,13 @@ class GateLine:
         return self.gate.passed and (is_zero or bool(self.gate.slice))
 
 
-def gate_lines(summary: Summary) -> list[GateLine]:
+def gate_lines(summary: Summary, gates: Sequence[GateResult]) -> list[GateLine]:
     """Return a line for each gate, the failed ones first."""
     lines = []
-    for gate in sorted(summary.gates, key=lambda gate: gate.passed):
+    for number, gate in sorted(enumerate(gates, 1), key=lambda each: each[1].passed):
         words = wording.interval(gate.interval) if gate.interval else ""
-        lines.append(GateLine(gate, words, _gauge(gate, summary)))
+        address = links.of_gate(number, gate, summary)
+        lines.append(GateLine(gate, words, _gauge(gate, summary), address))
     return lines
 
 

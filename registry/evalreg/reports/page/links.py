@@ -17,7 +17,7 @@ def view(where: Sequence[str] | None = None, **keys: object) -> str:
     return "#" + urlencode(keys | column or {"show": "all"})
 
 
-def of_gate(gate: GateResult, summary: Summary) -> str:
+def of_gate(number: int, gate: GateResult, summary: Summary) -> str:
     """Return the address of the rows that decide a gate, those that weigh most first."""
     keys: dict[str, object] = {"criterion": gate.name} if gate.name in summary.measures else {}
     if gate.unit in ("seconds", "tokens", "change"):
@@ -25,7 +25,10 @@ def of_gate(gate: GateResult, summary: Summary) -> str:
     elif gate.unit == "score":
         keys["order"] = "lowest" if gate.is_floor else "highest"
     if gate.rows:
-        return view(None, **keys, gate=summary.gates.index(gate) + 1)
+        return view(None, **keys, gate=number)
+    # With no row against it, a rate is at its best: 1 for a floor, and 0 for a ceiling.
+    if gate.unit == "share" and gate.value not in (None, gate.is_floor):
+        keys["show"] = "unmet"
     return view(gate.slice, **keys)
 
 
@@ -50,10 +53,12 @@ def of_row(cells: Cells) -> Cells:
     return dict.fromkeys(("Row", "Id", "After"), view(row=cells["Row"]))
 
 
-def of_attacks(cells: Cells) -> Cells:
-    column = "Category" if "Category" in cells else "Technique"
-    where = column.lower(), cells[column]
-    return {
-        "Attacks": view(where),
-        "Succeeded": view(where, show="fail"),
-    }
+def of_attacks(summary: Summary) -> Callable[[Cells], Cells]:
+    def addresses(cells: Cells) -> Cells:
+        title = "Category" if "Category" in cells else "Technique"
+        # Before 0.3.0, each category was a criterion of its own.
+        key = "criterion" if title == "Category" and not summary.measures else f"is.{title.lower()}"
+        keys = {key: cells[title]}
+        return {"Attacks": view(None, **keys), "Succeeded": view(None, show="fail", **keys)}
+
+    return addresses

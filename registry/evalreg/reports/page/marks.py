@@ -45,12 +45,12 @@ class Standing(NamedTuple):
 
 
 class Marker:
-    """Says how the rows of one run stand. The first of `others` is its baseline."""
+    """Says how the rows of one run stand, and against its baseline if that is at hand."""
 
     def __init__(
-        self, summary: Summary, scales: Mapping[str, Scale], others: Sequence[Compared]
+        self, summary: Summary, scales: Mapping[str, Scale], compared: Compared | None
     ) -> None:
-        self._scales, self._others = scales, others
+        self._scales, self._compared = scales, compared
         # A run of single trials with no baseline can have millions of results, and most repeat.
         self._plain_standing = lru_cache(maxsize=4096, typed=True)(self._one_trial)
         changes = summary.comparison.changes if summary.comparison else {}
@@ -62,7 +62,7 @@ class Marker:
         }
 
     def standings(self, trials: list[Record]) -> list[Standing]:
-        if len(trials) == 1 and not self._others and not self._listed_flips:
+        if len(trials) == 1 and not self._compared and not self._listed_flips:
             return [
                 self._plain_standing(name, outcome_of(result), result["score"])
                 for name, result in results_of(trials[0]).items()
@@ -80,18 +80,15 @@ class Marker:
     def _standing(self, row: int, name: str, results: list[Result]) -> Standing:
         found, change = set(map(outcome_of, results)), None
         flags = ["flaky"] if {"pass", "fail"} <= found else []
-        all_changes = [each.changes.get(name) for each in self._others]
-        if all_changes and (changes := all_changes[0]):
+        if self._compared and (changes := self._compared.changes.get(name)):
             old = changes.pairing.earlier[row - 1]
-            if old != ABSENT and self._others[0].same_scale(name):
+            if old != ABSENT and self._compared.same_scale(name):
                 step = finite(changes.owed[old])
                 change = step and tidy(changes.sign * step)
             if (passes := changes.flips.get(row - 1)) is not None:
                 flags.append("fixed" if passes else "broke")
         elif flip := self._listed_flips.get((name, row)):
             flags.append(flip)
-        if len(all_changes) > 1 and any(each and row - 1 in each.flips for each in all_changes):
-            flags.append("differs")
         outcomes = [outcome for outcome in WORST_FIRST if outcome in found]
         score = mean_of(each["score"] for each in results)
         return Standing(name, self._scales[name], outcomes, score, change, flags)

@@ -51,7 +51,7 @@ class Mark(NamedTuple):
     #: How much worse it is than in the baseline, and that change in words.
     loss: float | None = None
     change: str = ""
-    #: Any of `broke`, `fixed`, `flaky` and `differs`. Each has a filter.
+    #: Any of `broke`, `fixed` and `flaky`. Each has a filter.
     flags: Sequence[str] = ()
 
 
@@ -73,6 +73,8 @@ class Side:
 
     label: str
     trials: Sequence[Trial]
+    #: Only among runs side by side, where the reader chooses which of them a view is about.
+    marks: Sequence[Mark] = ()
 
 
 @dataclass(frozen=True)
@@ -93,3 +95,7 @@ class PageRow:
     slices: Mapping[str, str] = field(default_factory=dict)
     seconds: float | None = None
     tokens: float | None = None
+    #: When live traffic had it.
+    time: str = ""
+    #: Its line of `report --format rows`. A row that is cut loses it.
+    saved: str | None = None

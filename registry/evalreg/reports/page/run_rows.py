@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from itertools import groupby
 from operator import itemgetter
 from statistics import fmean
@@ -10,11 +11,12 @@ from typing import Literal
 
 from evalreg.kinds.scale import Scale
 from evalreg.reports import wording
-from evalreg.reports.page.browser import Browser, direction_of
+from evalreg.reports.page.browser import Browser, GateRows, SavedRun, direction_of
 from evalreg.reports.page.causes import Causes
 from evalreg.reports.page.distribution import Distribution
+from evalreg.reports.page.gate_rows import SEVERITY, with_rows
 from evalreg.reports.page.marks import WORST_FIRST, Marker, Standing
-from evalreg.reports.page.model import PageRow
+from evalreg.reports.page.model import PageRow, Side
 from evalreg.reports.page.selection import Selection
 from evalreg.reports.page.sides import SideReader
 from evalreg.results.result import Outcome, Record
@@ -33,31 +35,28 @@ WORDS: dict[Outcome, str] = {
     "error": "errored",
     "skipped": "skipped",
 }
-#: A red-team summary from before 0.3.0 has no measures, and its scores are severities.
-_SEVERITY = Scale(higher_is_better=False)
+_THIS_RUN = "This run"
 Cost = Literal["seconds", "tokens"]
 
 
 class RunRows:
-    """The rows of a run, each beside the same row of `others`, which are by their labels."""
+    """The rows of a run, each beside the same row of its baseline."""
 
-    def __init__(
-        self, summary: Summary, label: str, others: Sequence[tuple[str, Baseline]]
-    ) -> None:
-        self._summary, self._label, self._others = summary, label, others
-        self._scales = _scales_of(summary)
-        scores = load_scores(summary) if others else None
-        self._compared = [Compared(summary, other, scores) for _, other in others]
+    def __init__(self, summary: Summary, baseline: Baseline | None) -> None:
+        self._summary, self._scales = summary, scales_of(summary)
+        scores = cache(partial(load_scores, summary))
+        self._compared = Compared(summary, baseline, scores()) if baseline else None
         self._marker = Marker(summary, self._scales, self._compared)
-        trials = summary.trials + sum(other.summary.trials for _, other in others)
+        trials = summary.trials + (baseline.summary.trials if baseline else 0)
         self._selection = Selection(trials * max(len(summary.measures), 1))
         self.totals: Counter[Outcome] = Counter()
         self.causes = Causes()
         self.distributions = {name: Distribution(each) for name, each in summary.measures.items()}
         for own in _by_row(records_of(summary)):
             self._count(own, self._marker.standings(own))
-        for number, gate in enumerate(summary.gates):
-            for place, row in enumerate(gate.rows):
+        self.gates = with_rows(summary, scores, self._compared)
+        for number, gate in enumerate(self.gates):
+            for place, row in enumerate(() if gate.passed else gate.rows):
                 self._selection.offer(row, ("gate", number), -place)
         for row in _named_rows(summary):
             self._selection.offer(row, "named")
@@ -66,15 +65,37 @@ class RunRows:
         urgent, others = self._selection.chosen()
         if not (chosen := {*urgent, *others}) or self._summary.folder is None:
             return None
-        causes = {cause.number: cause.message for cause in self.causes.commonest_first()}
-        rows, folder = self._page_rows(chosen), self._summary.folder.name
         gates = {
-            number: (f"against {wording.rule(gate)} on {wording.subject(gate)}", gate.rows)
-            for number, gate in enumerate(self._summary.gates, 1)
+            number: GateRows(
+                f"against {wording.rule(gate)} on {wording.subject(gate)}",
+                [row for row in gate.rows if row in chosen],
+                gate.against - gate.absent,
+                gate.unit == "share",
+            )
+            for number, gate in enumerate(self.gates, 1)
             if gate.rows
         }
-        note = self._note(len(chosen))
-        return Browser(self._scales, rows, urgent, folder, causes, note, gates=gates)
+        return Browser(
+            self._scales,
+            self._page_rows(chosen),
+            urgent,
+            self._summary.folder.name,
+            {cause.number: cause.message for cause in self.causes.commonest_first()},
+            self._note(len(chosen)),
+            gates=gates,
+            run=SavedRun.of(self._summary, _THIS_RUN),
+            lacks=self._lacks(chosen),
+        )
+
+    def _lacks(self, chosen: set[int]) -> list[object] | None:
+        lacks: list[object] = [
+            each for each in self._selection.lacking(chosen) if isinstance(each, tuple)
+        ]
+        if self._summary.comparison and not self._compared:
+            for name, each in self._summary.comparison.changes.items():
+                if len(each.flips) < each.newly_failing + each.newly_passing:
+                    lacks += [(name, "broke"), (name, "fixed")]
+        return lacks if lacks or len(chosen) < self.totals.total() else None
 
     def _note(self, held: int) -> str:
         if held == self.totals.total():
@@ -104,38 +125,40 @@ class RunRows:
                 offer(row, (each.name, flag), each.loss or 0)
 
     def _page_rows(self, chosen: set[int]) -> Iterator[PageRow]:
-        own = SideReader(self._label, self._summary)
-        readers = [
-            SideReader(label, other.summary, is_run=isinstance(other, RunBaseline))
-            for label, other in self._others
-        ]
-        sliced_by = list(next((each.slices for each in self._summary.measures.values()), ()))
-        for trials, earlier in self._chosen_rows(chosen):
-            first = trials[0]
-            split = own.split(first)
-            yield PageRow(
-                first["row"],
-                shorten(first["id"], 200),
-                own.line_of(first),
-                split.inputs(sliced_by),
-                [each.mark() for each in self._marker.standings(trials)],
-                [*map(SideReader.side, readers, earlier), own.side(trials, split)],
-                self.causes.numbers_of(_errors(trials)),
-                {column: slice_value(split.columns.get(column)) for column in sliced_by},
-                _mean_cost(trials, "seconds"),
-                _mean_cost(trials, "tokens"),
-            )
-
-    def _chosen_rows(self, chosen: set[int]) -> Iterator[tuple[list[Record], list[list[Record]]]]:
         assert self._summary.folder is not None
         rows, trials = sorted(chosen), self._summary.trials
         lines = {row * trials - back for row in rows for back in range(trials)}
-        own = _by_row(RunFolder(self._summary.folder).records(lines))
-        matches = [
-            each.baseline.records([each.pairing.earlier[row - 1] for row in rows])
-            for each in self._compared
-        ]
-        return ((trials, earlier) for trials, *earlier in zip(own, *matches, strict=True))
+        records = _by_row(RunFolder(self._summary.folder).records(lines))
+        reader = SideReader(_THIS_RUN, self._summary)
+        for own, earlier in zip(records, self._baseline_sides(rows), strict=True):
+            yield replace(
+                page_row(self._summary, reader, own),
+                marks=[each.mark() for each in self._marker.standings(own)],
+                sides=[*earlier, reader.side(own)],
+                causes=self.causes.numbers_of(_errors(own)),
+                seconds=_mean_cost(own, "seconds"),
+                tokens=_mean_cost(own, "tokens"),
+                saved=reader.dataset_line(own),
+            )
+
+    def _baseline_sides(self, rows: Sequence[int]) -> Iterable[list[Side]]:
+        if self._compared is None:
+            return [[]] * len(rows)
+        baseline, earlier = self._compared.baseline, self._compared.pairing.earlier
+        reader = SideReader("Baseline", baseline.summary, is_run=isinstance(baseline, RunBaseline))
+        return ([reader.side(each)] for each in baseline.records([earlier[n - 1] for n in rows]))
+
+
+def page_row(summary: Summary, reader: SideReader, trials: list[Record]) -> PageRow:
+    """Return a row with its inputs and slices, and as yet no results."""
+    first = trials[0]
+    split = reader.split(first)
+    sliced_by = list(next((each.slices for each in summary.measures.values()), ()))
+    slices = {column: slice_value(split.columns.get(column)) for column in sliced_by}
+    inputs = split.inputs(sliced_by)
+    row_id, line = shorten(first["id"], 200), reader.line_of(first)
+    time = wording.time_of(split.columns)
+    return PageRow(first["row"], row_id, line, inputs, [], [], slices=slices, time=time)
 
 
 def _by_row(records: Iterable[Record]) -> Iterator[list[Record]]:
@@ -147,9 +170,9 @@ def _worst(outcomes: frozenset[Outcome]) -> Outcome:
     return next((each for each in WORST_FIRST if each in outcomes), WORST_FIRST[-1])
 
 
-def _scales_of(summary: Summary) -> dict[str, Scale]:
+def scales_of(summary: Summary) -> dict[str, Scale]:
     if not summary.measures:
-        return {name: _SEVERITY for record in records_of(summary) for name in record["results"]}
+        return {name: SEVERITY for record in records_of(summary) for name in record["results"]}
     return {name: measure.scale for name, measure in summary.measures.items()}
 
 

@@ -1,8 +1,8 @@
 """Which rows of a large run go into the page."""
 
 import heapq
-from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterable
 from itertools import chain, islice, zip_longest
 
 MAX_ROWS = 10_000
@@ -19,10 +19,12 @@ class Selection:
         self._room = min(MAX_ROWS, max(MAX_RESULTS // max(results_in_a_row, 1), 1))
         self._urgent: dict[Hashable, list[tuple[float, int]]] = defaultdict(list)
         self._others: dict[Hashable, list[tuple[float, int]]] = defaultdict(list)
+        self._offered: Counter[Hashable] = Counter()
 
     def offer(self, row: int, reason: Hashable, badness: float = 0, *, urgent: bool = True) -> None:
         """Offer a row. One that is not `urgent` gets a place only after all that are."""
         worst = (self._urgent if urgent else self._others)[reason]
+        self._offered[reason] += urgent
         if len(worst) < self._room:
             heapq.heappush(worst, (badness, -row))
         elif badness >= worst[0][0]:
@@ -33,6 +35,14 @@ class Selection:
         urgent = dict.fromkeys(_in_turn(self._urgent.values()))
         rows = list(islice(urgent | dict.fromkeys(_in_turn(self._others.values())), self._room))
         return rows[: len(urgent)], rows[len(urgent) :]
+
+    def lacking(self, chosen: Collection[int]) -> list[Hashable]:
+        """Return the urgent reasons of which some row is not among `chosen`."""
+        return [
+            reason
+            for reason, worst in self._urgent.items()
+            if sum(-row in chosen for _, row in worst) < self._offered[reason]
+        ]
 
 
 def _in_turn(heaps: Iterable[list[tuple[float, int]]]) -> Iterable[int]:

@@ -19,8 +19,8 @@ from evalreg.text import UNPRINTABLE, visible
 _STYLES = ("base", "figures", "rows")
 #: They become one script, in this order, so each can use what the others declare.
 _SCRIPTS = (
-    "dom", "frame", "view", "data", "filters", "diff", "fields", "detail", "list", "export",
-    "controls", "browser",
+    "dom", "frame", "view", "data", "filters", "diff", "fields", "detail", "runs", "list",
+    "export", "controls", "browser",
 )  # fmt: skip
 
 # A page can be printed to a CI log, so it spells `::` and `##` in a way that no runner obeys.

@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Mapping
-from itertools import accumulate, chain, repeat
+from itertools import accumulate
 
 import orjson
 
@@ -14,6 +14,9 @@ from evalreg.reports import wording
 from evalreg.reports.page.causes import exception_line
 from evalreg.reports.page.fields import SplitRow
 from evalreg.reports.page.model import Field, Grade, Side, Trial
+from evalreg.reports.saved_row import SavedRow
+from evalreg.reports.saved_row import Trial as SavedTrial
+from evalreg.reports.selection import dataset_line
 from evalreg.results.result import Record, Result, outcome_of
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.saved_records import results_of
@@ -31,6 +34,7 @@ class SideReader:
         self._scales: Mapping[str, Scale] = {n: m.scale for n, m in summary.measures.items()}
         self._file = RunFolder(summary.folder).rows_file if is_run and summary.folder else None
         self._offsets = array("Q")
+        self._last: tuple[Record, SplitRow] | None = None
         if self._file:
             with self._file.open("rb") as lines:
                 self._offsets.extend(accumulate(map(len, lines), initial=0))
@@ -40,11 +44,16 @@ class SideReader:
         return (record["row"] - 1) * self._trials + record.get("trial", 1)
 
     def split(self, record: Record) -> SplitRow:
-        return SplitRow(self._columns(record), record.get("answer"))
+        # A row's first trial is asked for twice, and reading a reply is slow.
+        if self._last is None or self._last[0] is not record:
+            self._last = record, SplitRow(self._columns(record), record.get("answer"))
+        return self._last[1]
 
-    def side(self, trials: list[Record], first: SplitRow | None = None) -> Side:
-        """Return a row's side. `first` is its first trial's line, if that has been read."""
-        return Side(self._label, list(map(self._trial, trials, chain([first], repeat(None)))))
+    def side(self, trials: list[Record]) -> Side:
+        return Side(self._label, list(map(self._trial, trials)))
+
+    def dataset_line(self, trials: list[Record]) -> str:
+        return dataset_line(SavedRow([SavedTrial(each, self._columns(each)) for each in trials]))
 
     def _columns(self, record: Record) -> Json:
         assert self._file
@@ -56,13 +65,13 @@ class SideReader:
             columns: Json = orjson.loads(lines.readline())
         return columns
 
-    def _trial(self, record: Record, row: SplitRow | None) -> Trial:
+    def _trial(self, record: Record) -> Trial:
         grades = [self._grade(name, result) for name, result in results_of(record).items()]
         if self._file is None:
             answer = record.get("answer")
             kept = None if answer is None else Field(ANSWER, answer)
             return Trial(kept, grades, no_answer=_NOT_ACCEPTED)
-        row = row or self.split(record)
+        row = self.split(record)
         return Trial(row.answer, grades, row.reply_fields, _usage(record))
 
     def _grade(self, name: str, result: Result) -> Grade:

@@ -2,7 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from typing import Any, Self
 
 import orjson
@@ -20,7 +22,7 @@ from evalreg.results.result import GradedBlock, Result, errored, outcome_of, ski
 from evalreg.suite.binding import Binding
 from evalreg.suite.columns import not_inputs
 from evalreg.suite.evaluator import Evaluator
-from evalreg.suite.monitor import AGENT_VERSION, TRACE_ROLES, UNKNOWN_VERSION
+from evalreg.suite.monitor import AGENT_VERSION, GRADED_AT, TRACE_ROLES, UNKNOWN_VERSION
 from evalreg.suite.trace_forms import TraceNeeds, trace_needs
 from evalreg.text import count
 
@@ -113,8 +115,8 @@ class ItemReader:
             results |= {
                 each.criterion.name: self._result(each, answer, acting) for each in criteria
             }
-            block = Block.of([row], self._rows)
-            identify(block, self._not_inputs)
+            block = Block.of([row | _time_of(answer.item)], self._rows)
+            identify(block, {*self._not_inputs, GRADED_AT})
             block.answers = [Answer(answer.reply.text) if answer.reply else None]
             self._rows += 1
             yield GradedBlock(block, {name: [result] for name, result in results.items()})
@@ -213,6 +215,12 @@ def _row(answer: _Span, acting: list[_Span]) -> Json:
         "conversation_id": given.get("conversation_id"),
     }
     return {name: value for name, value in row.items() if value is not None}
+
+
+def _time_of(item: Json) -> Json:
+    with suppress(KeyError, TypeError, ValueError, OverflowError, OSError):
+        return {GRADED_AT: f"{datetime.fromtimestamp(item['created_at'], UTC):%Y-%m-%dT%H:%M:%SZ}"}
+    return {}
 
 
 def _last_question(query: Any) -> str | None:

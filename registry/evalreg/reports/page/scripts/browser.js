@@ -28,10 +28,11 @@ function browse(data) {
     byId("showing").textContent = [
       view.row && position < 0 ? `Row ${view.row} is not among these rows.` : "",
       extent(matches, (page - 1) * PAGE_SIZE, shown.length),
+      lackOf(data, view),
     ].join(" ").trim();
     byId("previous").hidden = page === 1;
     byId("next").hidden = page === pages;
-    byId("exports").hidden = !matches.length;
+    showExports(data, view, matches);
   }
 
   /** Shows a view, and brings its row or else the top of the list into sight. */
@@ -85,7 +86,7 @@ function browse(data) {
     });
   }
   for (const each of byId("exports").querySelectorAll("button")) {
-    each.addEventListener("click", () => download(matches.map(({ row }) => row), each.value));
+    each.addEventListener("click", () => download(data, view, matches, each.value));
   }
   addEventListener("popstate", readAddress);
   readAddress();

@@ -8,13 +8,17 @@ const option = (title, value) => new Option(visible(title), value);
 
 function setUpControls(data, change) {
   const form = byId("filters");
-  const { show, criterion, order, search, column, value } = form.elements;
+  const { show, criterion, order, search, column, value, run, against } = form.elements;
+  for (const menu of data.runs.length ? [run, against] : []) {
+    menu.append(...data.runs.map(({ name }, place) => option(name, place)));
+  }
   criterion.append(...data.criteria.map(({ name }) => option(name, name)));
   column.append(...shortColumns(data.rows).map((name) => option(name, COLUMN + name)));
   criterion.hidden = data.criteria.length < 2;
   column.hidden = column.length < 2;
 
-  const measured = { change: (row) => row.marks.some((mark) => mark.loss !== null) };
+  const measured = { change: (row) => data.runs.length || row.marks.some((mark) => mark.loss !== null) };
+  measured.gain = measured.change;
   for (const key of ["seconds", "tokens"]) measured[key] = (row) => row[key] !== null;
   for (const each of [...order.options]) {
     if (measured[each.value] && !data.rows.some(measured[each.value])) each.remove();
@@ -46,7 +50,8 @@ function setUpControls(data, change) {
   return function showView(view, counts) {
     for (const radio of show) {
       const count = counts[radio.value];
-      const repeats = radio.value === "unmet" && !(counts.error && counts.fail);
+      const repeats = (radio.value === "unmet" && !(counts.error && counts.fail))
+        || (["lost", "gained"].includes(radio.value) && data.runs.every(({ trials }) => trials === 1));
       radio.checked = radio.value === view.show;
       radio.parentElement.hidden = !radio.checked && radio.value !== "all" && (!count || repeats);
       radio.parentElement.lastElementChild.textContent = grouped(count);
@@ -54,6 +59,7 @@ function setUpControls(data, change) {
     for (const each of order.querySelectorAll("[value=lowest], [value=highest]")) {
       each.disabled = !hasScoreOrder(data, view);
     }
+    if (data.runs.length) [run.value, against.value] = pairOf(data, view);
     criterion.value = view.criterion;
     order.value = view.order;
     search.value = view.search;
@@ -74,7 +80,7 @@ function chips(data, view, change) {
     if (view[key]) titles.push([key, `score ${sign} ${view[key]}`]);
   }
   if (view.cause) titles.push(["cause", data.causes[view.cause] ?? "an unknown cause"]);
-  if (view.gate) titles.push(["gate", data.gates[view.gate]?.[0] ?? "an unknown gate"]);
+  if (view.gate) titles.push(["gate", data.gates[view.gate]?.title ?? "an unknown gate"]);
   return titles.map(([key, title]) => (
     button("chip", () => change({ [key]: undefined }), given("bdi", "", title))
   ));

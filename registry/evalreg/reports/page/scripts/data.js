@@ -6,11 +6,14 @@ const isShort = (text) => text.length <= SHORT && !text.includes("\n");
 
 function readData() {
   const data = JSON.parse(byId("data").textContent);
+  const named = ([name, outcomes, score, figure, loss, change, flags]) => (
+    { name, outcome: outcomes[0], outcomes, score, figure, loss, change, flags }
+  );
   data.rows.sort((a, b) => a.number - b.number);
   for (const row of data.rows) {
-    row.marks = row.marks.map(([name, outcomes, score, figure, loss, change, flags]) => (
-      { name, outcome: outcomes[0], outcomes, score, figure, loss, change, flags }
-    ));
+    for (const each of [row, ...row.sides]) each.marks = each.marks.map(named);
+    // The sides that the view is about, and that it is compared with.
+    [row.subject, row.base] = [row.sides.length - 1, 0];
     row.trials = row.sides.at(-1).trials;
   }
   return data;
@@ -25,7 +28,8 @@ function resultsOf(trial) {
 
 function valueIn(row, column) {
   if (Object.hasOwn(row.slices, column)) return row.slices[column];
-  return row.inputs.find((field) => field.name === column)?.text ?? "";
+  const field = row.inputs.find((each) => each.name === column);
+  return !field || (field.is_json && field.text === "null") ? "" : field.text;
 }
 
 /** Returns all of a row's text in lower case, for the search. */
@@ -54,7 +58,7 @@ function prepareSearch(rows, from = 0) {
 function shortColumns(rows) {
   const names = new Set();
   for (const row of rows) {
-    for (const field of row.inputs) if (isShort(field.text)) names.add(field.name);
+    for (const field of row.inputs) if (isShort(field.text) && !field.turns) names.add(field.name);
   }
   return [...names];
 }

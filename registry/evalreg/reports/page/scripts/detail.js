@@ -1,6 +1,7 @@
 // An open row: what each run answered and how that was graded, side by side, and then the inputs.
 
 const FIELD_TITLES = { output_items: "Steps before the answer" };
+const PAST = { pass: "A trial that passed", fail: "A trial that failed", error: "A trial with an error" };
 
 const outcomeOf = (trial, criterion) => (
   resultsOf(trial).filter((each) => !criterion || each.name === criterion).sort(bySeverity)[0]
@@ -13,43 +14,98 @@ function firstTrialWith(outcomes, trials, criterion) {
   return outcomes.map(withOutcome).find(Boolean) ?? trials[0];
 }
 
+/** Returns how many trials passed, and how many were not skipped. */
+function passesOf(trials, criterion) {
+  const outcomes = trials.map((trial) => outcomeOf(trial, criterion));
+  const tried = outcomes.filter((each) => each !== "skipped");
+  return [tried.filter((each) => each === "pass").length, tried.length];
+}
+
+/** Returns a trial that went as the row did: it passes if at least half of its trials do. */
+function typicalTrial(trials, criterion) {
+  const [passed, tried] = passesOf(trials, criterion);
+  return firstTrialWith(2 * passed >= tried ? ["pass"] : ["fail", "error"], trials, criterion);
+}
+
+/** Returns the criterion for which a row is in a view, or else the one that says most about it. */
+function criterionOf(row, view) {
+  const flagged = (flag) => row.marks.find((mark) => mark.flags.includes(flag))?.name;
+  return view.criterion || [view.show, "broke", "fixed", "differs"].map(flagged).find(Boolean);
+}
+
 function rowDetail(row, data, view) {
+  const criterion = criterionOf(row, view);
+  const trials = trialsView(row, view);
+  const views = [(row.sides.length > 1 || !trials) && sidesView(row, criterion), trials];
+  // An error or a flaky trial may not be the typical one, and is what these views are for.
+  const isAboutTrials = view.cause || ["flaky", "error"].includes(view.show);
   return element(
     "div", "detail",
     row.cut && element("p", "notes error", cutNote(row, data)),
-    sidesView(row, view.criterion),
+    isAboutTrials ? views.toReversed() : views,
     inputsView(row, view),
   );
 }
 
 function cutNote(row, data) {
-  const place = `line ${row.line} of ${data.files} in the folder ${data.folder}`;
-  return `Long texts of this row are cut to keep the page small. They are whole on ${place}.`;
+  const start = "Long texts of this row are cut to keep the page small.";
+  const run = data.runs[row.trials.length ? row.subject : row.sides.findIndex(isThere)] ?? data.run;
+  if (!run) return `${start} They are whole on line ${row.line} of ${data.files} in ${data.folder}.`;
+  const command = `evalreg report ${shellWord(run.path)} --where ${shellWord(`id=${row.id}`)}`;
+  return [`${start} To see it whole: `, element("code", "", command)];
 }
 
-/** Shows a column for each run. The newest starts at its worst trial, the others at their best. */
+const isThere = (side) => side.trials.length > 0;
+
+/** Shows a column for each run, at its typical trial. A lone run starts at its worst. */
 function sidesView(row, criterion) {
+  const isAlone = row.sides.length === 1;
+  const columns = row.sides.map(({ label, trials }) => ({
+    label: !isAlone && label,
+    trials,
+    chosen: isAlone ? firstTrialWith(WORST_FIRST, trials, criterion) : typicalTrial(trials, criterion),
+  }));
+  return columnsView(columns, row.base, row.subject, criterion);
+}
+
+/** Shows a passing trial beside one that did not pass, if the row has both. */
+function trialsView(row, view) {
+  const isMixed = (mark) => isUnmet(mark) && mark.outcomes.includes("pass");
+  const mixed = row.marks.filter((mark) => isMixed(mark) && [mark.name, ""].includes(view.criterion));
+  const isFlaky = (mark) => mark.flags.includes("flaky");
+  const mark = view.show === "flaky" ? mixed.find(isFlaky) : mixed.sort(bySeverity)[0];
+  if (!mark || row.marks.some((each) => bySeverity(each, mark) < 0 && view.show === "error")) {
+    return null;
+  }
+  const unmet = view.show === "flaky" ? "fail" : mark.outcome;
+  const whose = row.sides.length > 1 ? `${row.sides[row.subject].label} · ` : "";
+  const columns = ["pass", unmet].map((outcome) => ({
+    label: `${whose}${PAST[outcome]} on ${mark.name}`,
+    trials: row.trials,
+    chosen: firstTrialWith([outcome], row.trials, mark.name),
+  }));
+  return columnsView(columns, 0, 1, mark.name);
+}
+
+/** Shows trials in columns, with what differs from column `base` marked, and in that one from `subject`. */
+function columnsView(columns, base, subject, criterion) {
   const box = element("div", "sides");
-  const last = row.sides.length - 1;
-  const chosen = row.sides.map(({ trials }, index) => (
-    firstTrialWith(index === last ? WORST_FIRST : ["pass", "fail"], trials, criterion)
-  ));
 
   function draw() {
-    box.replaceChildren(...row.sides.map((side, index) => {
-      const isFirst = index === 0;
-      const other = { trial: chosen[isFirst ? last : 0], tag: isFirst ? "del" : "ins" };
+    box.replaceChildren(...columns.map((column, index) => {
+      const [other, tag] = index === base ? [subject, "del"] : [base, "ins"];
+      const contrast = other !== index && columns[other].chosen;
       const choose = (trial) => {
-        chosen[index] = trial;
+        column.chosen = trial;
         draw();
         box.children[index].querySelector("[aria-pressed=true]").focus();
       };
       return element(
         "div", "side",
-        last > 0 && given("h3", "", side.label),
-        side.trials.length > 1 && trialButtons(side.trials, chosen[index], criterion, choose),
-        chosen[index]
-          ? trialView(chosen[index], last > 0 && other.trial ? other : null)
+        column.label && given("h3", "", column.label),
+        column.trials.length > 1 && trialButtons(column.trials, column.chosen, criterion, choose),
+        column.chosen
+          ? trialView(column.chosen, contrast ? { trial: contrast, tag } : null)
           : element("p", "aside", "This run lacks the row."),
       );
     }));

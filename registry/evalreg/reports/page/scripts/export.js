@@ -1,4 +1,65 @@
-// Saving the rows of a view as JSONL or CSV, with a line for each trial.
+// Saving the rows of a view: as the dataset that `report --format rows` gives, or as CSV to read.
+
+/** The words of `--where` for a choice of `show`. */
+const WHERE = {
+  all: [], unmet: ["failed", "errored"], error: ["errored"], fail: ["failed"],
+  broke: ["broke"], fixed: ["fixed"], flaky: ["flaky"],
+};
+/** The kinds of rows that hold all those of a choice of `show`. run_rows.py says which it lacks. */
+const KINDS = {
+  unmet: ["error", "fail"], error: ["error"], fail: ["error", "fail"],
+  broke: ["broke"], fixed: ["fixed"], flaky: ["flaky"],
+};
+
+const shellWord = (text) => (/^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
+
+/** Returns a sentence if the run may have rows of this view that the page has not. */
+function lackOf(data, view) {
+  const gate = data.gates[view.gate];
+  if (gate?.rows.length < gate?.total) {
+    return `The page has ${grouped(gate.rows.length)} of the ${grouped(gate.total)} rows that count against this gate.`;
+  }
+  const isLacking = ([name, kind]) => (
+    [name, ""].includes(view.criterion) && KINDS[view.cause ? "error" : view.show].includes(kind)
+  );
+  const isWhole = gate || !data.lacks
+    || (data.run && (view.cause || KINDS[view.show]) && !data.lacks.some(isLacking));
+  return isWhole ? "" : "The run may have more such rows than this page.";
+}
+
+/** Returns the command for a view's rows, and whether it gives no others. */
+function commandFor(data, view) {
+  const [subject, base] = data.runs.length ? pairOf(data, view).map((each) => data.runs[each]) : [];
+  const run = subject ?? data.run;
+  const isFlip = ["broke", "fixed"].includes(view.show);
+  const isOneOfMany = view.criterion && data.criteria.length > 1;
+  let words = WHERE[view.show];
+  const isExact = words && !(isOneOfMany && words.length)
+    && !["search", "cause", "gate", "from", "to"].some((key) => view[key])
+    && !(view.show === "fail" && view.criterion && run.trials > 1);
+  // A row that failed on one criterion, or in one trial, is `errored` if another had an error.
+  if (view.show === "fail" && view.criterion && !isExact) words = WHERE.unmet;
+  if (view.gate && !words?.length && data.gates[view.gate]?.is_unmet) words = WHERE.unmet;
+  if (view.cause && !words?.length) words = WHERE.error;
+  const baseline = isFlip && (base?.path ?? run.baseline);
+  const conditions = [...words ?? [], ...columnFilters(view).map((each) => each.join("="))];
+  const options = conditions.map((each) => ` --where ${shellWord(each)}`).join("");
+  const against = baseline ? ` --baseline ${shellWord(baseline)}` : "";
+  return { command: `evalreg report ${shellWord(run.path)}${against}${options} --format rows`, isExact };
+}
+
+/** Offers the view as a dataset if the page has all of it whole, and the command if not. */
+function showExports(data, view, matches) {
+  const canSave = data.run && !lackOf(data, view) && matches.every(({ row }) => row.saved);
+  const needsCommand = !canSave && (data.run || data.runs.length) && (matches.length || lackOf(data, view));
+  byId("exports").hidden = !matches.length;
+  byId("exports").querySelector("[value=jsonl]").hidden = !canSave;
+  byId("command").hidden = !needsCommand;
+  if (!needsCommand) return;
+  const { command, isExact } = commandFor(data, view);
+  const which = isExact ? "these rows" : "these rows and others";
+  byId("command").replaceChildren(`To save ${which} whole, as a dataset: `, element("code", "", command));
+}
 
 /** Returns a line's columns as the dataset had them, with the answer as `response`. */
 function exportedFields(row, trial) {
@@ -28,27 +89,22 @@ function exportedLines(rows) {
 }
 
 function asJsonl(rows) {
-  // A value is written as the text that it came in, since parsing would round a long number.
-  const member = ({ name, text, is_json }) => (
-    `${JSON.stringify(name)}:${is_json ? text : JSON.stringify(text)}`
-  );
-  return exportedLines(rows).map(({ fields, grades }) => {
-    const own = fields.filter((field) => field.name !== "evalreg").map(member);
-    return `{${[...own, `"evalreg":${JSON.stringify(grades)}`].join(",")}}\n`;
-  });
+  return rows.toSorted((a, b) => a.number - b.number).map((row) => `${row.saved}\n`);
 }
 
-function asCsv(rows) {
+function asCsv(rows, note) {
   const lines = exportedLines(rows).map(({ fields, grades: { results, ...about } }) => {
     const cells = new Map(Object.entries(about).map(([key, value]) => [`evalreg.${key}`, value]));
-    for (const { name, text, is_json } of fields) {
-      cells.set(name, is_json && text === "null" ? "" : text);
+    for (const { name, text, is_json, turns } of fields) {
+      const said = turns?.map((turn) => [turn.role, turn.name, turn.text].filter(Boolean).join(" "));
+      cells.set(name, is_json && text === "null" ? "" : text || said?.join("\n"));
     }
     for (const [name, result] of Object.entries(results)) {
       for (const [key, value] of Object.entries(result)) cells.set(`${name}.${key}`, value);
     }
     return cells;
   });
+  lines[0]?.set("evalreg.note", note);
   const header = [...new Set(lines.flatMap((cells) => [...cells.keys()]))];
   const table = [header, ...lines.map((cells) => header.map((name) => cells.get(name)))];
   // Without the byte order mark, Excel reads UTF-8 as a legacy encoding.
@@ -68,9 +124,11 @@ function csvCell(value) {
 
 const EXPORTS = { jsonl: asJsonl, csv: asCsv };
 
-function download(rows, format) {
+function download(data, view, matches, format) {
+  const rows = matches.map(({ row }) => row);
+  const note = `This file is for reading, and is no dataset. ${lackOf(data, view)}`.trim();
   const link = document.createElement("a");
-  link.href = URL.createObjectURL(new Blob(EXPORTS[format](rows)));
+  link.href = URL.createObjectURL(new Blob(EXPORTS[format](rows, note)));
   link.download = `rows.${format}`;
   link.click();
   setTimeout(URL.revokeObjectURL, 60_000, link.href);

@@ -27,7 +27,7 @@ const shownText = (field) => (field.is_json ? indented(field.text) : field.text)
 /** Shows a field. With `contrast`, what differs from `contrast.field` is marked. */
 function fieldView(field, contrast) {
   if (field.turns) {
-    const source = folded("As JSON", textBox("code", shownText(field)));
+    const source = field.text && folded("As JSON", textBox("code", shownText(field)));
     const others = contrast?.field.turns && counterparts(field.turns, contrast.field.turns);
     const turns = field.turns.map((turn, index) => turnView(turn, others?.[index], contrast?.tag));
     return [element("ol", "turns", turns), source];
@@ -49,7 +49,7 @@ function turnView(turn, other, tag) {
     element(
       "div", "",
       turn.name && given("code", "", content((each) => each.name)),
-      textBox(isTool ? "code" : "", content(shown)),
+      turn.text && textBox(isTool ? "code" : "", content(shown)),
     ),
   );
 }

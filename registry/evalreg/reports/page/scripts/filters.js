@@ -1,7 +1,8 @@
 // Which rows a view holds, and in what order.
 
+// Only a run beside others can lack a row, which is then `absent`.
 // Only a calibration has a `false-pass`: a row that passed, and is labelled `fail`.
-const WORST_FIRST = ["false-pass", "error", "fail", "pass", "skipped"];
+const WORST_FIRST = ["false-pass", "error", "fail", "pass", "skipped", "absent"];
 const SEVERITY = Object.fromEntries(WORST_FIRST.map((outcome, rank) => [outcome, rank]));
 const bySeverity = (a, b) => SEVERITY[a.outcome] - SEVERITY[b.outcome];
 const isUnmet = (each) => each.outcome === "error" || each.outcome === "fail";
@@ -20,8 +21,11 @@ const SHOWS = {
   fail: hasTrial("fail"),
   pass: hasOutcome("pass"),
   skipped: hasTrial("skipped"),
+  absent: hasOutcome("absent"),
   broke: hasFlag("broke"),
   fixed: hasFlag("fixed"),
+  lost: hasFlag("lost"),
+  gained: hasFlag("gained"),
   worse: (match) => match.loss > 0,
   flaky: hasFlag("flaky"),
   differs: hasFlag("differs"),
@@ -44,6 +48,7 @@ const ORDERS = {
   lowest: descending("score", -1),
   highest: descending("score"),
   change: descending("loss"),
+  gain: descending("loss", -1),
   seconds: descending("seconds"),
   tokens: descending("tokens"),
 };
@@ -67,11 +72,14 @@ function matchOf(row, criterion, direction) {
   return { row, marks, outcome, faults, score, badness, loss, seconds, tokens, criterion };
 }
 
+/** Returns what values that differ only in case or spaces have in common, as `--where` does. */
+const comparable = (text) => text.toUpperCase().trim().replace(/\s+/g, " ");
+
 /** Returns a test for each filter of a view, except `show`. */
 function testsOf(data, view) {
   const tests = [(match) => match.outcome];
   for (const [column, value] of columnFilters(view)) {
-    tests.push(({ row }) => valueIn(row, column) === value);
+    tests.push(({ row }) => comparable(valueIn(row, column)) === comparable(value));
   }
   const bounds = Object.entries(SCORE_BOUNDS).filter(([key]) => view[key]);
   const isWithin = ({ name, score }) => (
@@ -82,7 +90,7 @@ function testsOf(data, view) {
   if (bounds.length) tests.push(({ row }) => row.trials.flatMap(resultsOf).some(isWithin));
   if (view.cause) tests.push(({ row }) => row.causes.includes(Number(view.cause)));
   if (view.gate) {
-    const against = new Set(data.gates[view.gate]?.[1]);
+    const against = new Set(data.gates[view.gate]?.rows);
     tests.push(({ row }) => against.has(row.number));
   }
   for (const word of view.search.toLowerCase().split(/\s+/).filter(Boolean)) {
@@ -93,6 +101,7 @@ function testsOf(data, view) {
 
 /** Returns the view's matches in order, and how many each choice of `show` would give. */
 function select(data, view) {
+  if (data.runs.length) compareRuns(data, pairOf(data, view));
   const scored = data.criteria.find((each) => each.name === view.criterion) ?? data.criteria[0];
   const direction = scored && hasScoreOrder(data, view) ? scored.direction : null;
   const tests = testsOf(data, view);

@@ -4,7 +4,13 @@ const TAGS_IN_LINE = 3;
 const PREVIEW_LENGTH = 300;
 
 function rowLine(match, data, view) {
-  const { row, outcome } = match;
+  const { row } = match;
+  const criterion = criterionOf(row, view);
+  // A row that improved may still have a bad trial, which is not what such a view is about.
+  const isTypical = row.trials.length > 1 && ["fixed", "gained", "differs"].includes(view.show);
+  const trials = row.trials.length ? row.trials : row.sides.find(isThere).trials;
+  const trial = isTypical ? typicalTrial(trials, criterion) : firstTrialWith(WORST_FIRST, trials, view.criterion);
+  const outcome = isTypical ? outcomeOf(trial, criterion) : match.outcome;
   const marks = match.marks.toSorted(
     (a, b) => bySeverity(a, b) || b.flags.length - a.flags.length || b.loss - a.loss,
   );
@@ -12,18 +18,16 @@ function rowLine(match, data, view) {
   const notable = marks.filter((mark) => isUnmet(mark) || mark.flags.length);
   const tagged = (notable.length ? notable : marks).slice(0, TAGS_IN_LINE);
   const rest = marks.length - tagged.length;
+  const tags = data.runs.length
+    ? [criterion && data.criteria.length > 1 && given("span", "aside", criterion), runTags(row, criterion)]
+    : [tagged.map(markTag), rest > 0 && element("span", "tag", `+${rest}`)];
   const dots = row.trials.length > 1 && trialDots(row.trials, view.criterion);
   const line = element("details", "row", element(
     "summary", "",
     element("span", "aside number", String(row.number)),
     element("span", "", badge(outcome), dots),
-    element("span", "texts", previews(row, view.criterion)),
-    element(
-      "span", "tags",
-      usageTag(row, view.order),
-      tagged.map(markTag),
-      rest > 0 && element("span", "tag", `+${rest}`),
-    ),
+    element("span", "texts", previews(row, trial, view.criterion)),
+    element("span", "tags", row.time && element("time", "aside", row.time), usageTag(row, view.order), tags),
   ));
   line.dataset.row = row.number;
   line.fill = () => line.children.length > 1 || line.append(rowDetail(row, data, view));
@@ -32,9 +36,8 @@ function rowLine(match, data, view) {
 }
 
 /** Returns what was asked, and under it the cause of an error or else the answer. */
-function previews(row, criterion) {
+function previews(row, trial, criterion) {
   const preview = (className, text) => given("span", className, text.slice(0, PREVIEW_LENGTH));
-  const trial = firstTrialWith(WORST_FIRST, row.trials, criterion);
   const errored = resultsOf(trial).find(
     (result) => result.error && (!criterion || result.name === criterion),
   );

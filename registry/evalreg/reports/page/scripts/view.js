@@ -8,6 +8,8 @@ const DEFAULT_VIEW = {
   search: "",
   cause: "",
   gate: "",
+  run: "",
+  against: "",
   from: "",
   to: "",
   page: "1",
