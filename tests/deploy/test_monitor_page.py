@@ -9,7 +9,6 @@ from support.reports import rows_in
 
 def test_the_window_each_rows_time_and_a_failing_newest_version_are_shown(live, emulator, ask):
     live.suite(RESPONSES, "[criteria.polite]\ngate = { min_pass_rate = 0.6 }")
-    emulator.faults.scores["polite"] = lambda inputs: float("refund" not in str(inputs))
     live.deploy()
     for _ in range(3):
         ask("please", version="1")

@@ -355,8 +355,8 @@ def test_a_cut_flaky_row_keeps_its_tools_and_what_differs(repo, show, tab, monke
     save(repo, "run", [[1, 1, 0, 0]], rows=[good, good, bad, bad])
     show("run", address="#show=flaky&row=1")
     assert "cut" in tab.texts(".detail .notes")[0]
-    assert (tab.texts(".answer del"), tab.texts(".answer ins")) == (["granted"], ["denied"])
-    assert "verify" in tab.texts(".turns code del")
+    assert (tab.texts(".answer ins"), tab.texts(".answer del")) == (["granted"], ["denied"])
+    assert "verify" in tab.texts(".turns code ins")
     assert tab.texts(".turns code")[0] == "step_0"
     assert len(tab.texts("#data")[0]) < 12_000
 

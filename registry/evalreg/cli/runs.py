@@ -41,7 +41,9 @@ def command(suite: str | None, last: int, as_json: bool, html: str | None) -> No
     with open_workspace() as workspace:
         suites = history.histories(workspace.runs(suite), last)
     if html:
-        report_files.write(html, history.as_html(suites))
+        from evalreg.reports.page.shell import render
+
+        report_files.write(html, render("history", suites=suites))
     if as_json:
         output.emit_json(history.as_json(suites))
     else:

@@ -48,7 +48,7 @@ class Execution:
             "object": "eval.run.output_item",
             "run_id": self._run["id"],
             "eval_id": self._run["eval_id"],
-            "created_at": int(self._service.now()),
+            "created_at": self._run["created_at"],
             "status": "completed",
         }
         for index, part in enumerate(parts, self._done):

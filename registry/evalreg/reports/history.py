@@ -129,12 +129,6 @@ def as_json(suites: Sequence[History]) -> Json:
     }
 
 
-def as_html(suites: Sequence[History]) -> Iterator[str]:
-    from evalreg.reports.page.shell import render
-
-    return render("history", suites=suites)
-
-
 def run_table(runs: Sequence[Summary], names: Sequence[Mapping[str, str]]) -> Table:
     """Return a line for each run, which starts with its `names`. Empty columns are left out."""
     lines = [{**own, **_about(run)} for own, run in zip(names, runs, strict=True)]

@@ -84,7 +84,7 @@ function trialsView(row, view) {
     trials: row.trials,
     chosen: firstTrialWith([outcome], row.trials, mark.name),
   }));
-  return columnsView(columns, 0, 1, mark.name);
+  return columnsView(columns, 1, 0, mark.name);
 }
 
 /** Shows trials in columns, with what differs from column `base` marked, and in that one from `subject`. */
