@@ -12,8 +12,8 @@ from statsmodels.stats.proportion import proportion_confint
 
 from evalreg.calibration.ranks import kendall_tau, krippendorff_alpha
 from evalreg.calibration.thresholds import best_threshold
+from evalreg.evidence.agreement import Agreement, Confusion, corrected_rate
 from evalreg.kinds.scale import Scale
-from evalreg.results.agreement import Agreement, Confusion, corrected_rate
 from support.calibration import ONE_TO_FIVE, echo, figures, rows
 from support.judge import ScriptedJudge
 from support.repository import flat

@@ -7,7 +7,7 @@ import pytest
 from evalreg import Workspace
 from evalreg.emulator import models as emulated
 from evalreg.grading.judge.models import model_in
-from evalreg.results.judge_identity import JudgeIdentity
+from evalreg.kinds.judge_identity import JudgeIdentity
 from support.judge import MODEL, SERVED, refusal
 from support.repository import flat
 

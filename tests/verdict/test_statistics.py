@@ -8,10 +8,10 @@ from scipy import stats
 from statsmodels.regression.linear_model import OLS
 from statsmodels.stats.proportion import proportion_confint
 
+from evalreg import statistics
 from evalreg.kinds.scale import Scale
-from evalreg.results import statistics
 from evalreg.results.result import scored
-from evalreg.results.statistics import Sample
+from evalreg.statistics import Sample
 from evalreg.verdict import clusters
 from evalreg.verdict.scores import Scores
 from evalreg.verdict.tally import Tallies

@@ -12,15 +12,15 @@ from evalreg.calibration.labels import LABEL
 from evalreg.context import Context
 from evalreg.diagnostics import display
 from evalreg.errors import EvalregError
-from evalreg.kinds import kind_of
-from evalreg.release.calibration_bar import bar_of, shortfalls
-from evalreg.release.calibration_record import (
+from evalreg.evidence.bar import bar_of, shortfalls
+from evalreg.evidence.record import (
     RECORD_FILE,
     Record,
     columns_of,
     hash_labels,
     labels_file,
 )
+from evalreg.kinds import kind_of
 from evalreg.source.folders import Source, folder_names, load
 from evalreg.source.tree import EVALUATORS
 

@@ -8,10 +8,10 @@ from evalreg.calibration.ratings import Label
 from evalreg.calibration.thresholds import BestThreshold
 from evalreg.definition import Json
 from evalreg.diagnostics import display
+from evalreg.evidence.agreement import Agreement
+from evalreg.evidence.stamp import Evidence
 from evalreg.kinds.scale import Scale
 from evalreg.privacy import quotable, quotable_error
-from evalreg.results.agreement import Agreement
-from evalreg.results.evidence import Evidence
 from evalreg.results.result import Result, outcome_of
 
 

@@ -15,12 +15,12 @@ from evalreg.datasets.shape import Shape
 from evalreg.datasets.staging import GivenRows
 from evalreg.diagnostics import Diagnostic
 from evalreg.errors import InputError
+from evalreg.evidence.stamp import Place
 from evalreg.grading.scorer import Limits
 from evalreg.kinds import kind_of
 from evalreg.kinds.criterion import build_criterion
 from evalreg.kinds.scale import Scale
 from evalreg.reply import ANSWER
-from evalreg.results.evidence import Place
 from evalreg.results.result import GradedBlock
 from evalreg.run.evaluators import published_evaluators, working_evaluators
 from evalreg.run.local import grade_locally

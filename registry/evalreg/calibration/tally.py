@@ -12,12 +12,12 @@ from evalreg.calibration.labels import LabelledRows
 from evalreg.calibration.ranks import kendall_tau, krippendorff_alpha
 from evalreg.calibration.ratings import Label, verdict_of
 from evalreg.calibration.thresholds import best_threshold
+from evalreg.evidence.agreement import MIN_LABELS, Agreement, Confusion
+from evalreg.evidence.stamp import Evidence, Place
 from evalreg.kinds.scale import Scale
-from evalreg.results.agreement import MIN_LABELS, Agreement, Confusion
-from evalreg.results.evidence import Evidence, Place
 from evalreg.results.result import GradedBlock, Result, outcome_of
 from evalreg.results.slices import Slicer
-from evalreg.results.statistics import Sample, t_interval, wilson
+from evalreg.statistics import Sample, t_interval, wilson
 from evalreg.suite.binding import Binding
 
 #: How many disputed rows are kept whole, for each cell of the confusion matrix.

@@ -4,8 +4,8 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 
+from evalreg.evidence.agreement import MIN_LABELS, Agreement, Confusion, kappa
 from evalreg.kinds.scale import PLACES, Scale
-from evalreg.results.agreement import MIN_LABELS, Agreement, Confusion, kappa
 
 FOLDS = 5
 #: With more distinct scores than this, evenly spaced ones are tried.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from evalreg.context import Context
 from evalreg.errors import EvalregError
-from evalreg.results.judge_identity import JudgeIdentity, deployed, no_model, unknown_model
+from evalreg.kinds.judge_identity import JudgeIdentity, deployed, no_model, unknown_model
 
 
 class Judges:

@@ -14,9 +14,9 @@ from evalreg.context import Context
 from evalreg.definition import BUILTIN_PREFIX
 from evalreg.diagnostics import display
 from evalreg.errors import EvalregError
+from evalreg.evidence.stamp import Evidence
 from evalreg.kinds import kind_of
 from evalreg.pool import Pool
-from evalreg.results.evidence import Evidence
 
 if TYPE_CHECKING:
     from collections.abc import Iterable

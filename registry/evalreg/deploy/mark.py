@@ -11,7 +11,7 @@ import msgspec
 from evalreg.catalog.stamp import Provenance
 from evalreg.definition import digest_of
 from evalreg.foundry.rule import Rule
-from evalreg.results.judge_identity import JudgeIdentity
+from evalreg.kinds.judge_identity import JudgeIdentity
 
 _OPENING = "Managed by `evalreg deploy`; an edit is undone. evalreg:1 "
 

@@ -14,12 +14,12 @@ from evalreg.definition import (
     Json,
     Published,
 )
+from evalreg.evidence.stamp import NOTICE, STAMP_KEY, Evidence
 from evalreg.foundry.clients import segment
 from evalreg.foundry.connection import PAGE_SIZE, Connection, text_field
 from evalreg.foundry.notices import split_notices, with_notices
 from evalreg.kinds import define
 from evalreg.pool import Pool
-from evalreg.results.evidence import NOTICE, STAMP_KEY, Evidence
 
 
 class Catalog:

@@ -10,9 +10,9 @@ from typing import Self
 from evalreg.catalog.git import Git
 from evalreg.config import STATE_FOLDER
 from evalreg.errors import EvalregError
-from evalreg.release.calibration_record import RECORD_FILE, Record
-from evalreg.results.statistics import mcnemar
+from evalreg.evidence.record import RECORD_FILE, Record
 from evalreg.source.tree import EVALUATORS
+from evalreg.statistics import mcnemar
 from evalreg.text import count
 
 #: How many commits of a record are searched for that of the published content.

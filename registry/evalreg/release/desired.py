@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from evalreg.catalog.details import DETAILS, overlaid, stated_in
 from evalreg.catalog.stamp import OWNER
-from evalreg.release.calibration_bar import JudgeChange, Standing, standing_of
+from evalreg.evidence.bar import JudgeChange, Standing, standing_of
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping

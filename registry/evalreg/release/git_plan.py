@@ -9,7 +9,7 @@ from evalreg.catalog.git import Git
 from evalreg.config import Config
 from evalreg.diagnostics import Diagnostic
 from evalreg.errors import InputError
-from evalreg.release.calibration_bar import bar_of
+from evalreg.evidence.bar import bar_of
 from evalreg.release.deprecation import DeprecationTable
 from evalreg.release.plan import Action, Plan, Step, compare
 from evalreg.scratch import scratch_folder

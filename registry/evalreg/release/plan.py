@@ -14,10 +14,10 @@ from evalreg.catalog.stamp import DIGEST, Provenance, publisher
 from evalreg.catalog.usage import Use
 from evalreg.definition import Definition, Json, Pin, Published
 from evalreg.diagnostics import Diagnostic
+from evalreg.evidence.stamp import Evidence
 from evalreg.release.calibration_change import LabelChange
 from evalreg.release.deprecation import DeprecationChange
 from evalreg.release.desired import DesiredVersion
-from evalreg.results.evidence import Evidence
 from evalreg.store.summary import Comparison
 from evalreg.text import quoted
 

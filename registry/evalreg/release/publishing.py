@@ -16,7 +16,7 @@ from evalreg.config import STATE_FOLDER
 from evalreg.context import Context
 from evalreg.diagnostics import Diagnostic
 from evalreg.errors import EvalregError, ServiceError
-from evalreg.release.calibration_bar import Standing, promotion_refusal
+from evalreg.evidence.bar import Standing, promotion_refusal
 from evalreg.release.calibration_change import LabelChange, earlier_record, published_copy
 from evalreg.release.deprecation import Deprecations, DeprecationTable
 from evalreg.release.desired import DesiredVersion

@@ -7,6 +7,7 @@ from evalreg.catalog.stamp import DEPRECATED_BY
 from evalreg.catalog.versions import number
 from evalreg.definition import Definition, Pin, Published
 from evalreg.errors import ServiceError
+from evalreg.evidence.stamp import NOTICE, STAMP_KEY
 from evalreg.listener import Listener
 from evalreg.pool import Pool
 from evalreg.release.amend import amend
@@ -14,7 +15,6 @@ from evalreg.release.desired import DesiredVersion
 from evalreg.release.journal import JournalEntry
 from evalreg.release.plan import Action, Step
 from evalreg.release.project_state import ProjectState
-from evalreg.results.evidence import NOTICE, STAMP_KEY
 
 #: How often to send, and how often to give way to another publisher, before giving up.
 ATTEMPTS = 4

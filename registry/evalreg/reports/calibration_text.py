@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
 
     from evalreg.calibration.findings import Calibration, CalibrationReport, Dispute
-    from evalreg.results.agreement import Agreement
+    from evalreg.evidence.agreement import Agreement
     from evalreg.results.result import Outcome
 
 DISPUTES = 10

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from evalreg.evidence.stamp import Calibrated
 from evalreg.kinds.scale import PLACES
-from evalreg.results.evidence import Calibrated
 from evalreg.results.grader import Grader
-from evalreg.results.statistics import Interval
+from evalreg.statistics import Interval
 from evalreg.suite.gate_rules import GateRule, GateTable, Unit
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import NamedTuple
 
+from evalreg.kinds.judge_identity import JudgeIdentity, no_model
 from evalreg.kinds.scale import Scale
-from evalreg.results.judge_identity import JudgeIdentity, no_model
 from evalreg.text import quoted, short_digest
 
 

@@ -11,12 +11,12 @@ from evalreg.context import Context
 from evalreg.definition import Definition, Pin
 from evalreg.diagnostics import Problem
 from evalreg.errors import InputError
+from evalreg.evidence.record import current_stamp
 from evalreg.files import read_json, read_text, write_atomically
 from evalreg.kinds import define
 from evalreg.kinds.endpoint import ignored_mappings
 from evalreg.listener import Listener
 from evalreg.lock import Lock
-from evalreg.release.calibration_record import current_stamp
 from evalreg.source import published
 from evalreg.source.call_checks import WRONG_CALL_TYPE
 from evalreg.source.folders import Source, ValidationReport, folder_names, load

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from evalreg.catalog.judges import Judges
 from evalreg.context import Context
-from evalreg.results.judge_identity import JudgeIdentity
+from evalreg.kinds.judge_identity import JudgeIdentity
 from evalreg.run.state import RunState
 from evalreg.store.summary import Summary
 from evalreg.suite.binding import Binding

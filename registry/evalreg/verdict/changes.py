@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from evalreg.results import statistics
+from evalreg import statistics
 from evalreg.results.figures import listed, tidy
-from evalreg.results.statistics import Interval
+from evalreg.statistics import Interval
 from evalreg.store.summary import Change, Flip
 from evalreg.verdict.clusters import related, sample_of
 from evalreg.verdict.pairing import ABSENT, UNKNOWN_SLICE, Pairing

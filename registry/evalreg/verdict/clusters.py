@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from evalreg.definition import Json
-from evalreg.results.statistics import Sample
+from evalreg.statistics import Sample
 from evalreg.verdict.scores import Values
 
 #: The columns by which rows are seen to be turns of one conversation.

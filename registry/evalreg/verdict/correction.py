@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from evalreg.results.agreement import corrected_rate
-from evalreg.results.evidence import Calibrated, Evidence
+from evalreg.evidence.agreement import corrected_rate
+from evalreg.evidence.stamp import Calibrated, Evidence
 from evalreg.results.figures import Measure
 from evalreg.store.saved_records import whole_rows
 from evalreg.store.summary import Summary

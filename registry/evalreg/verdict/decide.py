@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+from evalreg import statistics
 from evalreg.kinds.scale import Scale
-from evalreg.results import statistics
 from evalreg.results.figures import GateResult, Measure, listed
 from evalreg.suite.gate_rules import GateRule, GateTable, parse_gate
 from evalreg.text import count

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from evalreg.results import statistics
+from evalreg import statistics
 from evalreg.results.figures import Figures
 from evalreg.results.grader import Grader, is_same_grader
 from evalreg.store.summary import Summary

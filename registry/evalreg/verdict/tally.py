@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 
-from evalreg.results import statistics
+from evalreg import statistics
 from evalreg.results.figures import Figures, FlakyRow, Measure, listed, tidy
-from evalreg.results.statistics import Sample
+from evalreg.statistics import Sample
 from evalreg.verdict.clusters import related, sample_of
 from evalreg.verdict.scores import (
     ERROR,

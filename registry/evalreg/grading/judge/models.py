@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 
 from evalreg.definition import Json
 from evalreg.errors import EvalregError
+from evalreg.kinds.judge_identity import unknown_model
 from evalreg.privacy import masked
-from evalreg.results.judge_identity import unknown_model
 from evalreg.text import shorten
 
 #: The model of a reply that names none.

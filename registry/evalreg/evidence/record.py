@@ -11,8 +11,8 @@ import orjson
 from evalreg.definition import Json, digest_of
 from evalreg.diagnostics import Diagnostic
 from evalreg.errors import InputError
+from evalreg.evidence.stamp import Evidence
 from evalreg.files import read_text, refuse, unreadable, write_atomically
-from evalreg.results.evidence import Evidence
 from evalreg.source.folders import Source
 from evalreg.text import quoted
 

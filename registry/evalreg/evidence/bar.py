@@ -8,12 +8,12 @@ from pathlib import Path
 from evalreg.definition import Definition, Json
 from evalreg.diagnostics import Diagnostic
 from evalreg.errors import InputError
+from evalreg.evidence.agreement import MIN_LABELS
+from evalreg.evidence.record import RECORD_FILE, TABLE, Record
+from evalreg.evidence.stamp import Evidence
 from evalreg.files import read_toml
+from evalreg.kinds.judge_identity import JudgeIdentity
 from evalreg.kinds.scale import PLACES
-from evalreg.release.calibration_record import RECORD_FILE, TABLE, Record
-from evalreg.results.agreement import MIN_LABELS
-from evalreg.results.evidence import Evidence
-from evalreg.results.judge_identity import JudgeIdentity
 from evalreg.schema_validation import conform
 from evalreg.source.folder import SETTINGS_FILE
 from evalreg.source.folders import Source

@@ -5,8 +5,8 @@ from dataclasses import astuple, dataclass, field
 from typing import Literal, Self
 
 from evalreg.definition import Definition, Json
-from evalreg.results.agreement import Agreement, Confusion
-from evalreg.results.judge_identity import JudgeIdentity
+from evalreg.evidence.agreement import Agreement, Confusion
+from evalreg.kinds.judge_identity import JudgeIdentity
 from evalreg.text import count
 
 #: A version's metadata key for its stamp, and the label of the notice that people read.

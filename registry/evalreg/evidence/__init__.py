@@ -1,0 +1,1 @@
+"""What shows that an evaluator can be trusted: its agreement with labels, its record, its bar."""
