@@ -18,9 +18,11 @@ from evalreg.run.request import (
     DEFAULT_RETRIES,
     DEFAULT_TIMEOUT,
     PROVISIONING_TIMEOUT,
+    GivenSuite,
     Rows,
     RunOptions,
     RunRequest,
+    ScoreOptions,
 )
 from evalreg.scratch import clear_abandoned
 
@@ -80,7 +82,7 @@ class Workspace:
     def new(
         self, name: str, *, type: str | None = None, like: str | None = None
     ) -> evalreg.Scaffolded:
-        """Write a new evaluator of `type` (by default, code), or a copy of a shipped one."""
+        """Write a new evaluator of `type` (by default, code), or `like` a file or a shipped one."""
         from evalreg.scaffold.evaluator import new
 
         return new(self.root, name, type, like)
@@ -309,7 +311,7 @@ class Workspace:
 
     def payload(
         self,
-        suite: PathLike | evalreg.Suite,
+        suite: GivenSuite | evalreg.Suite,
         *,
         only: Names = (),
         limit: int | None = None,
@@ -322,12 +324,15 @@ class Workspace:
 
     def score(
         self,
-        suite: PathLike | evalreg.Suite | None = None,
+        suite: GivenSuite | evalreg.Suite | None = None,
         *,
         limits: evalreg.Limits | None = None,
-        **options: Unpack[RunOptions],
+        **options: Unpack[ScoreOptions],
     ) -> evalreg.Summary:
-        """Grade a suite locally with the working tree's evaluators, and save a run folder."""
+        """Grade a suite locally with the working tree's evaluators, and save a run folder.
+
+        With `evaluators`, as `--with` names them, a dataset can stand in place of the suite.
+        """
         from evalreg.run.score import score
 
         request = RunRequest.of("score", suite, **options)
@@ -335,10 +340,10 @@ class Workspace:
 
     def controls(
         self,
-        suite: PathLike | evalreg.Suite,
+        suite: GivenSuite | evalreg.Suite,
         *,
         limits: evalreg.Limits | None = None,
-        **options: Unpack[RunOptions],
+        **options: Unpack[ScoreOptions],
     ) -> evalreg.Controls:
         """Grade a refusal, an echo and swapped answers. `passed` is false if one meets every gate.
 
@@ -348,9 +353,22 @@ class Workspace:
 
         return controls(self._context, RunRequest.of("score", suite, **options), limits)
 
+    async def score_async(
+        self,
+        suite: GivenSuite | evalreg.Suite | None = None,
+        *,
+        limits: evalreg.Limits | None = None,
+        **options: Unpack[ScoreOptions],
+    ) -> evalreg.Summary:
+        """Do what `score` does, with an async target on the caller's own event loop."""
+        from evalreg.run.score_async import score_async
+
+        request = RunRequest.of("score", suite, **options)
+        return evalreg.Summary.of(await score_async(self._context, request, limits))
+
     def run(
         self,
-        suite: PathLike | evalreg.Suite | None = None,
+        suite: GivenSuite | evalreg.Suite | None = None,
         *,
         publish: bool = False,
         since: str | None = None,
@@ -373,11 +391,11 @@ class Workspace:
 
     def dry_run(
         self,
-        suite: PathLike | evalreg.Suite | None = None,
+        suite: GivenSuite | evalreg.Suite | None = None,
         *,
         in_project: bool = False,
         publish: bool = False,
-        **options: Unpack[RunOptions],
+        **options: Unpack[ScoreOptions],
     ) -> evalreg.DryRun:
         """Count the calls that `score` would make, or with `in_project` those of `run`."""
         from evalreg.run.dry_run import dry_run

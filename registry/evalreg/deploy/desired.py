@@ -11,9 +11,9 @@ from evalreg.deploy.rule_evals import RULE_KEY
 from evalreg.diagnostics import display
 from evalreg.errors import EvalregError
 from evalreg.foundry.rule import Rule
-from evalreg.run.prepare import load_suite
 from evalreg.run.remote.creating import keyed_eval
 from evalreg.run.sources.traffic import TrafficRows, rule_id
+from evalreg.run.suites import load_suite
 from evalreg.suite.binding import Binding
 from evalreg.suite.evaluator import Evaluators
 from evalreg.suite.listing import load_monitoring_suites

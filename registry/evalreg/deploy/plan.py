@@ -26,9 +26,9 @@ from evalreg.diagnostics import Problem
 from evalreg.errors import EvalregError
 from evalreg.foundry.rule import RESPONSES, Rule
 from evalreg.run.evaluators import published_evaluators, working_evaluators
-from evalreg.run.prepare import load_suite
 from evalreg.run.remote.creating import is_same_eval
 from evalreg.run.sources.traffic import rule_id
+from evalreg.run.suites import load_suite
 from evalreg.suite.listing import SUITES
 from evalreg.suite.spec import SuiteSpec
 from evalreg.suite.trace_forms import refuse_blind_criteria

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from itertools import chain
 from pathlib import Path
@@ -48,12 +48,14 @@ _NO_NUMBER = (
 class Grader:
     """A criterion with its evaluator's content.
 
-    `folder` is where the evaluator's files would be, for a traceback to cite.
+    `folder` is where the evaluator's files would be, for a traceback to cite. `origins` has
+    those that are elsewhere.
     """
 
     criterion: Criterion
     definition: Definition
     folder: Path | None = None
+    origins: Mapping[str, Path] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -306,4 +308,4 @@ def _code_entry(grader: Grader, outcomes: Outcomes, index: int) -> Json:
 
 
 def _traceback(grader: Grader, remark: Remark) -> str:
-    return explained(remark.error or "", grader.definition, grader.folder)
+    return explained(remark.error or "", grader.definition, grader.folder, grader.origins)

@@ -10,10 +10,16 @@ from evalreg.diagnostics import Problem
 from evalreg.kinds.registry import kind_of
 from evalreg.reply import ANSWER, ANSWER_INPUTS, SAMPLE_FIELDS, TEXT_INPUTS
 from evalreg.reply.places import CONTEXT, ITEMS, part_in
-from evalreg.text import nearest, quoted, suggest
+from evalreg.text import nearest, quoted, shell_word, suggest
 
 #: The service's whole grammar for a mapping value.
 TEMPLATE = re.compile(r"\{\{(item|sample)((?:\.[A-Za-z0-9_]+)+)\}\}")
+#: What datasets often call a column. This only words a hint.
+_OTHER_NAMES = {
+    ANSWER: ("actual", "answer", "completion", "output", "prediction", "reply"),
+    "query": ("input", "prompt", "question"),
+    "ground_truth": ("expected", "expected_answer", "reference", "target"),
+}
 
 
 @dataclass(frozen=True)
@@ -158,13 +164,21 @@ def missing_input(evaluator: str, name: str, columns: Collection[str]) -> Proble
         elif "messages" in columns:
             cause = "there is no target, and no row's `messages` is a list that ends with an answer"
         message = f"`{evaluator}` reads an answer, but {cause}"
-        hint = 'add a `[target]`, or name the column: `[columns] response = "…"`'
+        hint = f"add a `[target]` or `--callable`, or {how_to_name(ANSWER, columns)}"
         known = quoted(sorted(columns), most=60)
         return Problem("E516", message, f"{hint}. The dataset has {known}")
-    match = nearest(name, columns)
-    hint = f'rename a column (`[columns] {name} = "{match or "…"}"`), or set it under `[defaults]`'
+    hint = f"{how_to_name(name, columns)}, or set it under `[defaults]`"
     message = f"`{evaluator}` needs the column `{name}`, which the dataset lacks"
     return Problem("E517", message, f"{hint}. The dataset has {quoted(sorted(columns))}")
+
+
+def how_to_name(name: str, columns: Collection[str]) -> str:
+    """Return the advice for a dataset whose column `name` may have another name."""
+    usual = (each for each in sorted(columns) if each.casefold() in _OTHER_NAMES.get(name, ()))
+    others = [each for each in columns if each not in (ANSWER, "query")]
+    column = next(usual, None) or nearest(name, others) or "…"
+    option = shell_word(f"{name}={column}")
+    return f'name the column: `score --column {option}`, or `[columns] {name} = "{column}"`'
 
 
 def template_fault(template: str, available: RunInputs) -> Problem | None:
@@ -184,6 +198,8 @@ def template_fault(template: str, available: RunInputs) -> Problem | None:
         return Problem("E514", f"a target supplies no `{head}`", suggest(head, SAMPLE_FIELDS))
     if scope == "item" and available.columns is not None and head not in available.columns:
         hint = suggest(head, available.columns)
+        if head == "query":
+            hint = f"{how_to_name(head, available.columns)}. Or {hint}"
         if available.target and head in ANSWER_INPUTS:
             hint = "use `{{sample.output_text}}` for the target's answer"
         return Problem("E514", f"`{template}` names no column", hint)

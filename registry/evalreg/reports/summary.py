@@ -1,6 +1,6 @@
 """A run's summary as the Python API returns it, ready for a test or a notebook."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import orjson
@@ -12,7 +12,7 @@ from evalreg.reports.selection import dataset_row, select
 from evalreg.results.result import outcome_of
 from evalreg.store import summary
 from evalreg.store.saved_records import results_of
-from evalreg.text import inert
+from evalreg.text import count, inert
 
 
 class Summary(summary.Summary):
@@ -21,6 +21,28 @@ class Summary(summary.Summary):
     @classmethod
     def of(cls, figures: summary.Summary) -> Self:
         return cls(**vars(figures))
+
+    def __repr__(self) -> str:
+        from evalreg.reports import wording
+
+        rows, grounds = count(self.rows, "row"), wording.grounds(self)
+        return f"<Summary of {self.suite!r}, {rows}: {wording.verdict(self)}, {grounds}>"
+
+    def _repr_html_(self) -> str:
+        """Return what a notebook shows: the verdict, each measure, and the gates that failed."""
+        from html import escape
+
+        from evalreg.reports import tables
+
+        def row(tag: str, cells: Iterable[str]) -> str:
+            return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+
+        parts = [f"<p>{escape(line)}</p>" for line in (repr(self)[1:-1], *self.problems)]
+        for whole in (tables.headline(self), tables.failed_gates(self, 5)):
+            if (table := whole.without_empty_columns()).lines:
+                body = "".join(row("td", line.cells) for line in table.lines)
+                parts.append(f"<table>{row('th', table.columns)}{body}</table>{escape(table.note)}")
+        return "\n".join(parts)
 
     def check(self) -> None:
         """Unless the run passed, raise `AssertionError` with its failed gates and their rows."""

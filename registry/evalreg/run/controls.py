@@ -109,7 +109,7 @@ class _Grading:
     ) -> None:
         self._context, self._suite, self._limits = context, suite, limits
         self._request = replace(request, answers=None)
-        self._evaluators = working_evaluators(context, suite)
+        self._evaluators = working_evaluators(context, suite, request.evaluators)
         self.answers = _stored_answers(context, self._request, suite, self._evaluators)
         if suite.target:
             self.answers |= _earlier_answers(context, request, suite, suite.target)

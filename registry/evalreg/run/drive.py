@@ -84,8 +84,6 @@ def plan(context: Context, request: RunRequest) -> Run:
 
         resumed = runs.find(request.resume)
         request = request.continuing(saved_request(resumed, request), context.root)
-    if request.suite is None:
-        raise EvalregError("there is no suite to run", "name one, or a run with `--resume`")
     suite, answers_from = select(context.root, request.suite, request), None
     suite.refuse_row_options(baseline=request.baseline, answers=request.answers)
     if request.answers is not None:

@@ -55,7 +55,7 @@ def dry_run(context: Context, request: RunRequest, *, publish: bool) -> DryRun:
         if in_project and not publish:
             evaluators = offline_evaluators(context.root, suite, context.lock)
         else:
-            evaluators = working_evaluators(context, suite, offline=True)
+            evaluators = working_evaluators(context, suite, request.evaluators, offline=True)
         run = stack.enter_context(
             prepare(suite, evaluators, request, context.judge_name, context.project)
         )

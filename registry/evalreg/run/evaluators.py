@@ -1,7 +1,7 @@
 """Finding a suite's evaluators: in their folders, in the lockfile, or in the project."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +17,7 @@ from evalreg.kinds import define
 from evalreg.kinds.endpoint import ignored_mappings
 from evalreg.listener import Listener
 from evalreg.lock import Lock
+from evalreg.run.given_evaluators import find_given
 from evalreg.source import published
 from evalreg.source.call_checks import WRONG_CALL_TYPE
 from evalreg.source.folders import Source, ValidationReport, folder_names, load
@@ -28,23 +29,28 @@ from evalreg.suite.spec import SuiteSpec, under
 _BLIND = frozenset({SWAPPED, WRONG_CALL_TYPE})
 
 
-def working_evaluators(context: Context, suite: SuiteSpec, *, offline: bool = False) -> Evaluators:
+def working_evaluators(
+    context: Context, suite: SuiteSpec, references: Sequence[str] = (), *, offline: bool = False
+) -> Evaluators:
     """Take each evaluator from its folder, or else as it is pinned. This is what `score` grades.
 
-    If `offline`, a pin that has not been fetched before stays without its content.
+    `references` are those of `--with`. If `offline`, a pin that has not been fetched before stays
+    without its content.
     """
-    lock, folders = context.lock, _load(context.root, suite.evaluators)
+    lock, given = context.lock, find_given(context, references)
+    folders = _load(context.root, set(suite.evaluators) - given.evaluators.keys())
     # Those that `--only` left out need not work.
     own = _load(context.root, suite.left_out_evaluators).sources | folders.valid()
-    found = {name: _as_pinned(source, lock) for name, source in own.items()}
+    found = {name: _as_pinned(source, lock) for name, source in own.items()} | given.evaluators
+    folders = replace(folders, sources=folders.sources | given.sources)
     pins = pins_of(suite, lock.with_pins(each.pin for each in found.values()))
-    others = {name: pin for name, pin in pins.items() if name not in own}
+    others = {name: pin for name, pin in pins.items() if name not in found}
     if offline:
         found |= _known_offline(context.root, lock, others)
     else:
         found |= cached_evaluators(context, others.values())
     _check(suite, found, folders, context.listener)
-    left_out = set(suite.left_out_evaluators) - own.keys()
+    left_out = set(suite.left_out_evaluators) - found.keys()
     return _known_offline(context.root, lock, left_out) | found
 
 

@@ -10,11 +10,12 @@ from evalreg.release.plan import Plan
 from evalreg.run.calling import open_caller
 from evalreg.run.local import grade_locally
 from evalreg.run.preflight import check_local_judge
-from evalreg.run.prepare import PreparedRun, load_suite, prepare
+from evalreg.run.prepare import PreparedRun, prepare
 from evalreg.run.recorder import record
 from evalreg.run.request import RunRequest
 from evalreg.run.sources.saved import SavedRows, save_rows
 from evalreg.run.sources.target import AnsweredRows
+from evalreg.run.suites import load_suite
 from evalreg.scratch import scratch_folder
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.summary import Comparison

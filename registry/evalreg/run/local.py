@@ -64,4 +64,6 @@ def grader_of(context: Context, binding: Binding, criterion: Criterion) -> Grade
     name = criterion.pin.name
     definition = binding.evaluators[name].definition
     assert definition is not None
-    return Grader(criterion, definition, context.root / EVALUATORS / name)
+    return Grader(
+        criterion, definition, context.root / EVALUATORS / name, binding.evaluators[name].origins
+    )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -17,9 +16,10 @@ from evalreg.errors import EvalregError, InputError
 from evalreg.kinds.mapping import RunInputs
 from evalreg.results.slices import check_groups
 from evalreg.run.inputs import inputs_of
-from evalreg.run.request import MAX_TRIALS, RunRequest
+from evalreg.run.request import MAX_TRIALS, GivenSuite, RunRequest
 from evalreg.run.sources.base import RowSource
 from evalreg.run.sources.dataset import DatasetRows, RegisteredRows, locate
+from evalreg.run.suites import requested_suite
 from evalreg.scratch import scratch_folder
 from evalreg.suite.binding import Binding, bind
 from evalreg.suite.columns import absent_columns, shape_of
@@ -49,17 +49,9 @@ class PreparedRun:
         return any(criterion.judge for criterion in self.binding.criteria)
 
 
-def load_suite(root: Path, suite: str | os.PathLike[str] | SuiteSpec) -> SuiteSpec:
-    """Return the suite. A relative path is from the current folder, or else from `root`."""
-    if isinstance(suite, SuiteSpec):
-        return suite
-    from_root = not Path(suite).exists() and (root / suite).exists()
-    return SuiteSpec.load(root / suite if from_root else suite)
-
-
-def select(root: Path, suite: str | os.PathLike[str] | SuiteSpec, chosen: RunRequest) -> SuiteSpec:
+def select(root: Path, suite: GivenSuite | SuiteSpec | None, chosen: RunRequest) -> SuiteSpec:
     """Return the suite as one run uses it."""
-    selected = load_suite(root, suite).only(chosen.only)
+    selected = requested_suite(root, suite, chosen).only(chosen.only)
     selected.refuse_row_options(limit=chosen.limit, dataset=chosen.dataset, trials=chosen.trials)
     if chosen.dataset is not None:
         selected = selected.on_rows()

@@ -24,6 +24,8 @@ MAX_TRIALS = 1000
 
 Command = Literal["score", "run", "monitor"]
 PathLike = str | os.PathLike[str]
+#: A suite's path, or a dict with the keys of its file.
+GivenSuite = PathLike | Mapping[str, Any]
 _PATHS = ("suite", "dataset", "baseline", "answers")
 _TARGETS = ("target", "callable", "agent", "model")
 
@@ -56,6 +58,13 @@ class RunOptions(TypedDict, total=False):
     baseline: PathLike | None
 
 
+class ScoreOptions(RunOptions, total=False):
+    """With the keywords that only `score` has: its `--with` and its `--column`."""
+
+    evaluators: PathLike | Sequence[PathLike]
+    columns: Mapping[str, str] | None
+
+
 @dataclass(frozen=True)
 class RunRequest:
     """A command with its suite and options. The fields of type `Any` may hold Python objects."""
@@ -83,6 +92,10 @@ class RunRequest:
     out: str | None = None
     baseline: str | None = None
     retries: int = DEFAULT_RETRIES
+    #: What `--with` names. Each is a further criterion.
+    evaluators: tuple[str, ...] = ()
+    #: Further entries of the suite's `[columns]`.
+    columns: dict[str, str] | None = None
     #: In a saved request: the fields whose values could not be saved.
     unsaved: list[str] = field(default_factory=list)
 
@@ -90,7 +103,9 @@ class RunRequest:
     def of(cls, command: Command, suite: object, **options: Any) -> Self:
         """Return the request for the keywords of the Python API."""
         given = {n: os.fspath(v) if isinstance(v, os.PathLike) else v for n, v in options.items()}
-        only = given.pop("only", ())
+        only, named = given.pop("only", ()), given.pop("evaluators", ())
+        given["evaluators"] = (named,) if isinstance(named, str) else tuple(map(os.fspath, named))
+        given["columns"] = dict(given.get("columns") or {}) or None
         return cls(command, suite, (only,) if isinstance(only, str) else tuple(only), **given)
 
     @property
@@ -122,9 +137,17 @@ class RunRequest:
     def _with_paths(self, change: Callable[[str], str]) -> Self:
         given = {name: getattr(self, name) for name in _PATHS}
         paths: dict[str, Any] = {n: change(v) for n, v in given.items() if isinstance(v, str)}
-        file, _, function = (self.callable or "").rpartition(":")
-        if file.endswith(".py"):
-            paths["callable"] = f"{change(file)}:{function}"
+
+        def with_file(reference: str) -> str:
+            """Change the path in `app.py:respond`, `exact.py` or `checks/exact`, and no name."""
+            file, _, member = reference.rpartition(":")
+            if file.endswith(".py"):
+                return f"{change(file)}:{member}"
+            is_path = reference.endswith(".py") or os.path.dirname(reference)
+            return change(reference) if is_path else reference
+
+        paths["callable"] = self.callable and with_file(self.callable)
+        paths["evaluators"] = tuple(map(with_file, self.evaluators))
         return replace(self, **paths)
 
 

@@ -26,7 +26,7 @@ def score(context: Context, request: RunRequest, limits: Limits | None) -> Summa
             from evalreg.run.sources.red_team import RedTeam
 
             raise EvalregError(*RedTeam.needs_project)
-        return grade(run, working_evaluators(context, run.suite), limits)
+        return grade(run, working_evaluators(context, run.suite, run.request.evaluators), limits)
 
 
 def grade(

@@ -9,7 +9,7 @@ from evalreg.context import Context
 from evalreg.definition import Json
 from evalreg.errors import EvalregError
 from evalreg.run.calling import open_caller
-from evalreg.run.prepare import load_suite
+from evalreg.run.suites import load_suite
 from evalreg.simulation.dataset import Simulation, check_destination, write_dataset
 from evalreg.simulation.play import Player, Script
 from evalreg.simulation.probes import Probe, build_probes

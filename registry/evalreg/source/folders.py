@@ -69,7 +69,10 @@ def load(root: Path, names: Sequence[str] = (), tolerated: Sequence[str] = ()) -
 
     Raises `EvalregError` for a name that has no folder.
     """
-    tree = Tree(root)
+    return load_from(Tree(root), names, tolerated)
+
+
+def load_from(tree: Tree, names: Sequence[str], tolerated: Sequence[str] = ()) -> ValidationReport:
     known = _names(tree)
     for name in sorted(set(names).difference(known)):
         hint = suggest(name, known) if known else f"create it with `evalreg new {name}`"

@@ -42,6 +42,7 @@ Types = dict[str, set[str]]
 class LoneFile:
     """The files of the folder, and where each of the user's own came from."""
 
+    path: Path
     files: dict[str, str]
     origins: dict[str, Path]
 
@@ -232,7 +233,7 @@ def _folder(program: Program, types: Types, required: set[str], settings: Json) 
         SCHEMA_FILE: json.dumps(schema, indent=2, ensure_ascii=False) + "\n",
         SETTINGS_FILE: tomli_w.dumps(described | {"bundle": _BUNDLE} | settings),
     }
-    return LoneFile(files, {each.file: each.path for each in program.modules})
+    return LoneFile(program.entry.path, files, {each.file: each.path for each in program.modules})
 
 
 def _column(name: str, found: set[str]) -> Json:

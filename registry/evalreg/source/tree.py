@@ -13,8 +13,8 @@ LIBRARY = "_lib"
 class Tree:
     """The `evaluators/` folder. Letter case counts, so a bundle is the same on every system."""
 
-    def __init__(self, root: Path) -> None:
-        self.path = root / EVALUATORS
+    def __init__(self, root: Path, folder: str = EVALUATORS) -> None:
+        self.path = root / folder
         self._listings: dict[Path, dict[str, os.DirEntry[str]]] = {}
         self._shared: dict[str, Module | None] = {}
 

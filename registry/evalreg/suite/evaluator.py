@@ -1,8 +1,9 @@
 """All that a run knows of one evaluator."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 from evalreg.definition import Definition, Pin
 from evalreg.suite.reads import Reads, reads_of
@@ -14,6 +15,8 @@ class Evaluator:
 
     pin: Pin
     definition: Definition | None = None
+    #: Where each file of its code is, if that is not in `evaluators/`.
+    origins: Mapping[str, Path] = field(default_factory=dict)
 
     @cached_property
     def reads(self) -> Reads | None:

@@ -5,6 +5,7 @@ import copy
 import inspect
 import time
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -18,7 +19,7 @@ from evalreg.reply.returned import read_return
 from evalreg.suite.target import DEFAULT_TIMEOUT, TargetError
 from evalreg.targets.faults import UnreadableReturnError, failure_of
 from evalreg.targets.loading import import_function
-from evalreg.targets.loops import OURS, THEIRS, in_thread
+from evalreg.targets.loops import OURS, in_thread, target_starter
 from evalreg.targets.working_folder import WorkingFolder
 
 
@@ -42,6 +43,7 @@ class Function:
     ) -> None:
         self._function, self._timeout = function, timeout
         self._folder = folder or WorkingFolder()
+        self._start: Callable[[Any], Future[_Outcome]] = target_starter()
         self._signature = _signature_with_row(function)
         self.takes_row = self._signature is not None
         self._is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
@@ -85,10 +87,10 @@ class Function:
 
     async def _call(self, call: Callable[[], Any]) -> _Outcome:
         if self._is_async:
-            return await asyncio.wrap_future(THEIRS.start(_awaited(call)))
+            return await asyncio.wrap_future(self._start(_awaited(call)))
         outcome = await in_thread(_called, call)
         if inspect.isawaitable(outcome.returned):
-            rest = await asyncio.wrap_future(THEIRS.start(_awaited(lambda: outcome.returned)))
+            rest = await asyncio.wrap_future(self._start(_awaited(lambda: outcome.returned)))
             return replace(rest, seconds=outcome.seconds + rest.seconds)
         return outcome
 

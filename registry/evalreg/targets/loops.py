@@ -6,6 +6,8 @@ import sys
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
+from contextvars import ContextVar
+from functools import partial
 from typing import Any, TypeVar
 
 from evalreg.pool import Pool
@@ -45,6 +47,14 @@ OURS = Loop("evalreg-calls")
 #: Runs the team's coroutines. There is one, since an async client belongs to the loop that first
 #: used it. It is not ours, so that a coroutine which blocks cannot hold up a timeout or a save.
 THEIRS = Loop("evalreg-target")
+#: Takes the place of `THEIRS` within `score_async`.
+CALLERS_LOOP: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("loop", default=None)
+
+
+def target_starter() -> Callable[[Coroutine[Any, Any, T]], Future[T]]:
+    """Return what starts the team's coroutines: on the loop that is theirs in this run."""
+    loop = CALLERS_LOOP.get()
+    return partial(asyncio.run_coroutine_threadsafe, loop=loop) if loop else THEIRS.start
 
 
 async def in_thread(function: Callable[..., T], *arguments: Any) -> T:

@@ -1,9 +1,11 @@
 """A worker's traceback, as the evaluator's author should read it."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from evalreg.definition import Definition
+from evalreg.diagnostics import display
 from evalreg.grading.code.worker import FILENAME
 from evalreg.source.adapter import AUTHORS_GRADE
 from evalreg.source.bundle import origin
@@ -18,7 +20,9 @@ _INSTALL = (
 )
 
 
-def explained(error: str, definition: Definition, folder: Path | None) -> str:
+def explained(
+    error: str, definition: Definition, folder: Path | None, origins: Mapping[str, Path]
+) -> str:
     """Return the error with the author's files and lines in place of the bundle's."""
     own = f"{EVALUATORS}/{definition.name}"
     library = own if folder and (folder / LIBRARY).is_dir() else EVALUATORS
@@ -26,7 +30,8 @@ def explained(error: str, definition: Definition, folder: Path | None) -> str:
     def place(frame: re.Match[str]) -> str:
         if found := origin(definition.body.get("code_text") or "", int(frame[1])):
             home = library if found[0].startswith(f"{LIBRARY}/") else own
-            return f'  File "{home}/{found[0]}", line {found[1]}{frame[2]}'
+            file = display(origins[found[0]]) if found[0] in origins else f"{home}/{found[0]}"
+            return f'  File "{file}", line {found[1]}{frame[2]}'
         # A frame of ours says nothing, unless the fault is there, as a class's missing key is.
         is_innermost = not error.startswith("  ", frame.end())
         return f'  File "<evalreg adapter>"{frame[2]}' if is_innermost else ""

@@ -1,0 +1,56 @@
+"""`score` for a caller that has an event loop: the run gets a thread, and the target that loop."""
+
+import asyncio
+from concurrent.futures import CancelledError
+from contextlib import closing, suppress
+
+from evalreg.context import Context
+from evalreg.diagnostics import Diagnostic
+from evalreg.grading.scorer import Limits
+from evalreg.listener import Listener
+from evalreg.run.request import RunRequest
+from evalreg.run.score import score
+from evalreg.store.summary import Summary
+from evalreg.targets.loops import CALLERS_LOOP, OURS
+
+
+class _Cancellable(Listener):
+    """Passes everything on, and once it is cancelled, ends the run at its next sign of progress."""
+
+    def __init__(self, listener: Listener) -> None:
+        self._listener, self.is_cancelled = listener, False
+
+    def note(self, message: str) -> None:
+        self._listener.note(message)
+
+    def warn(self, warning: Diagnostic) -> None:
+        self._listener.warn(warning)
+
+    def progress(self, task: str, done: int, total: int | None) -> None:
+        if self.is_cancelled:
+            raise CancelledError
+        self._listener.progress(task, done, total)
+
+
+async def score_async(context: Context, request: RunRequest, limits: Limits | None) -> Summary:
+    """If this is cancelled, no more calls start, and those in flight are saved for a resume."""
+    loop, listener = asyncio.get_running_loop(), _Cancellable(context.listener)
+
+    def work() -> Summary:
+        token = CALLERS_LOOP.set(loop)
+        try:
+            # Runs that are awaited together share no connection.
+            with closing(Context(context.config, context.environment, listener)) as own:
+                return score(own, request, limits)
+        finally:
+            CALLERS_LOOP.reset(token)
+
+    # The loop's own executor stays free for the target, which needs it even to look up a host.
+    running = asyncio.wrap_future(OURS.threads.submit(work))
+    try:
+        return await asyncio.shield(running)
+    except asyncio.CancelledError:
+        listener.is_cancelled = True
+        with suppress(Exception):
+            await running
+        raise
