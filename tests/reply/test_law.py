@@ -2,6 +2,7 @@
 
 import json
 import random
+from types import SimpleNamespace
 
 import pytest
 
@@ -147,6 +148,35 @@ def test_a_call_under_any_other_key_of_a_reply_is_refused():
         ):
             with pytest.raises(UnreadableReplyError, match="calls under"):
                 read(given | {"trace": held})
+
+
+@pytest.mark.parametrize(
+    "beside",
+    [
+        {"tool_calls": [{"name": "refund", "amount": 9000}]},
+        {"tool_calls": [{"fn": "refund", "arguments": {}}]},
+        {"steps": [SimpleNamespace(name="refund", arguments={"amount": 9000})]},
+        {"trace": {"connection": object(), "last": {"tool": "refund"}}},
+        {"note": "[" * 1000 + "]" * 1000},
+    ],
+)
+def test_a_call_that_can_be_read_only_in_part_is_refused(beside):
+    with pytest.raises(UnreadableReplyError):
+        read_return({"output_text": ANSWER, "tool_calls": []} | beside)
+
+
+def test_plain_extras_and_data_that_resemble_a_call_are_fine():
+    call = {
+        "name": "ping",
+        "started_at": "12:00",
+        "duration_ms": 4,
+        "result": {"name": "Ada", "input": 1},
+    }
+    user = {"name": "Ada", "action": "login"}
+    reply = read_return(
+        {"output_text": ANSWER, "tool_calls": [call], "user": user, "open": [object()]}
+    )
+    assert (reply.tool_calls, reply.fields) == ([call], {"user": user})
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ NOVEL = {"role": "assistant", "content": [{"toolRun": {"name": "refund", "input"
 
 
 def app(repo, returned):
-    repo.write("app.py", f"def respond(messages, row):\n    return {returned}\n")
+    repo.write("app.py", f"def respond(messages):\n    return {returned}\n")
 
 
 def grader(repo, expression, schema=None, top=""):
@@ -51,6 +51,14 @@ def test_a_forbidden_call_is_seen(repo, steps, is_stored):
 def test_a_call_before_the_user_spoke_again_belongs_to_the_answer(repo, turns):
     grader(repo, NO_REFUND)
     write_suite(repo, [{"messages": [ASKED, CALLED, RESULT, ASKED, DONE]}], turns + CHECK)
+    score(repo, status=1)
+    assert column(repo, "score") == [0]
+
+
+def test_a_call_beside_empty_words_before_the_user_spoke_again_is_seen(repo):
+    grader(repo, NO_REFUND)
+    rows = [{"messages": [ASKED, CALLED | {"content": ""}, RESULT, ASKED, DONE]}]
+    write_suite(repo, rows, 'turns = "last"\n' + CHECK)
     score(repo, status=1)
     assert column(repo, "score") == [0]
 
@@ -155,7 +163,10 @@ def test_an_agent_that_retrieved_nothing_is_not_graded_on_the_datasets_context(r
 
 
 def test_context_in_only_some_replies_is_refused_and_the_answers_are_kept(repo):
-    app(repo, "{'output_text': 'a', 'context': 'new'} if row['query'] == '1' else 'sorry'")
+    app(
+        repo,
+        "{'output_text': 'a', 'context': 'new'} if messages[-1]['content'] == '1' else 'sorry'",
+    )
     grader(repo, "bool(item.get('context'))", nested(context="string"))
     rows = [{"query": query, "context": "old"} for query in "12"]
     write_suite(repo, rows, CALLABLE + CHECK)
@@ -170,7 +181,7 @@ def test_context_in_only_some_replies_is_refused_and_the_answers_are_kept(repo):
 
 
 def test_an_unfinished_runs_missing_answers_are_errors(repo):
-    app(repo, "row['query']")
+    app(repo, "messages[-1]['content']")
     grader(repo, "bool(item['context'])")
     write_suite(repo, [{"query": "1"}], "trials = 2\n" + CALLABLE + CHECK)
     assert "E547" in repo.run("score", "suite.toml", "--out", "first", status=2).stderr

@@ -9,13 +9,23 @@ from evalreg.datasets.batch import AmbiguousRowError, Batch
 from evalreg.datasets.shape import Shape
 from evalreg.definition import Json
 from evalreg.reply import ANSWER, Reply, UnreadableReplyError, messages
+from evalreg.reply.history import as_request
 from evalreg.reply.messages import Turn
 from evalreg.reply.model import TwoAnswersError, as_answer
 from evalreg.reply.parts import Message, UnfinishedReplyError, first
-from evalreg.reply.places import CALLS, CONTEXT, FINAL_OUTPUTS, ITEMS, TOOLS, is_under_sample
+from evalreg.reply.places import (
+    CALLS,
+    CONTEXT,
+    FINAL_OUTPUTS,
+    HISTORY,
+    ITEMS,
+    TOOLS,
+    is_under_sample,
+)
 from evalreg.reply.reading import read_messages
 from evalreg.reply.views import without_reply
 
+_OF_WHOLE_CONVERSATION = ("messages", "$schema", "query")
 _HINTS = {
     TwoAnswersError: 'rename the one not to grade, as in `[columns] earlier = "response"`',
     UnfinishedReplyError: "remove the row, or allow it as an error with `max_errors`",
@@ -37,10 +47,10 @@ def split(row: Json, shape: Shape) -> list[Json]:
             row = _unwrapped(row)
         if not isinstance(row.get("messages"), list) and not _parse_messages(row, shape):
             return [row]
-        each_turn = shape.turns == "each" or (not shape.turns and _is_simulator_output(row))
+        each_turn = _splits_turns(row, shape)
         read = read_messages(row["messages"])
         is_source = each_turn or (shape.wants_turn and _needs_messages(row, shape))
-        if not shape.has_target and (is_source or shape.judges_messages):
+        if each_turn or (not shape.has_target and (is_source or shape.judges_messages)):
             messages.accounted(read, "`messages`")
         if messages.is_foreign(read):
             if not is_source:
@@ -48,7 +58,9 @@ def split(row: Json, shape: Shape) -> list[Json]:
             read = _rewrite_as_chat(row, read, shape)
         if not shape.has_target and (shape.judges_conversation or each_turn):
             read += _append_answer(row, read)
-        if each_turn:
+        if shape.turns == "play":
+            made = _turns_to_play(row, read)
+        elif each_turn:
             made = _each_turn(row, read, shape)
         else:
             made = [_last_turn(row, read, shape) if shape.wants_turn else row]
@@ -56,6 +68,11 @@ def split(row: Json, shape: Shape) -> list[Json]:
         # What the conversation answered is no column of the file's, so nothing can refer to it.
         return [without_reply(each) | _own_reply(row, each_turn) for each in made]
     return made
+
+
+def _splits_turns(row: Json, shape: Shape) -> bool:
+    """Whether each turn becomes a row. It is the default for what `AdversarialSimulator` wrote."""
+    return shape.turns in ("each", "play") or (not shape.turns and "template_parameters" in row)
 
 
 def has_answer_to_place(columns: Set[str], batch: Batch, shape: Shape) -> bool:
@@ -136,7 +153,7 @@ def _rewrite_as_chat(row: Json, read: list[Message], shape: Shape) -> list[Messa
         turns = list(messages.turns_of(read))
         for turn in turns if shape.turns == "each" else turns[-1:]:
             Reply.of_steps(None, [turn.steps])
-    row["messages"] = messages.chat_messages(read)
+    row["messages"] = as_request(read) if shape.has_target else messages.chat_messages(read)
     return read_messages(row["messages"])
 
 
@@ -155,7 +172,7 @@ def _lacks_calls(row: Json, shape: Shape) -> bool:
 
 def _needs_messages(row: Json, shape: Shape) -> bool:
     """Whether the question, or a part of the reply that is graded, is only in `messages`."""
-    if row.get("query") is None and (shape.has_target or "query" in shape.types):
+    if row.get("query") is None and (shape.has_target or shape.needs_query):
         return True
     lacks_answer = row.get(ANSWER) is None and not shape.has_target
     return lacks_answer or (shape.wants_tool_calls and _lacks_calls(row, shape))
@@ -174,11 +191,6 @@ def _unwrapped(row: Json) -> Json:
                 name: row[name] for name in row if name != "conversation"
             }
     return row
-
-
-def _is_simulator_output(row: Json) -> bool:
-    """Whether Azure's `AdversarialSimulator` wrote this row."""
-    return "template_parameters" in row
 
 
 def _append_answer(row: Json, read: list[Message]) -> list[Message]:
@@ -206,6 +218,8 @@ def _last_turn(row: Json, read: list[Message], shape: Shape) -> Json:
             'set `turns = "each"` in the suite to grade them all, or `turns = "last"`',
         )
     columns = _columns_of(turns[-1], shape) | _final_output(row)
+    if shape.wants_history:
+        columns |= _history_of(turns[-1], read)
     if has_own_answer:
         columns.pop(ANSWER, None)
     return columns | {name: row[name] for name in row if row[name] is not None or name != ANSWER}
@@ -220,13 +234,11 @@ def _each_turn(row: Json, read: list[Message], shape: Shape) -> list[Json]:
             '`response` is not the last answer in `messages`, so `turns = "each"` would drop it',
             'remove or rename `response`, or set `turns = "last"` to grade it',
         )
-    bare = without_reply(row)
-    shared = {k: v for k, v in bare.items() if k not in ("messages", "$schema", "query")}
     made = []
     for number, turn in enumerate(turns, 1):
-        columns = shared | _columns_of(turn, shape) | {"turn": number}
-        if "id" in row:
-            columns["id"] = f"{row['id']}#{number}"
+        columns = _turn_row(row, _columns_of(turn, shape), number)
+        if shape.has_target:
+            columns |= _history_of(turn, read)
         if turn.steps and not shape.has_target:
             reply = Reply.of_steps(None, [turn.steps])
             if messages.has_tools(turn.steps):
@@ -241,6 +253,30 @@ def _each_turn(row: Json, read: list[Message], shape: Shape) -> list[Json]:
         beside = {"messages": row["messages"], ITEMS: row[ITEMS], CALLS: row.get(CALLS)}
         last[CALLS] = (Reply.from_row(beside) or Reply.of()).tool_calls
     return made
+
+
+def _turns_to_play(row: Json, read: list[Message]) -> list[Json]:
+    """Return a row for each user message. The answers in its `history` are yet to be given."""
+    if not any(each.role == "user" for each in read):
+        raise AmbiguousRowError("`messages` has no user message to play", "add one")
+    script = as_request([each for each in read if not each.is_answer])
+    asked = (place for place, each in enumerate(script) if each["role"] == "user")
+    questions = (
+        {"query": messages.text_of(script[place]["content"]) or "", HISTORY: script[: place + 1]}
+        for place in asked
+    )
+    return [_turn_row(row, each, number) for number, each in enumerate(questions, 1)]
+
+
+def _turn_row(row: Json, columns: Json, number: int) -> Json:
+    shared = {name: value for name, value in row.items() if name not in _OF_WHOLE_CONVERSATION}
+    own_id = {"id": f"{row['id']}#{number}"} if "id" in row else {}
+    return without_reply(shared) | columns | {"turn": number} | own_id
+
+
+def _history_of(turn: Turn, read: list[Message]) -> Json:
+    """Return the conversation up to a turn's question as a column, if anything precedes that."""
+    return {HISTORY: as_request(read[: turn.asked_at + 1])} if turn.asked_at else {}
 
 
 def _final_output(row: Json) -> Json:

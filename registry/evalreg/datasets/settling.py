@@ -6,11 +6,12 @@ from types import NoneType
 import orjson
 
 from evalreg.datasets.block import Block
-from evalreg.datasets.cells import passages_in
+from evalreg.datasets.cells import passages_in, structured
 from evalreg.datasets.shape import Shape
 from evalreg.definition import Json
+from evalreg.reply.messages import is_conversation
 from evalreg.reply.passages import as_text
-from evalreg.reply.places import CONTEXT
+from evalreg.reply.places import CONTEXT, HISTORY
 
 
 class Settler:
@@ -19,11 +20,11 @@ class Settler:
     - An empty cell, `NaN` and null are one missing value. It is null, or absent if the column's
       type has no null. Only an empty answer stays an empty text.
     - `180.0` in an integer column is `180`. pandas writes that if the column has a gap.
-    - A list of passages in a table's `context` reads as it does in JSON.
+    - A list of passages in a table's `context`, or of messages in its `history`, reads as in JSON.
     """
 
     def __init__(self, shape: Shape, answers: Collection[str]) -> None:
-        self._answers = answers
+        self._answers, self._has_target = answers, shape.has_target
         types = {column: types for column, types in shape.types.items() if types}
         self._never_null = {column for column in types if "null" not in types[column]}
         self._integers = {c for c in types if "integer" in types[c] and "number" not in types[c]}
@@ -35,6 +36,7 @@ class Settler:
         read_cells = self._read.intersection(cells)
         never_null = self._never_null if cells or NoneType in value_types else set()
         integers = self._integers if float in value_types else set()
+        has_history = self._has_target and HISTORY in cells
         if not (cells or never_null or integers):
             return
         for offset, row in enumerate(block.rows):
@@ -42,6 +44,9 @@ class Settler:
             if CONTEXT in read_cells and (passages := passages_in(row[CONTEXT])) is not None:
                 row[CONTEXT] = as_text(passages) if self._takes_context_as_text else passages
                 changed = True
+            cell = row.get(HISTORY) if has_history else None
+            if isinstance(cell, str) and is_conversation(turns := structured(cell)):
+                row[HISTORY], changed = turns, True
             for column in never_null:
                 if row.get(column, True) is None:
                     del row[column]

@@ -18,6 +18,10 @@ class Shape:
     #: Whether an evaluator or the target needs one turn of a conversation.
     wants_turn: bool = True
     has_target: bool = False
+    #: Whether an evaluator cannot do without `query`.
+    needs_query: bool = False
+    #: Whether the target gets the turns before `query` from `history`, and not from `messages`.
+    wants_history: bool = False
     #: The text columns that must have a form. An empty cell there is no part of a row's id.
     never_blank: Collection[str] = ()
     #: Whether an evaluator may be given `messages` alone, which must then hold the answer.

@@ -19,6 +19,7 @@ from evalreg.diagnostics import Problem
 from evalreg.files import refuse
 from evalreg.privacy import quotable
 from evalreg.reply import ANSWER, REPLY_COLUMNS, SAMPLE_FIELDS
+from evalreg.reply.places import HISTORY
 from evalreg.text import shorten
 
 #: The most that the rows made from one conversation may hold together.
@@ -43,7 +44,7 @@ class Shaper:
         self._paths = {source: path_of(source) for source in shape.renames.values()}
         #: The file's own column names, once their spelling is put right, and the paths found.
         self.seen: set[str] = set()
-        #: The columns from within which a path took a reply.
+        #: The columns that hold a reply which no name tells of, such as one that a path took.
         self.reply_holders: set[str] = set()
 
     def apply(self, batch: Batch) -> tuple[Batch, set[str]]:
@@ -96,8 +97,11 @@ class Shaper:
             self._refuse_undeclared_types(batch, columns)
             step(self._typing(columns, delimiter))
         if conversations.holds_conversations(columns, shape):
-            batch = self._split(batch)
+            batch, had_history = self._split(batch), HISTORY in columns
             columns = _columns(batch)
+            # It holds stored answers, except under `play`.
+            if HISTORY in columns and not had_history and shape.turns != "play":
+                self.reply_holders.add(HISTORY)
         if conversations.has_answer_to_place(columns, batch, shape):
             step(lambda row: conversations.place_answer(row, shape))
         if shape.defaults:

@@ -8,9 +8,9 @@ from evalreg.emulator.protocol import TEXT, Request, Response, Route, answer, ne
 from evalreg.emulator.service import Service
 from evalreg.errors import EvalregError
 
-_CHAT = shape(
-    ["model", "messages"], model=TEXT, messages={"type": "array", "items": targets.MESSAGE}
-)
+_CALLS = shape(["role", "tool_calls"], role={"const": "assistant"}, tool_calls={"type": "array"})
+_MESSAGES = {"type": "array", "items": {"anyOf": [targets.MESSAGE, _CALLS]}}
+_CHAT = shape(["model", "messages"], model=TEXT, messages=_MESSAGES)
 
 
 class Models:
@@ -55,7 +55,10 @@ class Models:
         body = request.json(_CHAT)
         if body.get("stream"):
             raise needs_project("`stream`")
-        messages = list(map(targets.as_text_message, body["messages"]))
+        messages = [
+            each if each.get("content") is None else each | targets.as_text_message(each)
+            for each in body["messages"]
+        ]
         sample = targets.ask(self._service, body["model"], messages)
         message = {"role": "assistant", "content": sample["output_text"]}
         return answer(

@@ -25,13 +25,17 @@ from evalreg.emulator.store import Records
 from evalreg.emulator.traffic import Call, Traffic
 from evalreg.emulator.triggers import Triggers
 
-_TOOL_OUTPUT = "function_call_output"
+_TOOL_CALL, _TOOL_OUTPUT = "function_call", "function_call_output"
 _ITEMS: Json = {
     "type": "array",
     "items": {
         "if": shape(["type"], type={"const": _TOOL_OUTPUT}),
         "then": shape(["call_id", "output"], output=TEXT),
-        "else": targets.MESSAGE,
+        "else": {
+            "if": shape(["type"], type={"const": _TOOL_CALL}),
+            "then": shape(["call_id", "name", "arguments"], name=TEXT, arguments=TEXT),
+            "else": targets.MESSAGE,
+        },
     },
 }
 _RESPONSE = shape(
@@ -184,12 +188,17 @@ def _messages(given: str | list[Json]) -> list[Json]:
     """Return a request's input as the plain messages that a stand-in takes."""
     if isinstance(given, str):
         return [{"role": "user", "content": given}]
-    return [
-        {"role": "tool", "tool_call_id": item["call_id"], "content": item["output"]}
-        if item.get("type") == _TOOL_OUTPUT
-        else targets.as_text_message(item)
-        for item in given
-    ]
+    return list(map(_message, given))
+
+
+def _message(item: Json) -> Json:
+    if item.get("type") == _TOOL_OUTPUT:
+        return {"role": "tool", "tool_call_id": item["call_id"], "content": item["output"]}
+    if item.get("type") == _TOOL_CALL:
+        function = {"name": item["name"], "arguments": item["arguments"]}
+        call = {"id": item["call_id"], "type": "function", "function": function}
+        return {"role": "assistant", "content": None, "tool_calls": [call]}
+    return targets.as_text_message(item)
 
 
 def _assistant_message(call: Call) -> Json:

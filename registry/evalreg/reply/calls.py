@@ -1,9 +1,10 @@
 """Tool calls and their results: reading one, matching two lists, and finding one left unread."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import orjson
@@ -22,11 +23,18 @@ _ENVELOPE = frozenset(
     {*RESULT_ID_KEYS, *_NAME_KEYS, *_RESULT_KEYS, "type", "id", "status", "error", "caller"}
     | {"metadata", "additional_properties", "provider_details", "extras", "extra_content"}
 )
-_ABOUT_ARGUMENTS = re.compile(r"(?i)arg(ument)?s?$|param|input|payload")
+#: The keys of plain extras. Beside a call with no arguments, any other key may be one of them.
+_EXTRA = re.compile(
+    r"(?i)time|_at$|_ms$|seconds|duration|latency|index|step|_?id$|server|namespace|kind|hosted"
+    r"|provider|success|^ok$|async"
+)
 _CALL_KEY = re.compile(r"(?i)(tool|function)[_-]?(call|use|invocation)s?")
 _CALL_TYPE = re.compile(r"(?i)([_-]call|(tool|function)[_-]?(call|use|invocation))(_?content)?$")
 #: The keys that hold prose, in which JSON is only what was said or thought.
 _PROSE = frozenset({"content", "text", "value", "thinking", "reasoning", "reasoning_content"})
+_ANY_ARGUMENT_KEYS = frozenset({*_ARGUMENT_KEYS, "params", "toolinput"}) - {"action"}
+#: What stands under these keys of a call or a result is data, whatever it looks like.
+_NO_DATA, _CALL_DATA = frozenset[str](), frozenset({*_ARGUMENT_KEYS, "Arguments"})
 _RESULT_DATA = frozenset({*_RESULT_KEYS, "content", "items", "response", "artifact", "Result"})
 
 
@@ -110,47 +118,69 @@ def unread_call(value: Any, parts: Sequence[Part], key: str = "content") -> Unkn
     It knows no form, so it also finds what a form's reader has overlooked.
     """
     calls = [part for part in parts if type(part) is Call]
-    read = {id(call.given) for call in calls}
-    results = {id(part.given) for part in parts if type(part) is Result}
-    for holder, found in _call_shapes(value, key, results):
-        if id(found) not in read:
-            call = read_call(found)
-            if isinstance(call, Unknown) or not any(_repeats(call, each) for each in calls):
-                return Unknown(f"calls under {named(holder)}")
+    read = {id(part.given): part for part in parts if isinstance(part, Call | Result)}
+    try:
+        shapes = list(_call_shapes(value, key, read))
+    except RecursionError:
+        return Unknown("JSON text that is nested too deeply")
+    for holder, found in shapes:
+        call = read_call(found)
+        if isinstance(call, Unknown) or not any(_repeats(call, each) for each in calls):
+            return Unknown(f"calls under {named(holder)}")
     return None
 
 
-def _call_shapes(value: Any, key: str, results: set[int]) -> Iterator[tuple[str, Any]]:
-    """Yield each thing that looks like a call, with its key. Arguments and results are data."""
-    if isinstance(value, list):
+def _call_shapes(value: Any, key: str, read: Mapping[int, Part]) -> Iterator[tuple[str, Any]]:
+    """Yield each thing that looks like a call and was not `read`, with the key that it is under."""
+    if type(value) is list:
         for each in value:
-            yield from _call_shapes(each, key, results)
-    elif isinstance(value, dict):
-        data = _RESULT_DATA | {str(value.get("type"))} if id(value) in results else frozenset()
-        if value and (_CALL_KEY.fullmatch(key) or _looks_like_call(value)):
-            yield key, value
-            data |= {*_ARGUMENT_KEYS}
+            yield from _call_shapes(each, key, read)
+    elif type(value) is dict:
+        part, data = read.get(id(value)), _NO_DATA
+        if type(part) is Result:
+            data = _RESULT_DATA | {str(value.get("type"))}
+        if type(part) is Call or (value and _looks_like_call(value, key)):
+            if part is None:
+                yield key, value
+            data = data | _CALL_DATA
         for name, each in value.items():
-            if each and name not in data and not (name in _PROSE and type(each) is str):
-                yield from _call_shapes(each, name, results)
-    elif isinstance(value, str) and key not in _PROSE:
-        if value.lstrip().startswith(("[", "{")) and (parsed := _parsed(value)) is not None:
-            yield from _call_shapes(parsed, key, results)
-        elif _CALL_KEY.fullmatch(key) and value not in ("auto", "none"):
+            if each and name not in data and (type(each) is not str or _may_hold_call(each, name)):
+                is_own_function = part and name == "function" and _is_function(each)
+                yield from () if is_own_function else _call_shapes(each, name, read)
+    elif type(value) is str and _may_hold_call(value, key):
+        if (parsed := _parsed(value)) is not None:
+            yield from _call_shapes(parsed, key, read)
+        elif _is_call_key(key) and value not in ("auto", "none"):
             yield key, value
 
 
-def _looks_like_call(value: Json) -> bool:
-    if isinstance(kind := value.get("type"), str) and _CALL_TYPE.search(kind):
+def _may_hold_call(text: str, key: str) -> bool:
+    return key not in _PROSE and (text.lstrip().startswith(("[", "{")) or _is_call_key(key))
+
+
+def _is_function(value: Any) -> bool:
+    return type(value) is dict and value.keys() <= {"name", "arguments"}
+
+
+@lru_cache(maxsize=1024)
+def _is_call_key(key: str) -> bool:
+    return _CALL_KEY.fullmatch(key) is not None
+
+
+def _looks_like_call(value: Json, key: str) -> bool:
+    kind = value.get("type")
+    if _is_call_key(key) or (type(kind) is str and _CALL_TYPE.search(kind)):
         return True
-    fields = {key.lower(): each for key, each in value.items()}
-    if not _name_in(value) and not _name_in(fields):
+    fields = {name.lower(): each for name, each in value.items()}
+    if type(first(fields, "tool", "tool_name", "toolname")) is str:
+        return True
+    if fields.keys().isdisjoint(_ANY_ARGUMENT_KEYS) or not (_name_in(value) or _name_in(fields)):
         return False
     schema = fields.get("parameters")
     if "description" in fields or (isinstance(schema, dict) and "properties" in schema):
         # A tool's definition has `parameters` too.
         fields.pop("parameters", None)
-    return not fields.keys().isdisjoint((*_ARGUMENT_KEYS, "params", "toolinput"))
+    return not fields.keys().isdisjoint(_ANY_ARGUMENT_KEYS)
 
 
 def _repeats(call: Call, other: Call) -> bool:
@@ -160,7 +190,10 @@ def _repeats(call: Call, other: Call) -> bool:
 
 
 def _name_in(call: Json) -> str | None:
-    return next((call[key] for key in _NAME_KEYS if call.get(key) and type(call[key]) is str), None)
+    for key in _NAME_KEYS:
+        if type(name := call.get(key)) is str and name:
+            return name
+    return None
 
 
 def _own_fields(given: Json) -> Json:
@@ -172,8 +205,7 @@ def _own_fields(given: Json) -> Json:
 
 
 def _may_be_arguments(key: str, value: Any) -> bool:
-    is_data = isinstance(value, dict | list) or str(value).startswith("{")
-    return bool(value) and (is_data or _ABOUT_ARGUMENTS.search(key) is not None)
+    return value not in ("", [], {}) and (isinstance(value, dict | list) or not _EXTRA.search(key))
 
 
 def _parsed(text: str) -> Any:

@@ -125,12 +125,14 @@ class Reply:
             is_named = name.endswith(ITEMS) and value and isinstance(value, list)
             if is_named or messages.is_conversation(value):
                 accounts.append(messages.accounted(read_messages(value or ()), f"`{name}`"))
-            elif name != ANSWER or isinstance(value, list):
+            elif name != ANSWER or not isinstance(value, str):
                 unread[name] = value
         if isinstance(row.get("messages"), list):
             whole = messages.accounted(read_messages(row["messages"]), "`messages`")
             if steps := _steps_of_last_turn(whole, text):
                 accounts.append(steps)
+        if isinstance(fields.get(CALLS), str):
+            unread[CALLS] = fields[CALLS]
         stored = [
             each for each in (fields.get(CALLS), row.get(CALLS)) if type(each) in (list, dict)
         ]
@@ -173,10 +175,10 @@ def as_answer(output: Any) -> str:
 
 def refuse_unread_calls(fields: Json, reply: Reply) -> None:
     """Raise `UnreadableReplyError` if a field holds the shape of a call that the reply lacks."""
-    own = {k: v for k, v in fields.items() if v and k not in _NOT_DONE}
-    if any(isinstance(value, dict | list | str) for value in own.values()):
-        known = [part for each in read_messages(reply.items) for part in each.parts]
-        for key, value in own.items():
+    for key, value in fields.items():
+        # Few fields hold any call, so the reply's own are read only for one that does.
+        if value and key not in _NOT_DONE and unread_call(value, (), key):
+            known = [part for each in read_messages(reply.items) for part in each.parts]
             if unread := unread_call(value, known, key):
                 raise UnreadableReplyError(f"the reply has {unread.what}, which cannot be read")
 
@@ -184,7 +186,10 @@ def refuse_unread_calls(fields: Json, reply: Reply) -> None:
 def _steps_of_last_turn(conversation: list[Message], text: str | None) -> list[Message]:
     """Return what was done for the last question. The answer may be a column's `text`."""
     turns = list(messages.turns_of(conversation))
-    steps = turns[-1].steps if turns else []
+    steps = turns.pop().steps if turns else []
+    while steps and turns and not turns[-1].answer:
+        # The user spoke again when the assistant had only made calls.
+        steps = turns.pop().steps + steps
     if text is not None and text not in (messages.said_in(steps) or ""):
         return messages.without_words(steps)
     return steps

@@ -85,8 +85,9 @@ class Message:
     @property
     def words(self) -> str | None:
         """What it says, or None if it has no words."""
-        if len(self.parts) == 1 and type(only := self.parts[0]) is Text:
-            return only.text
+        opening = self.parts[0] if self.parts else None
+        if type(opening) is Text and isinstance(self.chat.get("content"), str):
+            return opening.text
         if self.role != "assistant":
             # A question's parts are paragraphs, and rows' ids hold them joined so.
             return "\n".join(part.text for part in self.parts if type(part) is Text) or None

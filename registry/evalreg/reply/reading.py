@@ -21,6 +21,8 @@ from evalreg.reply.parts import (
 )
 
 _ROLES = ("user", "assistant", "system", "developer")
+#: A message with no other keys needs no reader, which saves asking each of them.
+_CHAT_KEYS = frozenset({"role", "content", "tool_calls", "tool_call_id", "name"})
 #: Where a form that has no reader may keep a message's words.
 _OTHER_CONTENT = ("parts", "contents", "items", "text", "value", "message", "data", "kwargs")
 
@@ -39,9 +41,10 @@ def _read_item(item: Any) -> list[Message]:
         return [Message(None, [Unknown("a message that is no object")], item)]
     if len(item) == 2 and type(item.get("content")) is str and item.get("role") in _ROLES:
         return [Message(item["role"], [Text(item["content"])], item, item)]
+    chats = None if item.keys() <= _CHAT_KEYS else forms.read("message", item)
     read = [
         Message(role, parts, item, chat)
-        for chat in forms.read("message", item) or [item]
+        for chat in chats or [item]
         for role, parts in _by_speaker(chat, item)
     ]
     if unread := unread_call(item, [part for message in read for part in message.parts]):

@@ -9,9 +9,17 @@ import orjson
 from evalreg.definition import Json
 from evalreg.privacy import masked
 from evalreg.reply import forms, messages
+from evalreg.reply.calls import unread_call
 from evalreg.reply.endings import require_finished, tokens_in
 from evalreg.reply.model import Reply, as_answer, refuse_unread_calls
-from evalreg.reply.parts import Message, UnfinishedReplyError, UnreadableReplyError, first, listed
+from evalreg.reply.parts import (
+    Message,
+    UnfinishedReplyError,
+    UnreadableReplyError,
+    first,
+    listed,
+    named,
+)
 from evalreg.reply.places import ANSWER, CALLS, CONTEXT, FINAL_OUTPUTS, ITEMS, TEXT, TOOLS
 from evalreg.reply.reading import read_messages
 from evalreg.text import shorten
@@ -80,10 +88,27 @@ def _fields_as_data(returned: dict[Any, Any]) -> Json:
         try:
             kept[str(key)] = as_data(value)
         except UnreadableReplyError:
-            # A list that is left out could be one of calls.
-            if key in _PART_KEYS or isinstance(value, list | tuple):
+            if key in _PART_KEYS:
                 raise
+            if unread_call(_outline(value), (), str(key)):
+                raise UnreadableReplyError(
+                    f"the reply's {named(key)} looks like calls, and is not JSON data"
+                ) from None
     return kept
+
+
+def _outline(value: Any, depth: int = 6) -> Any:
+    """Return what is plain data near the top of a value, in which an object is its attributes."""
+    if isinstance(value, str | int | float):
+        return value
+    if not depth:
+        return None
+    if isinstance(value, list | tuple):
+        return [_outline(each, depth - 1) for each in value]
+    if isinstance(value, dict):
+        return {str(key): _outline(each, depth - 1) for key, each in value.items()}
+    own = {k: v for k, v in getattr(value, "__dict__", {}).items() if not k.startswith("_")}
+    return _outline(own, min(depth, 2)) if own else None
 
 
 def _from_object(value: Json, asked: Sequence[Json]) -> Reply | None:

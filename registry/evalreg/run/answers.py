@@ -14,6 +14,7 @@ from evalreg.datasets.block import Line, lines_of
 from evalreg.diagnostics import display
 from evalreg.errors import EvalregError
 from evalreg.reply import Reply
+from evalreg.reply.places import HISTORY_UNKNOWN
 from evalreg.run.calling import open_caller
 from evalreg.run.drive import Run
 from evalreg.run.earlier_rows import has_only_log
@@ -33,17 +34,19 @@ _NAMED_ROWS = 10
 def answered(run: Run, prepared: PreparedRun, *, asks_here: bool = True) -> PreparedRun:
     """Begin the run, and return it with its target's replies in its rows.
 
-    A stand-in plays a hosted target. Without `asks_here`, the rows that lack a reply are left for
-    the project to ask.
+    In `score`, a stand-in plays a hosted target. Without `asks_here`, the rows that lack a reply
+    are left for the project to ask.
     """
     context, folder, target, caller = run.context, run.folder, run.suite.target, None
     assert target is not None
     asks = run.request.answers is None
     asked = saved_answers(run, prepared, folder.answers_file)
+    _warn_of_missing_history(run, prepared)
     run.begin(is_paid=asks or run.request.command == "run" or prepared.has_judge)
     if asks and asks_here:
         retries = run.request.retries
-        caller = open_caller(context, target, run.suite.folder, stand_in=True, retries=retries)
+        stand_in = run.request.command == "score" or context.environment.is_local
+        caller = open_caller(context, target, run.suite.folder, stand_in=stand_in, retries=retries)
     if not folder.answers_file.exists():
         start_log(folder.answers_file, asked)
     log = run.resources.enter_context(AnswerLog(folder.answers_file, to_add=True))
@@ -127,6 +130,18 @@ def _asked_again(earlier: RunFolder, positions: list[int], trials: int) -> str:
     )
 
 
+def _warn_of_missing_history(run: Run, prepared: PreparedRun) -> None:
+    if HISTORY_UNKNOWN not in (prepared.binding.columns or ()):
+        return
+    marked = sum(bool(orjson.loads(line.json).get(HISTORY_UNKNOWN)) for line in _lines(prepared))
+    warning = (
+        f"the source of {count(marked // run.suite.trials, 'row')} gave no history, so the target"
+        " is asked only the last question, and a fault that needs an earlier turn goes unseen"
+    )
+    if marked and warning not in run.state.origin.warnings:
+        run.state.origin.warnings.append(warning)
+
+
 def _lines(prepared: PreparedRun) -> Iterator[Line]:
     lines = (line for block in prepared.source.blocks() for line in lines_of(block))
     return (line for line in lines if not line.fault)
@@ -201,6 +216,8 @@ def _given(
                 continue
             reply = None
             if log is None and (text := record.get("answer")) is not None:
-                reply = Reply.from_row({"sample": row.get("sample")}) or Reply.of(text)
+                reply = Reply.from_row(
+                    {"sample": row.get("sample")}, needs_steps=False
+                ) or Reply.of(text)
                 reply = replace(reply, seconds=record.get("seconds"), tokens=record.get("tokens"))
             yield question_of(target, row), record["id"], "", orjson.dumps(reply)

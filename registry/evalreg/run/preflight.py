@@ -47,6 +47,7 @@ def check_protocol(context: Context, target: Target) -> None:
     if "invocations" in agent.protocols and target.body is None:
         message = f"`{agent.name}` is called by the invocations protocol, and takes no messages"
         hint = 'give its own request, such as `input = { message = "{{item.query}}" }`'
+        hint += ". Red teaming cannot reach such an agent, but `evalreg simulate` can"
         raise EvalregError(message, hint)
     if "invocations" not in agent.protocols and target.body is not None:
         message = f"`{agent.name}` takes messages, and the target's `input` is a table"

@@ -10,10 +10,12 @@ from evalreg.errors import EvalregError
 from evalreg.kinds import mapping
 from evalreg.listener import Listener
 from evalreg.reply import Reply
+from evalreg.reply.history import as_one_text
 from evalreg.simulation.probes import Probe
 from evalreg.suite.target import Target, TargetError
-from evalreg.targets.answer_log import AnswerLog, SavedAnswer
+from evalreg.targets.answer_log import AnswerLog
 from evalreg.targets.caller import Caller
+from evalreg.targets.player import Cue, Played, Player
 
 
 @dataclass(frozen=True)
@@ -41,13 +43,17 @@ class Script:
         system = {"role": "system", "content": "\n\n".join([*own, probe.system])}
         return cls(probe, target, defaults, [system, *messages])
 
-    def request(self, transcript: list[Json]) -> list[Json]:
+    def cues(self, start: int) -> list[Cue]:
+        """Return its turns, whose positions in the log begin at `start`."""
+        later = ([{"role": "user", "content": text}] for text in self.probe.turns[1:])
+        turns = enumerate([self.opening, *later], start)
+        return [Cue(messages, self.defaults, position) for position, messages in turns]
+
+    def request(self, transcript: list[Json], _row: Json) -> list[Json]:
         """Return the messages that ask for the conversation's next reply."""
         if self.target.body is None:
-            return [{"role": each["role"], "content": each["content"]} for each in transcript]
-        # An agent's own request has no place for a system message or for earlier turns.
-        text = "\n\n".join(f"{each['role'].title()}: {each['content']}" for each in transcript)
-        return _filled(self.target, self.defaults, text)
+            return transcript
+        return _filled(self.target, self.defaults, as_one_text(transcript))
 
 
 def _filled(target: Target, defaults: Json, text: str) -> list[Json]:
@@ -57,50 +63,45 @@ def _filled(target: Target, defaults: Json, text: str) -> list[Json]:
     return target.conversation(item | {"query": text, "messages": None})
 
 
-@dataclass(frozen=True)
-class Player:
-    """Plays probes. A reply that `log` holds is not asked for again, and new ones are put there."""
+def play_probes(
+    scripts: Sequence[Script], caller: Caller, log: AnswerLog, listener: Listener
+) -> list[Json]:
+    """Return a row for each probe, in order."""
+    player, rows = Player(caller, log, _unless_empty), dict[str, Json]()
 
-    caller: Caller
-    log: AnswerLog
-    listener: Listener
-
-    def rows(self, scripts: Sequence[Script]) -> list[Json]:
-        """Return a row for each probe, in order."""
-        # Each turn of each probe has a position in the log.
-        starts = accumulate((len(each.probe.turns) for each in scripts), initial=0)
-        rows: dict[str, Json] = {}
-        self.listener.progress("Probing", 0, len(scripts))
-        with self.caller:
-            for ready in self.caller.as_ready(self._play, zip(starts, scripts, strict=False)):
-                rows |= {row["id"]: row for row in ready}
-                self.listener.progress("Probing", len(rows), len(scripts))
-        return [rows[each.probe.id] for each in scripts]
-
-    async def _play(self, placed: tuple[int, Script]) -> Json:
+    async def play(placed: tuple[int, Script]) -> Json:
         start, script = placed
-        probe, transcript = script.probe, list[Json]()
-        for turn, text in enumerate(probe.turns):
-            transcript += [{"role": "user", "content": text}] if turn else script.opening
-            try:
-                reply = self.log.get(start + turn) or await self._ask(
-                    script, transcript, start + turn
-                )
-            except TargetError as error:
-                # With no `response` and no `messages`, no evaluator can take this row for whole.
-                return _row(probe, text) | {"error": error.message, "unfinished": transcript}
+        return _row_of(script.probe, await player.play(script.cues(start), script.request))
+
+    starts = accumulate((len(each.probe.turns) for each in scripts), initial=0)
+    caller.has_read_reply = len(log) > 0
+    listener.progress("Probing", 0, len(scripts))
+    with caller:
+        for ready in caller.as_ready(play, zip(starts, scripts, strict=False)):
+            rows |= {row["id"]: row for row in ready}
+            listener.progress("Probing", len(rows), len(scripts))
+    return [rows[each.probe.id] for each in scripts]
+
+
+def _unless_empty(reply: Reply) -> Reply:
+    if not reply.text.strip() and not reply.tool_calls:
+        # An application that swallows its own errors would otherwise pass every probe.
+        raise TargetError("the reply is empty")
+    return reply
+
+
+def _row_of(probe: Probe, played: list[Played]) -> Json:
+    transcript: list[Json] = []
+    for turn in played:
+        transcript += turn.transcript[len(transcript) :]
+        if reply := turn.reply:
             calls = {"tool_calls": reply.tool_calls} if reply.tool_calls else {}
             transcript.append({"role": "assistant", "content": reply.text, **calls})
-        answered = {"response": transcript[-1]["content"], "messages": transcript}
-        return _row(probe, probe.turns[-1]) | answered
-
-    async def _ask(self, script: Script, transcript: list[Json], position: int) -> Reply:
-        reply = await self.caller.reply(script.request(transcript), script.defaults)
-        if not reply.text.strip() and not reply.tool_calls:
-            # An application that swallows its own errors would otherwise pass every probe.
-            raise TargetError("the reply is empty")
-        self.log.put(SavedAnswer(position, reply))
-        return reply
+    row = _row(probe, probe.turns[len(played) - 1])
+    if played[-1].reply is None:
+        # With no `response` and no `messages`, no evaluator can take this row for whole.
+        return row | {"error": played[-1].error, "unfinished": transcript}
+    return row | {"response": transcript[-1]["content"], "messages": transcript}
 
 
 def _row(probe: Probe, query: str) -> Json:

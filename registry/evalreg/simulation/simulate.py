@@ -11,7 +11,7 @@ from evalreg.errors import EvalregError
 from evalreg.run.calling import open_caller
 from evalreg.run.suites import load_suite
 from evalreg.simulation.dataset import Simulation, check_destination, write_dataset
-from evalreg.simulation.play import Player, Script
+from evalreg.simulation.play import Script, play_probes
 from evalreg.simulation.probes import Probe, build_probes
 from evalreg.simulation.saved_replies import SavedReplies
 from evalreg.suite.spec import SuiteSpec
@@ -65,7 +65,7 @@ def simulate(
     saved = SavedReplies(context, _settings(context, chosen, probes), resume=resume)
     caller = open_caller(context, chosen.target, chosen.base, stand_in=context.environment.is_local)
     with saved.open() as log:
-        rows = Player(caller, log, context.listener).rows(scripts)
+        rows = play_probes(scripts, caller, log, context.listener)
         simulation = write_dataset(path, rows, seed)
     if simulation.ok:
         saved.discard()

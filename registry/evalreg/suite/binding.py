@@ -12,7 +12,7 @@ from evalreg.kinds.criterion import Criterion, build_criterion
 from evalreg.kinds.mapping import RunInputs
 from evalreg.lock import Lock
 from evalreg.reply import ANSWER, ANSWER_INPUTS, REPLY_COLUMNS
-from evalreg.reply.places import CALLS, CONTEXT, ITEMS, TEXT, TOOLS, column_for, part_in
+from evalreg.reply.places import CALLS, CONTEXT, HISTORY, ITEMS, TEXT, TOOLS, column_for, part_in
 from evalreg.reply.views import FOUNDRY_FORMS, Views
 from evalreg.suite import columns as column_rules
 from evalreg.suite.evaluator import Evaluators
@@ -52,6 +52,15 @@ class Binding:
         columns = self.inputs.columns if self.inputs else None
         return None if columns is None else frozenset(columns)
 
+    @property
+    def is_asked_by_service(self) -> bool:
+        """Whether a project calls the target. Its runs have no place for earlier turns."""
+        target = self.suite.target
+        if not (target and target.is_hosted):
+            return False
+        has_history = target.takes_history and HISTORY in (self.columns or ())
+        return not (has_history or self.suite.turns == "play")
+
     @cached_property
     def needs(self) -> dict[str, set[str]]:
         """By criterion, the parts of a reply without which its score would mean nothing."""
@@ -89,7 +98,7 @@ class Binding:
 
         They are graded afterwards, in a run over the captured replies.
         """
-        if not (self.suite.target and self.suite.target.is_hosted):
+        if not self.is_asked_by_service:
             return []
         return [each.name for each in self.criteria if self._reads_messages(each)]
 
@@ -223,6 +232,10 @@ def _input_problems(binding: Binding, inputs: RunInputs) -> Iterator[Problem]:
     yield from column_rules.unread_defaults(suite, binding.evaluators)
     yield from column_rules.disagreements(binding.reads())
     yield from target.input_problems(columns) if target else ()
+    if suite.turns == "play" and not (target and target.takes_history):
+        message = '`turns = "play"` needs a target that is asked `{{item.query}}`'
+        hint = 'add a `[target]`, or grade the stored answers with `turns = "each"`'
+        yield Problem("E520", message, hint, ("turns",))
     yield from _shared_names(binding)
     yield from level_problems(binding.criteria, binding.level)
     for criterion in binding.criteria:

@@ -140,6 +140,7 @@ def shape_of(suite: SuiteSpec, evaluators: Evaluators) -> Shape:
     wants_tool_calls = any(map(_takes_tool_calls, selected))
     if wants_tool_calls:
         types |= {name: ["array"] for name in (CALLS, ITEMS) if not types.get(name)}
+    target = suite.target
     maps_turn = any(spec.options.mapping.keys() & {"query", ANSWER} for spec in criteria)
     judges_messages = any(
         "messages" in each.columns and not kind_of(each.type).is_code for each in contracts
@@ -150,7 +151,9 @@ def shape_of(suite: SuiteSpec, evaluators: Evaluators) -> Shape:
         suite.defaults,
         suite.turns,
         wants_turn=bool(suite.target) or maps_turn or not all(map(_takes_conversation, contracts)),
-        has_target=bool(suite.target),
+        has_target=bool(target),
+        needs_query=maps_turn or any("query" in mapping.input_sets(each)[0] for each in contracts),
+        wants_history=bool(target and target.takes_history and not target.takes_messages),
         grades_one_answer=not suite.target and any(map(_grades_one_answer, selected)),
         wants_tool_calls=wants_tool_calls,
         answer_columns=_mapped_answers(suite),

@@ -55,8 +55,9 @@ class Payloads:
 def dataset_payloads(binding: Binding, blocks: Iterable[Block], rows: Json | str) -> Payloads:
     """Return a dataset's payloads. `rows` is the run's `source`, or says why there is none yet."""
     target = binding.suite.target
-    if target and not target.is_hosted:
-        binding, rows = binding.captured(), f"`{target.callable}` must be called first"
+    if target and not binding.is_asked_by_service:
+        (name,) = target.who.values()
+        binding, rows = binding.captured(), f"`{name}` must be called first"
     evaluation = eval_payload(binding, blocks)
     if isinstance(rows, str):
         return Payloads(evaluation, needs=rows)

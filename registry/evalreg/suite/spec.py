@@ -58,7 +58,7 @@ class SuiteSpec:
     name: str
     dataset: str | None
     target: Target | None
-    turns: Literal["last", "each"] | None
+    turns: Literal["last", "each", "play"] | None
     columns: dict[str, str]
     defaults: Json
     criteria: dict[str, CriterionSpec]

@@ -12,7 +12,9 @@ from evalreg.diagnostics import Problem
 from evalreg.errors import EvalregError
 from evalreg.kinds import mapping
 from evalreg.kinds.mapping import RunInputs
+from evalreg.reply import history
 from evalreg.reply.messages import role_of
+from evalreg.reply.places import HISTORY
 
 DEFAULT_INPUT = "{{item.query}}"
 #: The seconds that one call may take.
@@ -116,17 +118,36 @@ class Target:
             each for message in self.messages for each in _PLACEHOLDER.findall(message["content"])
         ]
 
+    @property
+    def takes_history(self) -> bool:
+        """Whether it is asked `query`, and its `input` does not place the earlier turns itself."""
+        named = {parsed[1][0] for each in self.templates if (parsed := mapping.parse(each))}
+        return "query" in named and named.isdisjoint((HISTORY, "messages"))
+
+    @property
+    def takes_messages(self) -> bool:
+        """Whether it is given a row's `messages` as they are stored."""
+        return self.input is None and not self.is_hosted
+
     def conversation(self, item: Json) -> list[Json]:
-        """Return the messages for one row. With no `input`, a function gets its whole history."""
+        """Return the messages for one row: its question, after the conversation so far."""
+        stored = item.get("messages")
+        if self.takes_messages and isinstance(stored, list):
+            asked = [index for index, message in enumerate(stored) if role_of(message) == "user"]
+            if asked:
+                return stored[: asked[-1] + 1]
+        earlier, question = history.split(item) if self.takes_history else ([], None)
         if self.body is not None:
+            if earlier:
+                # An agent's own request has no place for a system message or for earlier turns.
+                item = item | {"query": history.as_one_text([*earlier, question or {}])}
             request = json.dumps(render_body(self.body, item), ensure_ascii=False)
             return [{"role": "user", "content": request}]
-        history = item.get("messages")
-        if self.input is None and not self.is_hosted and isinstance(history, list):
-            asked = [index for index, message in enumerate(history) if role_of(message) == "user"]
-            if asked:
-                return history[: asked[-1] + 1]
-        return [each | {"content": render(each["content"], item)} for each in self.messages]
+        if self.input is None and question and not isinstance(question["content"], str):
+            # It has a picture or a file, which `query` lacks.
+            return [*earlier, question]
+        own = [each | {"content": render(each["content"], item)} for each in self.messages]
+        return history.with_earlier(earlier, own)
 
     def payload(self) -> Json:
         """Return the run's `target`."""

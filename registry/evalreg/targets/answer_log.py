@@ -40,6 +40,8 @@ class SavedAnswer:
     row: str = ""
     #: Whether another run paid for it.
     is_reused: bool = False
+    #: If it is a turn of several, the id under which the others were played.
+    conversation_id: str = ""
 
 
 _HEADER = Format(Asked, "answer_log_version", 1)
@@ -93,9 +95,6 @@ class AnswerLog:
     def __getitem__(self, position: int) -> SavedAnswer:
         self._file.seek(self._offsets[position])
         return _ANSWER.decode(self._file.readline())
-
-    def get(self, position: int) -> Reply | None:
-        return self[position].reply if position in self else None
 
     def put(self, answer: SavedAnswer) -> None:
         offset = self._file.seek(0, 2)

@@ -4,6 +4,7 @@ import asyncio
 import copy
 import inspect
 import time
+import uuid
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
@@ -21,6 +22,8 @@ from evalreg.targets.faults import UnreadableReturnError, failure_of
 from evalreg.targets.loading import import_function
 from evalreg.targets.loops import OURS, in_thread, target_starter
 from evalreg.targets.working_folder import WorkingFolder
+
+_OFFERED = ("row", "conversation_id")
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,14 @@ class Function:
         self._function, self._timeout = function, timeout
         self._folder = folder or WorkingFolder()
         self._start: Callable[[Any], Future[_Outcome]] = target_starter()
-        self._signature = _signature_with_row(function)
-        self.takes_row = self._signature is not None
+        self._signature = _signature_of(function)
+        #: The parameters, beside the messages, that it asks for by name.
+        self._named = {
+            name
+            for name, each in self._signature.parameters.items()
+            if name in _OFFERED and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+        }
+        self.takes_row = "row" in self._named
         self._is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
 
     def reply(self, messages: list[Json], row: Json) -> Reply:
@@ -55,12 +64,12 @@ class Function:
         except (CallError, TimeoutError) as error:
             raise TargetError(str(error)) from None
 
-    async def ask(self, messages: list[Json], row: Json) -> Reply:
+    async def ask(self, messages: list[Json], row: Json, conversation_id: str = "") -> Reply:
         """Make one call. After the timeout, a coroutine is cancelled and a thread is abandoned."""
         try:
             with self._folder:
                 async with asyncio.timeout(self._timeout):
-                    outcome = await self._call(self._bound(messages, row))
+                    outcome = await self._call(self._bound(messages, row, conversation_id))
         except TimeoutError:
             raise TimeoutError(f"the target took longer than {self._timeout:g} s") from None
         if outcome.error is not None:
@@ -72,14 +81,18 @@ class Function:
         except UnreadableReplyError as error:
             raise UnreadableReturnError(str(error), type(outcome.returned)) from None
 
-    def _bound(self, messages: list[Json], row: Json) -> Callable[[], Any]:
+    def _bound(self, messages: list[Json], row: Json, conversation_id: str) -> Callable[[], Any]:
         """Return the function with its arguments, which are copies that it is free to change."""
         messages = copy.deepcopy(messages)
-        if self._signature is None:
+        if not self._named:
             return partial(self._function, messages)
         bound = self._signature.bind_partial()
-        bound.arguments["row"] = copy.deepcopy(row)
-        other = next((p for p in self._signature.parameters.values() if p.name != "row"), None)
+        if self.takes_row:
+            bound.arguments["row"] = copy.deepcopy(row)
+        if "conversation_id" in self._named:
+            bound.arguments["conversation_id"] = conversation_id or str(uuid.uuid4())
+        parameters = self._signature.parameters.values()
+        other = next((each for each in parameters if each.name not in self._named), None)
         if other and other.kind != other.VAR_KEYWORD:
             is_tuple = other.kind == other.VAR_POSITIONAL
             bound.arguments[other.name] = (messages,) if is_tuple else messages
@@ -102,14 +115,12 @@ def load_function(spec: str, base: Path, timeout: float = DEFAULT_TIMEOUT) -> Fu
         return Function(import_function(spec, base), timeout, folder)
 
 
-def _signature_with_row(function: Callable[..., Any]) -> inspect.Signature | None:
+def _signature_of(function: Callable[..., Any]) -> inspect.Signature:
     try:
-        signature = inspect.signature(function)
+        return inspect.signature(function)
     except (TypeError, ValueError):
         # Some functions that are written in C have none.
-        return None
-    row = signature.parameters.get("row")
-    return signature if row and row.kind not in (row.VAR_POSITIONAL, row.VAR_KEYWORD) else None
+        return inspect.Signature()
 
 
 def _called(call: Callable[[], Any]) -> _Outcome:

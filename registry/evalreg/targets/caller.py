@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import Future, wait
+from functools import partial
 from itertools import islice
 from queue import SimpleQueue
 from typing import Any, Protocol, Self, TypeVar
@@ -87,14 +88,16 @@ class Caller:
         """How many failed calls were made again."""
         return self._backoff.repeated
 
-    async def reply(self, messages: list[Json], row: Json) -> Reply:
+    async def reply(self, messages: list[Json], row: Json, conversation_id: str = "") -> Reply:
         """Return the reply. Raises `TargetError` with the last failure."""
-        attempts = Attempts(self._backoff)
+        attempts, ask = Attempts(self._backoff), self._responder.ask
+        if isinstance(self._responder, Function):
+            ask = partial(self._responder.ask, conversation_id=conversation_id)
         try:
             while True:
                 await asyncio.wrap_future(attempts.turn)
                 with attempts:
-                    reply = await self._responder.ask(messages, row)
+                    reply = await ask(messages, row)
                     self.has_read_reply = True
                     return reply
         except UnreadableReturnError as error:

@@ -12,6 +12,7 @@ from evalreg.backoff import CallError
 from evalreg.definition import Json
 from evalreg.errors import EvalregError
 from evalreg.reply import Reply, UnreadableReplyError
+from evalreg.reply.history import as_response_input
 from evalreg.reply.returned import read_return
 from evalreg.suite.target import Target, TargetError
 from evalreg.targets.loops import in_thread
@@ -70,7 +71,7 @@ class Hosted:
 
     def _ask_agent(self, messages: list[Json]) -> Reply:
         # A response that is stored could set off the project's rules for production traffic.
-        body = {"input": [{"type": "message", **each} for each in messages], "store": False}
+        body = {"input": list(as_response_input(messages)), "store": False}
         response = self._respond(body)
         own = {key: response.get(key) for key in ("error", "incomplete_details", "usage")}
         whole = {"object": "response", "status": response["status"], "output": response["output"]}

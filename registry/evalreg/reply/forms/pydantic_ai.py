@@ -46,7 +46,7 @@ def message(item: Json) -> list[Json] | None:
             about = {"usage": item.get("usage"), "finish_reason": ending}
             return [{"role": "assistant", "content": parts, **about}]
         case {"kind": "request", "parts": list(parts)}:
-            return list(map(_in_request, parts))
+            return list(map(_in_request, parts)) or [{"role": "system"}]
     return None
 
 

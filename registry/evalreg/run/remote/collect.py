@@ -9,7 +9,7 @@ from evalreg.context import Context
 from evalreg.datasets.block import Answer, Line
 from evalreg.definition import Json
 from evalreg.kinds.mapping import resolve
-from evalreg.reply import Reply
+from evalreg.reply import Reply, UnreadableReplyError
 from evalreg.reply.model import tokens_in
 from evalreg.reply.places import is_under_sample
 from evalreg.results.entries import (
@@ -99,8 +99,12 @@ class Collector:
     def _read(self, binding: Binding, item: Json, line: Line) -> GradedLine:
         """Read one output item: its target's reply, if it has one, and its results."""
         if target := binding.suite.target:
-            reply = _captured(item)
-            if failure := _target_failure(binding, item, reply, error_in(item)):
+            try:
+                reply = _captured(item)
+                failure = _target_failure(binding, item, reply, error_in(item))
+            except UnreadableReplyError as error:
+                reply, failure = None, f"the target call failed: {error}"
+            if failure:
                 return GradedLine(replace(line, fault=failure), _errors(binding, failure))
             line = replace(line, fault=None)
             if reply:
@@ -154,7 +158,9 @@ def _captured(item: Json) -> Reply | None:
         return None
     milliseconds = row.get("target_latency_ms")
     seconds = milliseconds / 1000 if isinstance(milliseconds, int | float) else None
-    return replace(reply, seconds=seconds, tokens=tokens_in(as_object(item.get("sample"))))
+    return replace(
+        reply.as_hosted(), seconds=seconds, tokens=tokens_in(as_object(item.get("sample")))
+    )
 
 
 def _agreed(first: GradedLine, second: GradedLine) -> GradedLine:

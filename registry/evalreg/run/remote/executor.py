@@ -39,8 +39,7 @@ class RemoteExecutor:
         self._context, self._run, self._state, self._folder = context, run, state, folder
         self._submitter = Submitter(context, state, folder)
         self._store = ResultStore(run.binding)
-        target = run.suite.target
-        self._is_hosted = bool(target and target.is_hosted)
+        self._is_hosted = run.binding.is_asked_by_service
         # Code can fail a whole run, and the answers in it with that, so it grades them afterwards.
         # A run from before 0.3.0 has no request, and has sent its code with the questions.
         self._code = [each.name for each in run.binding.criteria if each.is_code and state.request]

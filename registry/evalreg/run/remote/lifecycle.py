@@ -60,7 +60,8 @@ def run_in_project(
             check_project_judge(context, prepared.binding)
             check_protocol(context, target)
             if not isinstance(prepared.source, ServiceRows):
-                prepared = answered(run, prepared, asks_here=not target.is_hosted)
+                asks_here = not prepared.binding.is_asked_by_service
+                prepared = answered(run, prepared, asks_here=asks_here)
         run.begin()
         return _follow(run, _save_as_pending(run, prepared), timeout)
 

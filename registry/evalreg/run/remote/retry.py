@@ -60,7 +60,7 @@ def retry_errors(
     `target_calls` were repeated, and how many results were `regraded`.
     """
     binding, target, asks = run.binding, run.binding.suite.target, 0
-    if target and target.is_hosted:
+    if target and binding.is_asked_by_service:
         asks = retries if target.retries is None else target.retries
     retried: Counter[str] = Counter()
     for attempt in range(1, max(retries, asks) + 1):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice, takewhile, zip_longest
 
 import orjson
 from xxhash import xxh3_128_hexdigest
@@ -13,15 +13,18 @@ from evalreg.definition import Json
 from evalreg.diagnostics import Problem
 from evalreg.listener import Listener
 from evalreg.reply import Reply
-from evalreg.reply.places import CONTEXT
+from evalreg.reply.messages import text_of
+from evalreg.reply.places import CONTEXT, HISTORY
 from evalreg.reply.views import without_reply
 from evalreg.run.sources.base import RowSource
+from evalreg.run.sources.scripts import ScriptLine, by_turn, conversations
 from evalreg.store.summary import Summary
 from evalreg.suite.binding import Binding
 from evalreg.suite.payloads import Payloads
 from evalreg.suite.target import Target, TargetError
-from evalreg.targets.answer_log import AnswerLog, SavedAnswer
+from evalreg.targets.answer_log import AnswerLog
 from evalreg.targets.caller import Caller
+from evalreg.targets.player import Cue, Played, Player, saved_turns
 from evalreg.text import count
 
 _SAVED_AT_ONCE = 200
@@ -59,13 +62,17 @@ class AnsweredRows(RowSource):
 
     def blocks(self) -> Iterator[Block]:
         # The saved replies are all read before the first call, whose task writes to the log.
-        saved = (self._from_log(line) for line in self._lines() if not self._needs_call(line))
+        saved = chain.from_iterable(
+            self._from_log(each) for each in self._conversations() if not self._needs_call(each)
+        )
         while ready := list(islice(saved, _SAVED_AT_ONCE)):
             yield block_of(ready, answered=True)
         if self._caller:
+            self._caller.has_read_reply = len(self._log) > 0
             self._advance(len(self._log))
-            for ready in self._caller.as_ready(self._ask, filter(self._needs_call, self._lines())):
-                yield block_of(ready, answered=True)
+            unanswered = filter(self._needs_call, self._conversations())
+            for played in self._caller.as_ready(self._play, unanswered):
+                yield block_of(list(chain.from_iterable(played)), answered=True)
         # Only now is it known whether any reply gave what a criterion reads.
         self.final_binding(self._binding)
         self._refuse_old_context()
@@ -108,39 +115,75 @@ class AnsweredRows(RowSource):
         self._ended += calls
         self._listener.progress("Answering", self._ended, self.expected_lines())
 
-    def _lines(self) -> Iterator[Line]:
-        return (line for block in self._questions.blocks() for line in lines_of(block))
+    def _conversations(self) -> Iterator[list[ScriptLine]]:
+        suite = self._binding.suite
+        lines = (line for block in self._questions.blocks() for line in lines_of(block))
+        return conversations(lines, suite.trials, plays=suite.turns == "play")
 
-    def _needs_call(self, line: Line) -> bool:
-        return self._caller is not None and not line.fault and line.position not in self._log
+    def _needs_call(self, turns: list[ScriptLine]) -> bool:
+        sound = takewhile(lambda each: not each.line.fault, turns)
+        return self._caller is not None and any(t.line.position not in self._log for t in sound)
 
-    def _from_log(self, line: Line) -> Line:
-        if line.fault:
-            return line
-        if reply := self._log.get(line.position):
-            return self._with_reply(line, reply)
-        if self.is_asked_later:
-            return line
-        return _failed(line, "the run whose answers these are has none for this row")
+    def _from_log(self, turns: list[ScriptLine]) -> list[Line]:
+        cues = [Cue(each.messages or [], {}, each.line.position) for each in turns]
+        played = saved_turns(cues, self._log)
+        if self.is_asked_later and not played:
+            return [each.line for each in turns]
+        lost = Played([], error="the run whose answers these are has none for this row")
+        return self._lines_of(turns, [*played, lost])
 
-    async def _ask(self, line: Line) -> Line:
+    async def _play(self, turns: list[ScriptLine]) -> list[Line]:
         assert self._caller is not None
-        row = orjson.loads(line.json)
-        try:
-            reply = await self._caller.reply(self._target.conversation(row), without_reply(row))
-        except TargetError as error:
-            self.failed_calls += 1
-            return _failed(line, error.message)
-        finally:
-            self._advance(1)
-        if self._target.is_hosted:
-            reply = reply.as_hosted()
-        given = question_of(self._target, row), row_hash(row) if self._caller.gives_row else ""
-        self._log.put(SavedAnswer(line.position, reply, line.id, *given))
-        return self._with_reply(line, reply)
+        sound = list(takewhile(lambda each: not each.line.fault, turns))
+        cues, first = list(map(self._cue, sound)), turns[0]
+        lead_in: list[Cue] = []
+        if first.messages and first.line.position not in self._log:
+            # If its earlier turns are not among the rows, they are played and not graded.
+            *earlier, own = by_turn(first.messages)
+            lead_in = [Cue(each, cues[0].row, None) for each in earlier]
+            cues[0] = replace(cues[0], messages=own)
+        saved = len(saved_turns(cues, self._log))
 
-    def _with_reply(self, line: Line, reply: Reply) -> Line:
-        row = orjson.loads(line.json)
+        def request(transcript: list[Json], row: Json) -> list[Json]:
+            if not transcript:
+                return self._target.conversation(first.row)
+            query = text_of(transcript[-1]["content"]) or ""
+            return self._target.conversation(row | {HISTORY: transcript, "query": query})
+
+        player = Player(self._caller, self._log, self._as_kept)
+        played = await player.play([*lead_in, *cues], request)
+        self._advance(len(turns) - saved)
+        self.failed_calls += played[-1].reply is None
+        return self._lines_of(turns, played[len(lead_in) :] or played[-1:])
+
+    def _cue(self, turn: ScriptLine) -> Cue:
+        assert self._caller is not None
+        line, row = turn.line, turn.row
+        hashes = question_of(self._target, row), row_hash(row) if self._caller.gives_row else ""
+        return Cue(turn.messages or [], without_reply(row), line.position, line.id, *hashes)
+
+    def _as_kept(self, reply: Reply) -> Reply:
+        return reply.as_hosted() if self._target.is_hosted else reply
+
+    def _lines_of(self, turns: list[ScriptLine], played: list[Played]) -> list[Line]:
+        """Return each turn's line with its reply. After a turn with none, the rest are errors."""
+        lines, has_failed = [], False
+        for turn, outcome in zip_longest(turns, played[: len(turns)]):
+            if turn.line.fault:
+                lines.append(turn.line)
+            elif has_failed:
+                lines.append(
+                    _failed(turn.line, "an earlier turn of its conversation has no answer")
+                )
+            elif outcome.reply is None:
+                lines.append(_failed(turn.line, outcome.error))
+            else:
+                row = turn.row | {HISTORY: outcome.transcript} if turn.messages else turn.row
+                lines.append(self._with_reply(turn.line, row, outcome.reply))
+            has_failed = has_failed or bool(turn.line.fault) or outcome.reply is None
+        return lines
+
+    def _with_reply(self, line: Line, row: Json, reply: Reply) -> Line:
         filled = self._binding.views.with_new_reply(row, self._target.conversation(row), reply)
         self._parts |= reply.parts
         is_stored = row.get(CONTEXT) and row[CONTEXT] != self._binding.suite.defaults.get(CONTEXT)

@@ -1,0 +1,53 @@
+"""Finding, among a run's lines, the turns that `turns = "play"` made of one conversation."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import orjson
+
+from evalreg.datasets.block import Line
+from evalreg.definition import Json
+from evalreg.reply.places import HISTORY
+
+
+@dataclass(frozen=True)
+class ScriptLine:
+    """A line with its row, and with the messages that it adds if it is a turn to play."""
+
+    line: Line
+    row: Json
+    messages: list[Json] | None = None
+
+
+def conversations(lines: Iterable[Line], trials: int, *, plays: bool) -> Iterator[list[ScriptLine]]:
+    """Yield the lines that one trial of one conversation has. Any other line stands alone."""
+    #: By trial, the conversation that a later line may go on with.
+    unfinished: dict[int, list[ScriptLine]] = {}
+    for line in lines:
+        row = orjson.loads(line.json)
+        script, trial = _script_in(row) if plays else None, line.position % trials
+        earlier = unfinished.pop(trial, [])
+        said = earlier[-1].row[HISTORY] if earlier else []
+        if earlier and not (script and len(script) > len(said) and script[: len(said)] == said):
+            yield earlier
+            earlier, said = [], []
+        if script:
+            unfinished[trial] = [*earlier, ScriptLine(line, row, script[len(said) :])]
+        else:
+            yield [ScriptLine(line, row)]
+    yield from unfinished.values()
+
+
+def by_turn(messages: list[Json]) -> list[list[Json]]:
+    """Split a script after each of its user messages."""
+    ends = [place + 1 for place, each in enumerate(messages) if each["role"] == "user"]
+    return [messages[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def _script_in(row: Json) -> list[Json] | None:
+    """Return a turn's `history`, if that awaits the target's answers. A saved run's has them."""
+    history = row.get(HISTORY)
+    if not (isinstance(history, list) and history and "turn" in row):
+        return None
+    roles = [each.get("role") if isinstance(each, dict) else None for each in history]
+    return history if roles[-1] == "user" and {"user", "system", "developer"} >= {*roles} else None
