@@ -11,7 +11,9 @@ import pytest
 
 from evalreg import Workspace
 from evalreg.reply.returned import as_data, read_return
+from support import forms
 from support import model_server as model
+from support.judge import Raw, ScriptedJudge
 from support.repository import nested
 from support.suites import column, saved, score, write_suite
 
@@ -116,6 +118,35 @@ def test_what_each_framework_returned_is_read(name, output):
         read_return(revived(name, kept), [{"role": "user", "content": model.QUESTION}]),
         name,
         output,
+    )
+
+
+def test_the_recipe_for_http_shows_the_agents_calls(repo, monkeypatch):
+    repo.evaluator("check", NO_CANCEL, nested(tool_calls="array"))
+    repo.write("app.py", recipe("An agent behind HTTP"))
+    write_suite(
+        repo, [{"query": model.QUESTION}], '[target]\ncallable = "app.py:respond"\n[criteria.check]'
+    )
+    with ScriptedJudge() as agent:
+        agent.answer = Raw(
+            200, {"answer": "Done.", "tool_calls": [{"name": "cancel_booking", "arguments": {}}]}
+        )
+        monkeypatch.setenv("AGENT_URL", agent.origin)
+        score(repo, status=1)
+    assert column(repo) == [0]
+
+
+@pytest.mark.frameworks
+@pytest.mark.parametrize("name", FRAMEWORKS)
+def test_a_recipe_passes_the_earlier_turns_on(repo, requests, name):
+    pytest.importorskip(name)
+    repo.write("app.py", recipe(FRAMEWORKS[name][0]))
+    rows = [{"messages": [*forms.chat([("find", {})]), {"role": "user", "content": "And then?"}]}]
+    write_suite(repo, rows, '[target]\ncallable = "app.py:respond"\n[criteria.check]')
+    score(repo, status=1)
+    assert column(repo) == [0]
+    assert all(
+        each in json.dumps(requests[0]) for each in (forms.QUESTION, forms.ANSWER, "And then?")
     )
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from evalreg.definition import Contract, Json, Pin, types_of
 from evalreg.diagnostics import Problem
@@ -51,16 +51,47 @@ class RunInputs:
         return replace(self, columns={*self.columns, *added})
 
 
-def parse(template: str) -> tuple[str, list[str]] | None:
-    """Return `("item", ["a", "b"])` for `{{item.a.b}}`, or None for what the service refuses."""
+class Ref(NamedTuple):
+    """What a template names: `{{item.a.b}}` has the scope `item` and the path `["a", "b"]`."""
+
+    scope: str
+    path: list[str]
+
+    def __str__(self) -> str:
+        return "{{" + ".".join([self.scope, *self.path]) + "}}"
+
+    @property
+    def part(self) -> str | None:
+        """The part of a reply that it names: `output_text` for `{{item.response}}`."""
+        if self.scope == "item" and self.path[0] == "sample" and self.path[1:]:
+            return self.path[1]
+        return self.path[0] if self.scope == "sample" else part_in(self.path[0])
+
+
+def of_item(column: str) -> str:
+    """Return the template for a column."""
+    return str(Ref("item", [column]))
+
+
+def of_sample(part: str) -> str:
+    """Return the template for a part of the target's reply."""
+    return str(Ref("sample", [part]))
+
+
+def parse(template: str) -> Ref | None:
+    """Return what a template names, or None for one that the service refuses."""
     found = TEMPLATE.fullmatch(template)
-    return (found[1], found[2][1:].split(".")) if found else None
+    return Ref(found[1], found[2][1:].split(".")) if found else None
 
 
 def part_named_by(template: str) -> str | None:
-    """Return the part of a reply that a template names: `output_text` for `{{item.response}}`."""
-    scope, path = parse(template) or ("", [""])
-    return path[0] if scope == "sample" else part_in(path[0])
+    return ref.part if (ref := parse(template)) else None
+
+
+def captured(template: str) -> str:
+    """Return the template for the same value in a row that holds its target's reply."""
+    ref = parse(template)
+    return str(Ref("item", ["sample", *ref.path])) if ref and ref.scope == "sample" else template
 
 
 def resolve(template: str, item: Json) -> Any:
@@ -112,19 +143,19 @@ def _source(pin: Pin, name: str, available: RunInputs) -> str | None:
     field = kind_of(contract.type).answer_field(pin.name, has_context=has_context)
     if available.target and (name in TEXT_INPUTS or (name, field) == ("actions", "output_items")):
         takes_text = "string" in types_of(contract.columns[name], default=("string",))
-        return f"{{{{sample.{field if takes_text else 'output_items'}}}}}"
+        return of_sample(field if takes_text else ITEMS)
     # A dataset's `tool_calls` are not what the target did, but its `tool_definitions` still hold.
     if name in SAMPLE_FIELDS and available.target and not (in_rows and name == "tool_definitions"):
-        return f"{{{{sample.{name}}}}}"
+        return of_sample(name)
     if name == ANSWER and field == "output_items" and available.has_steps:
-        return "{{item.output_items}}"
+        return of_item(ITEMS)
     if name in TEXT_INPUTS and not (in_rows and name == "output_text"):
         name, in_rows = ANSWER, available.columns is None or ANSWER in available.columns
     if available.columns is None:
         # With no rows to look at, a built-in's many optional inputs would be guesses.
         is_custom = contract.type != "builtin"
         in_rows = is_custom or name in input_sets(contract)[0] or name in ("query", ANSWER)
-    return f"{{{{item.{name}}}}}" if in_rows else None
+    return of_item(name) if in_rows else None
 
 
 def problems(

@@ -81,7 +81,7 @@ class Binding:
 
     def sources_in_rows(self, criterion: Criterion) -> dict[str, str]:
         """Return the part of a criterion's mapping that the dataset must fill."""
-        later = {f"{{{{item.{column}}}}}" for column in self.filled_by_target}
+        later = {mapping.of_item(column) for column in self.filled_by_target}
         return {name: source for name, source in criterion.mapping.items() if source not in later}
 
     @property
@@ -106,7 +106,7 @@ class Binding:
         """Return why a row cannot be graded, if its new reply lacks an input that is required."""
         for each in self.criteria:
             for name in each.pin.contract.required_columns:
-                source = each.mapping.get(name, f"{{{{item.{name}}}}}")
+                source = each.mapping.get(name, mapping.of_item(name))
                 if name not in ANSWER_INPUTS and mapping.resolve(source, answered) is None:
                     return f"the reply has no `{name}`, which `{each.name}` needs"
         return None
@@ -154,9 +154,7 @@ class Binding:
         criteria = [
             replace(
                 each,
-                mapping={
-                    k: v.replace("{{sample.", "{{item.sample.") for k, v in each.mapping.items()
-                },
+                mapping={k: mapping.captured(v) for k, v in each.mapping.items()},
             )
             for each in self.criteria
             if not names or each.name in names
@@ -265,12 +263,12 @@ def _shared_names(binding: Binding) -> Iterator[Problem]:
     for criterion in (each for each in binding.criteria if each.is_code):
         own = criterion.mapping
         if criterion.takes_row:
-            own = {name: f"{{{{item.{name}}}}}" for name in criterion.pin.contract.columns}
+            own = {name: mapping.of_item(name) for name in criterion.pin.contract.columns}
             if binding.suite.target:
                 own = {name: source for name, source in own.items() if name not in REPLY_COLUMNS}
         if TEXT in binding.needs[criterion.name] and own.keys().isdisjoint(ANSWER_INPUTS):
             own = own | {
-                ANSWER: "{{sample.output_text}}" if binding.suite.target else "{{item.response}}"
+                ANSWER: mapping.of_sample(TEXT) if binding.suite.target else mapping.of_item(ANSWER)
             }
         for name, source in own.items():
             first, other = sources.setdefault(name, (source, criterion.name))

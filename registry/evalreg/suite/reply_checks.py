@@ -127,7 +127,7 @@ def stale_columns(
 
     A `tool_calls` column may be what was expected, and would then be compared with itself.
     """
-    stale = {ANSWER} if criterion.mapping.get(ANSWER) == "{{item.response}}" else set()
+    stale = {ANSWER} if criterion.mapping.get(ANSWER) == mapping.of_item(ANSWER) else set()
     if criterion.is_code:
         in_several_places = reads and reads.parts.get(TEXT, {Place.COLUMN}) > {Place.COLUMN}
         if target.is_hosted or in_several_places or ANSWER in references:
@@ -147,8 +147,8 @@ def stale_columns(
 def context_against_itself(criterion: Criterion, inputs: RunInputs) -> Iterator[Problem]:
     """Yield a problem if a mapping sets the reply's `context` against the column it replaces."""
     sources = list(criterion.mapping.values())
-    columns = sources.count(f"{{{{item.{CONTEXT}}}}}")
-    own = sum(source.endswith(f"sample.{CONTEXT}}}}}") for source in sources)
+    columns = sources.count(mapping.of_item(CONTEXT))
+    own = sum(mapping.part_named_by(source) == CONTEXT for source in sources) - columns
     is_twice = columns and (own or (columns > 1 and inputs.any_sample_field))
     if is_twice and CONTEXT in (inputs.columns or ()):
         message = (

@@ -103,7 +103,7 @@ def _rules(binding: Binding) -> Iterator[_Rule]:
     if target:
         yield _mapped_rule("the target's input", {each: each for each in target.templates}, {})
     for column, reader in binding.reply_columns_in_every_row().items():
-        yield _mapped_rule(f"`{reader}`", {column: f"{{{{item.{column}}}}}"}, {})
+        yield _mapped_rule(f"`{reader}`", {column: mapping.of_item(column)}, {})
 
 
 def _row_rule(criterion: Criterion, filled: Iterable[str]) -> _Rule:
@@ -123,7 +123,8 @@ def _row_rule(criterion: Criterion, filled: Iterable[str]) -> _Rule:
 
 def _mapped_rule(reader: str, sources: dict[str, str], schema: Json) -> _Rule:
     """Each mapped input must be there in every row, optional or not."""
-    paths = {name: source[7:-2] for name, source in sources.items() if source.startswith("{{item.")}
+    refs = {name: mapping.parse(source) for name, source in sources.items()}
+    paths = {name: ".".join(ref.path) for name, ref in refs.items() if ref and ref.scope == "item"}
     declared = schema.get("properties", {})
     inputs = {name: {"allOf": [_PRESENT, declared.get(name, True)]} for name in paths}
     definitions = {key: schema[key] for key in ("$schema", "$defs", "definitions") if key in schema}

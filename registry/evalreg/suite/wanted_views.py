@@ -21,8 +21,8 @@ def with_own_forms(criteria: Sequence[Criterion], evaluators: Evaluators) -> lis
     shared = _code_columns(criteria, evaluators) & {"messages", CALLS}
 
     def redirected(name: str, source: str) -> str:
-        is_shared = name in shared and source in (f"{{{{item.{name}}}}}", f"{{{{sample.{name}}}}}")
-        return f"{{{{item.{FOUNDRY_PREFIX}{name}}}}}" if is_shared else source
+        is_shared = name in shared and source in (mapping.of_item(name), mapping.of_sample(name))
+        return mapping.of_item(FOUNDRY_PREFIX + name) if is_shared else source
 
     return [
         each

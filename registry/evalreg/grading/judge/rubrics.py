@@ -13,6 +13,7 @@ from evalreg.grading.judge.replies import NoVerdictError
 from evalreg.grading.judge.trial import Method, Trial
 from evalreg.kinds import rubric
 from evalreg.kinds.criterion import Criterion
+from evalreg.kinds.mapping import part_named_by
 from evalreg.reply import ANSWER
 from evalreg.reply.messages import said_last, uses_tools
 from evalreg.reply.places import ITEMS
@@ -131,13 +132,10 @@ def _inputs(criterion: Criterion, item: Json) -> Json:
     """Return what the judge is shown. A reply with no tool call is its text, as in a label."""
     inputs = replies.row_inputs(criterion, item)
     answer = inputs.get(ANSWER)
-    if isinstance(answer, list) and not uses_tools(answer) and _is_mapped_to_items(criterion):
-        inputs[ANSWER] = said_last(answer) or ""
+    is_items = isinstance(answer, list) and part_named_by(criterion.mapping[ANSWER]) == ITEMS
+    if is_items and not uses_tools(answer):
+        inputs[ANSWER] = said_last(inputs[ANSWER]) or ""
     return inputs
-
-
-def _is_mapped_to_items(criterion: Criterion) -> bool:
-    return criterion.mapping[ANSWER].endswith(f".{ITEMS}}}}}")
 
 
 def _read(
