@@ -91,6 +91,18 @@ def test_the_readmes_transcript_is_what_the_command_prints(repo):
     assert steady(transcript.partition("\n")[2]) == steady(ran.stderr + ran.stdout)
 
 
+def test_the_readmes_first_screen_grades_publishes_and_gates(repo):
+    page = CHECKOUT / "README.md"
+    (repo.root / "evaluators").rmdir()
+    repo.write("exact.py", blocks(page, "python")[0])
+    repo.write("release.toml", blocks(page, "toml")[0])
+    repo.write("answers.csv", "response,expected\nIt is 42.,42\nOSLO,Oslo\nBergen,Oslo\n")
+    steps = commands(page, "sh")[:3]
+    assert [repo.run(*step, status=None).status for step in steps] == [1, 0, 0]
+    repo.write("answers.csv", "response,expected\nBergen,Oslo\n")
+    repo.run(*steps[2], status=1)
+
+
 def test_the_readmes_steps_for_a_new_repository_run(repo):
     steps = commands(CHECKOUT / "README.md", "sh")
     assert [repo.run(*step).status for step in steps[steps.index(["init"]) :]] == [0] * 5
