@@ -205,6 +205,16 @@ def test_a_turn_without_its_earlier_rows_is_played_from_the_start(repo):
     assert [each[1] for each in asked(repo)] == [script("4111"), talk("4111", "Heard 1", "Which?")]
 
 
+@pytest.mark.parametrize(("between", "scores"), [("4111", [1, 0]), ("Crash", [1, None])])
+def test_a_turn_that_is_missing_from_the_middle_is_played_too(repo, between, scores):
+    texts = ("Hi", between, "Which?")
+    rows = [{"query": texts[n - 1], "turn": n, "history": script(*texts[:n])} for n in (1, 3)]
+    suite(repo, rows, 'turns = "play"')
+    score(repo, status=1)
+    assert column(repo) == scores
+    assert asked(repo)[1][1] == talk("Hi", "Heard 1", between)
+
+
 def test_playing_needs_a_target_and_a_user_message(repo):
     suite(repo, [{"messages": CARD}], 'turns = "play"', "")
     assert 'E520 `turns = "play"` needs a target' in refusal(repo)

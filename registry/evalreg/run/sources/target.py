@@ -135,13 +135,7 @@ class AnsweredRows(RowSource):
     async def _play(self, turns: list[ScriptLine]) -> list[Line]:
         assert self._caller is not None
         sound = list(takewhile(lambda each: not each.line.fault, turns))
-        cues, first = list(map(self._cue, sound)), turns[0]
-        lead_in: list[Cue] = []
-        if first.messages and first.line.position not in self._log:
-            # If its earlier turns are not among the rows, they are played and not graded.
-            *earlier, own = by_turn(first.messages)
-            lead_in = [Cue(each, cues[0].row, None) for each in earlier]
-            cues[0] = replace(cues[0], messages=own)
+        cues, first = [cue for each in sound for cue in self._cues(each)], turns[0]
         saved = len(saved_turns(cues, self._log))
 
         def request(transcript: list[Json], row: Json) -> list[Json]:
@@ -151,16 +145,26 @@ class AnsweredRows(RowSource):
             return self._target.conversation(row | {HISTORY: transcript, "query": query})
 
         player = Player(self._caller, self._log, self._as_kept)
-        played = await player.play([*lead_in, *cues], request)
+        played = await player.play(cues, request)
         self._advance(len(turns) - saved)
         self.failed_calls += played[-1].reply is None
-        return self._lines_of(turns, played[len(lead_in) :] or played[-1:])
+        own = [each for each, cue in zip(played, cues, strict=False) if cue.position is not None]
+        # The last is needed too if it failed, and has no line of its own.
+        return self._lines_of(turns, [*own, played[-1]])
 
-    def _cue(self, turn: ScriptLine) -> Cue:
+    def _cues(self, turn: ScriptLine) -> list[Cue]:
+        """Return a line's cue. Earlier turns that are not among the rows are played, ungraded."""
         assert self._caller is not None
-        line, row = turn.line, turn.row
-        hashes = question_of(self._target, row), row_hash(row) if self._caller.gives_row else ""
-        return Cue(turn.messages or [], without_reply(row), line.position, line.id, *hashes)
+        line, row, messages = turn.line, without_reply(turn.row), turn.messages or []
+        *earlier, own = (
+            by_turn(messages) if messages and line.position not in self._log else [messages]
+        )
+        hashes = (
+            question_of(self._target, turn.row),
+            row_hash(row) if self._caller.gives_row else "",
+        )
+        lead_in = [Cue(each, row, None) for each in earlier]
+        return [*lead_in, Cue(own, row, line.position, line.id, *hashes)]
 
     def _as_kept(self, reply: Reply) -> Reply:
         return reply.as_hosted() if self._target.is_hosted else reply
