@@ -289,7 +289,7 @@ def test_slices_trials_and_tokens_lead_to_their_rows(repo, show, tab):
     tab.click(".row summary")
     assert tab.texts(".answer, [aria-pressed=true]") == ["1", "right", "2", "wrong"]
     assert tab.texts(".answer :is(del, ins)") == ["right", "wrong"]
-    assert tab.texts(".usage")[1].endswith(" s · 10 tokens")
+    assert tab.texts(".usage")[1].endswith("10 tokens")
     tab.click(".trials button:last-child")
     assert tab.texts(".answer, [aria-pressed=true]") == ["3", "right", "2", "wrong"]
 
@@ -386,7 +386,7 @@ def test_runs_side_by_side_show_the_rows_of_all_at_their_typical_trials(repo, sh
         rows = [{"query": "q", "response": f"{run} {each}"} for row in scores for each in row]
         save(repo, run, scores, rows=rows)
     show("a", "b", "c")
-    assert tab.texts("h1") == ["Best: c, but within the noise"]
+    assert tab.texts("h1") == ["Best: c, but within the noise, and it fails a gate"]
     assert tab.texts("#figures thead th") == ["", "a", "b", "c"]
     assert tab.each(".scrolls", "each.scrollHeight - each.clientHeight") == [0] * 3
     assert sorted(numbers(tab)) == [1, 2, 3]

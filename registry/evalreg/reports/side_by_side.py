@@ -76,21 +76,23 @@ class SideBySide:
         if not self.rankings:
             return "The runs cannot be ranked"
         # A lead within the noise on one criterion must not outweigh a real one on another.
-        if sure := self._leaders(lambda lead: lead.is_beyond_noise):
-            return f"Best: {quote(sure[0])}"
-        if unsure := self._leaders(lambda lead: bool(lead.change)):
-            return f"Best: {quote(unsure[0])}, but within the noise"
+        sure = self._leaders(lambda lead: lead.is_beyond_noise)
+        for place in sure or self._leaders(lambda lead: bool(lead.change)):
+            doubts = ["within the noise"] * (not sure)
+            doubts += ["it fails a gate"] * (not self.runs[place].passed)
+            but = f", but {', and '.join(doubts)}" if doubts else ""
+            return f"Best: {quote(self.names[place])}{but}"
         if any(each.lead.change for each in self.rankings.values()):
             return "No run is best on every criterion"
         return "No run is ahead"
 
-    def _leaders(self, counts: Callable[[Lead], bool]) -> list[str]:
+    def _leaders(self, counts: Callable[[Lead], bool]) -> set[int]:
         rankings = self.rankings.values()
         ahead = {each.best for each in rankings if counts(each.lead)}
         behind = {run for each in rankings for run, lead in each.leads.items() if counts(lead)}
         # A run that is not ranked on a criterion may be the worst on it.
         ranked = ahead.intersection(*({each.best, *each.leads} for each in rankings))
-        return [self.names[place] for place in ranked - behind] if len(ahead) == 1 else []
+        return ranked - behind if len(ahead) == 1 else set()
 
     @property
     def grounds(self) -> str:

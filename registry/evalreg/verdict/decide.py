@@ -71,11 +71,11 @@ def decide(
     bar: Bar | None,
     suite_trials: int | None = None,
     *,
-    most_rows: int | None = None,
+    every_row: bool = False,
 ) -> Iterator[GateResult]:
     """Yield the result of each rule. `suite_trials` is how many trials the suite asks for.
 
-    With `most_rows`, each lists up to so many of the rows that count against it, even if it holds.
+    With `every_row`, each lists all the rows that count against it, even if it holds.
     """
     tallies = Tallies(run)
     for name, gated in measures.items():
@@ -99,9 +99,9 @@ def decide(
                 else:
                     reading = None
                 if reading:
-                    yield _result(name, rule, reading, len(tally.rows), group, changes, most_rows)
+                    yield _result(name, rule, reading, len(tally.rows), group, changes, every_row)
     for rule in parse_gate(target_gate):
-        yield _result("target", rule, _cost(rule, run), len(run), None, None, most_rows)
+        yield _result("target", rule, _cost(rule, run), len(run), None, None, every_row)
 
 
 def figure_of(rule: GateRule, scale: Scale, trials: int) -> GatedFigure | None:
@@ -135,7 +135,7 @@ def _result(
     rows: int,
     group: Slice | None,
     changes: Changes | None,
-    most_rows: int | None,
+    every_row: bool,
 ) -> GateResult:
     passed = rule.holds(reading.value, rows)
     result = GateResult(
@@ -149,7 +149,7 @@ def _result(
         interval=reading.interval,
         observed=None if reading.observed == reading.value else reading.observed,
     )
-    if passed and not most_rows:
+    if passed and not every_row:
         return result
     flips = changes.flips if changes else {}
     against = [
@@ -157,7 +157,7 @@ def _result(
         for row, weight in reading.against()
         if weight is not None and weight > 0
     ]
-    first = heapq.nsmallest(most_rows or MAX_ROWS, against)
+    first = heapq.nsmallest(len(against) if every_row else MAX_ROWS, against)
     result = replace(
         result,
         rows=[row + 1 for _, _, row in first if row != ABSENT],

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from evalreg.kinds.scale import Scale
-from evalreg.reports.page.selection import MAX_ROWS
 from evalreg.results.figures import GateResult, Measure
 from evalreg.results.result import Result
 from evalreg.store.saved_records import records_of
@@ -20,9 +19,9 @@ SEVERITY = Scale(higher_is_better=False)
 def with_rows(
     summary: Summary, scores: Callable[[], Scores], compared: Compared | None
 ) -> Sequence[GateResult]:
-    """Return a run's gates, each with as many of its rows as a page can hold.
+    """Return a run's gates, each with all of its rows.
 
-    A summary lists fewer, and none if the gate held or is from before 0.3.0.
+    A summary lists only the first, and none if the gate held or is from before 0.3.0.
     """
     lacking = [_lacks_rows(gate, summary) for gate in summary.gates]
     if not any(lacking) or not summary.rows or summary.folder is None:
@@ -34,9 +33,7 @@ def with_rows(
     else:
         measures, table = summary.measures, scores()
     bar = compared.bar() if compared else None
-    again = decide(
-        table, measures, summary.target_gate, bar, summary.suite_trials, most_rows=MAX_ROWS
-    )
+    again = decide(table, measures, summary.target_gate, bar, summary.suite_trials, every_row=True)
     found = {_key(each): each for each in again if each.rows}
     return [
         replace(gate, rows=own.rows, against=own.against, absent=own.absent)

@@ -17,7 +17,7 @@ from evalreg.reports.page.distribution import Distribution
 from evalreg.reports.page.gate_rows import SEVERITY, with_rows
 from evalreg.reports.page.marks import WORST_FIRST, Marker, Standing
 from evalreg.reports.page.model import PageRow, Side
-from evalreg.reports.page.selection import Selection
+from evalreg.reports.page.selection import MAX_ROWS, Selection
 from evalreg.reports.page.sides import SideReader
 from evalreg.results.result import Outcome, Record
 from evalreg.results.slices import slice_value
@@ -56,7 +56,7 @@ class RunRows:
             self._count(own, self._marker.standings(own))
         self.gates = with_rows(summary, scores, self._compared)
         for number, gate in enumerate(self.gates):
-            for place, row in enumerate(() if gate.passed else gate.rows):
+            for place, row in enumerate(() if gate.passed else gate.rows[:MAX_ROWS]):
                 self._selection.offer(row, ("gate", number), -place)
         for row in _named_rows(summary):
             self._selection.offer(row, "named")

@@ -85,5 +85,5 @@ class SideReader:
 
 def _usage(call: Record | Result) -> str:
     seconds, tokens = call.get("seconds"), call.get("tokens")
-    parts = [] if seconds is None else [f"{wording.number(seconds, None)} s"]
+    parts = [] if not seconds else [f"{wording.number(seconds, None)} s"]
     return " · ".join(parts if tokens is None else [*parts, count(tokens, "token")])

@@ -17,6 +17,7 @@ const hasFlag = (flag) => (match) => match.marks.some((mark) => mark.flags.inclu
 const SHOWS = {
   all: () => true,
   unmet: isUnmet,
+  "false-pass": hasOutcome("false-pass"),
   error: hasOutcome("error"),
   fail: hasTrial("fail"),
   pass: hasOutcome("pass"),
@@ -67,7 +68,8 @@ function matchOf(row, criterion, direction) {
     if (isWorst && direction !== null) score = mark.score;
     faults += isUnmet(mark);
   }
-  const badness = score === null ? null : -direction * score;
+  // The better its score, the worse a false pass is.
+  const badness = score === null ? null : (outcome === "false-pass" ? 1 : -1) * direction * score;
   const { seconds, tokens } = row;
   return { row, marks, outcome, faults, score, badness, loss, seconds, tokens, criterion };
 }
