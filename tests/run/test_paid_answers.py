@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import evalreg
+from evalreg.foundry.evals import Evals
 from support.judge import ScriptedJudge
 from support.judge import refusal as refused
 from support.repository import flat, nested
@@ -19,6 +20,7 @@ from support.suites import (
     AGENT,
     calls,
     column,
+    posts,
     refusal,
     run,
     saved,
@@ -299,21 +301,47 @@ def test_a_grader_that_fails_the_whole_run_costs_no_hosted_answer(repo, emulator
     assert (calls(repo), scores) == (ASKED_ONCE, list(map(float, ASKED_ONCE)))
 
 
-def test_cancelling_keeps_what_a_hosted_target_has_answered(repo, emulator):
+def test_cancelling_keeps_what_a_hosted_target_has_answered(repo, emulator, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
     write_agent(repo, emulator)
     write_suite(repo, QUESTIONS, AGENT + OPEN)
-    repo.run("run", "suite.toml", "--publish", "--no-wait", "--out", "first")
+    with monkeypatch.context() as patch:
+        patch.setattr(Evals, "output_items", interrupt)
+        repo.run("run", "suite.toml", "--publish", "--out", "first", status=130)
     repo.run("run", "--attach", "first", "--cancel")
-    paid = len(saved(repo, "answer-log.jsonl", "first")) - 1
-    again = repo.run("run", "suite.toml", "--answers", "first", "--json", status=None).json
-    assert paid == again["criteria"]["number"]["rows"] - again["criteria"]["number"]["errored"] > 0
+    assert posts(emulator, "/runs") == 1
+    score(repo, "--answers", "first", status=0)
+    assert (calls(repo), column(repo)) == (ASKED_ONCE, list(map(float, ASKED_ONCE)))
 
 
-def test_a_stand_in_never_finishes_what_a_hosted_target_began(repo, emulator):
+def test_the_bill_has_a_projects_judge_calls_that_were_made_again(repo, emulator, monkeypatch):
+    repo.write("evaluators/tone/prompt.md", "Give a result for {{response}}")
+    repo.write("evaluators/tone/schema.json", flat(response="string"))
+    write_suite(repo, [{"response": "a"}, {"response": "b"}], "[criteria.tone]")
+    monkeypatch.setenv("JUDGE_MODEL_DEPLOYMENT", "judge")
+    emulator.faults.scores["tone"] = lambda inputs: 5
+
+    def first_unreadable(item):
+        is_lost = item["datasource_item"]["response"] == "a" and posts(emulator, "/runs") == 1
+        item["results"][0] |= {
+            "sample": {"usage": {"total_tokens": 10}},
+            "score": None if is_lost else 5,
+        }
+        return item
+
+    emulator.faults.edit_item = first_unreadable
+    usage = run(repo, status=0)["usage"]["judge"]
+    assert (usage["calls"], usage["tokens"]) == (3, 30)
+
+
+def test_no_stand_in_or_other_project_finishes_what_a_hosted_target_began(repo, emulator):
     write_agent(repo, emulator, "return 1 / (question != '0.3') and question")
     write_suite(repo, QUESTIONS, AGENT + OPEN)
     run(repo, status=1)
-    assert "evalreg run --resume out" in repo.run("score", "--resume", "out", status=2).stderr
+    for other in (["score"], ["run", "--env", "local"]):
+        assert "`evalreg run --resume out`" in repo.run(*other, "--resume", "out", status=2).stderr
 
 
 @pytest.mark.parametrize("ids", [[{}, {}], [{"id": "a"}, {"id": "b"}]])

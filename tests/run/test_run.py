@@ -153,6 +153,7 @@ def test_a_deadline_is_never_a_pass_and_the_run_can_be_cancelled(repo, emulator)
     assert repo.run("run", "--attach", "out", "--cancel", "--json").json["passed"] is False
     assert posts(emulator, "/cancel") == 1
     repo.run("report", "out", "--html", "report.html", status=1)
+    assert "out has no scores" in refusal(repo, "score", "--baseline", "out")
     assert "already ended" in repo.run("run", "--attach", "out", "--cancel", status=2).stderr
 
 

@@ -10,6 +10,7 @@ import random
 import subprocess
 import sys
 from contextlib import suppress
+from itertools import chain, takewhile
 
 import pytest
 
@@ -72,21 +73,22 @@ class History:
     def paid(self):
         return (self.repo.root / "paid").read_text().split()
 
-    def command(self, *, in_project):
+    def command(self, *, in_project, asks=False, beside=None):
+        """Choose a command: one that `asks` the target, or one aimed at the run in `beside`."""
         pick = self.random.choice
-        run = pick(["latest", "latest", *OUTS])
-        out = pick([[], [], ["--out", "a"], ["--out", "b"]])
+        unfinished = [str(each) for each in self.runs().values() if not is_finished(each)]
+        run = beside or pick(["latest", "latest", *OUTS, *unfinished])
+        out = pick([[], ["--out", beside or pick(OUTS)], ["--out", beside or "a"]])
         name = pick(["score", "run"]) if in_project else "score"
-        commands = [
-            [name, "suite.toml", *out],
-            [name, "suite.toml", *out],
-            [name, "--resume", run],
-            [name, "--resume", run, *out],
-            [name, "suite.toml", "--answers", run, *out],
-            [name, "suite.toml", "--baseline", "latest", *out],
-            [name, "suite.toml", *pick([["--only", "typo"], ["--limit", "0"]]), *out],
-        ]
-        if in_project:
+        commands = [[name, "suite.toml", *out], [name, "suite.toml", *out], [name, "--resume", run]]
+        if not asks:
+            commands += [
+                [name, "--resume", run, *out],
+                [name, "suite.toml", "--answers", run, *out],
+                [name, "suite.toml", "--baseline", "latest", *out],
+                [name, "suite.toml", *pick([["--only", "typo"], ["--limit", "0"]]), *out],
+            ]
+        if in_project and not beside:
             commands += [
                 ["run", "suite.toml", "--no-wait", *out],
                 ["run", "--attach", run, *pick([[], ["--cancel"]])],
@@ -98,19 +100,23 @@ class History:
     def release(self, command):
         """Note the finished run that the command may replace."""
         for run_id, folder in self.runs().items():
-            if command[-2:] == ["--out", folder.name] and is_finished(folder):
+            if (
+                "--out" in command
+                and self.repo.root / command[-1] == folder
+                and is_finished(folder)
+            ):
                 self.released |= {run_id, *answers_in(folder)}
 
     def spawn(self, **settings):
-        command = self.command(in_project=False)
+        command = self.command(in_project=False, asks="KILL_AFTER" not in settings)
         self.played[-1] += f" with {settings}"
         self.release(command)
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         words = [sys.executable, "-c", KILLABLE, *command]
         return subprocess.Popen(words, env=os.environ | settings, text=True, **pipes)
 
-    def plain(self):
-        command = self.command(in_project=True)
+    def plain(self, beside=None):
+        command = self.command(in_project=True, beside=beside)
         self.release(command)
         self.repo.run(*command, status=None)
 
@@ -119,17 +125,21 @@ class History:
             process = self.spawn(KILL_AT=self.random.choice(QUESTIONS))
         else:
             process = self.spawn(KILL_AFTER=str(self.random.randint(1, 24)))
-        assert "Traceback" not in process.communicate()[0]
+        assert "this is a bug" not in process.communicate()[0]
 
     def two_at_once(self):
         with self.spawn(WAIT_AT=self.random.choice(QUESTIONS)) as first:
-            if any(line == "waiting\n" for line in first.stdout):
+            said = list(takewhile("waiting\n".__ne__, chain(first.stdout, ["ended"])))
+            if "ended" not in said:
                 self.check()
-                self.plain()
+                live = next(line for line in said if "--resume" in line).split()[-1].strip("`")
+                before = lasting(self.repo.root / live)
+                self.plain(beside=live)
+                assert lasting(self.repo.root / live) == before
                 self.check()
                 if self.random.random() < 0.3:
                     first.kill()
-            assert "Traceback" not in first.communicate()[0]
+            assert "this is a bug" not in first.communicate()[0]
 
     def step(self):
         self.repo.write("failing", self.random.choice(["", "", "q2"]))
@@ -138,14 +148,10 @@ class History:
 
     def check(self):
         runs, logs = self.runs(), self.repo.root.rglob("answer-log.jsonl")
-        # A kill while a run is moved aside can leave its files in two folders.
         whole = {run_id: folder for run_id, folder in runs.items() if is_finished(folder)}
-        kept = {file.read_bytes() for file in self.repo.root.rglob("*.json*")}
         for run_id, files in self.finished.items():
-            if run_id in whole:
+            if run_id in whole or run_id not in self.released:
                 assert lasting(whole[run_id]) == files
-            elif run_id not in self.released:
-                assert kept >= set(files.values())
         saved = {answer for log in logs for answer in answers_in(log.parent)}
         assert set(self.paid()) <= saved | self.released
         for run_id in whole.keys() - self.finished.keys():
@@ -207,6 +213,6 @@ def test_a_run_is_written_once(repo, emulator, seed):
     try:
         for _ in range(int(os.environ.get("EVALREG_STATEFUL_STEPS", 16))):
             history.step()
-    except AssertionError as error:
+    except Exception as error:
         error.add_note("\n".join(history.played))
         raise

@@ -1,11 +1,11 @@
 """What a run paid for: the calls of all its parts, and none that another run made."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
 import msgspec
 
-from evalreg.results.result import Result
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.summary import Summary
 from evalreg.verdict.costs import Costs
@@ -13,10 +13,9 @@ from evalreg.verdict.costs import Costs
 _CALL = msgspec.json.Decoder(tuple[float | None, int | None])
 
 
-def note_judge_call(folder: RunFolder, result: Result) -> None:
-    """Put a result's cost on the bill, unless it came from the cache. Any thread may call this."""
-    call = result.get("seconds"), result.get("tokens")
-    if call != (None, None):
+def note_judge_call(folder: RunFolder, result: Mapping[str, object]) -> None:
+    """Put a verdict on the bill, unless it took nothing, as from the cache. It is thread-safe."""
+    if (call := (result.get("seconds"), result.get("tokens"))) != (None, None):
         with folder.judge_calls_file.open("ab") as file:
             file.write(msgspec.json.encode(call) + b"\n")
 

@@ -36,10 +36,9 @@ def saved_request(folder: RunFolder, given: RunRequest) -> RunRequest:
         raise EvalregError(f"{shown} paid for nothing", "run `evalreg monitor` again")
     if given.answers is not None:
         raise EvalregError("a resumed run keeps its answers", "leave out `--answers`")
-    is_hosted = has_answers and "function" not in read_header(folder.answers_file).target
-    if is_hosted and request.command != given.command:
-        message = f"the answers in {shown} would be mixed with those of a stand-in"
-        raise EvalregError(message, f"use `{folder.resume_command()}`")
+    is_sound = isinstance(request.suite, str | dict) and isinstance(request.dataset, str | None)
+    if not is_sound or request.target is not None:
+        refuse("E013", "is damaged", "run the suite again", folder.state_file)
     return request
 
 
@@ -50,6 +49,15 @@ def go_on_from(resumed: RunFolder, run: Run) -> None:
         message = "the suite has no target any more, so its saved answers would go unused"
         raise EvalregError(message, START_AFRESH)
     state, today = RunState.load(resumed), origin.commit
+    if has_answers and "function" not in read_header(resumed.answers_file).target:
+        # A hosted target's name means a stand-in to `score`, and another agent in another project.
+        command = state.request.command if state and state.request else "score"
+        is_elsewhere = command == "run" and state and state.environment != origin.environment
+        if command != run.request.command or is_elsewhere:
+            message = f"the answers in {display(resumed.path)} would be mixed with another target's"
+            raise EvalregError(message, f"use `{resumed.resume_command()}`")
+    if has_answers and state:
+        origin.target = state.origin.target
     if resumed.is_finished():
         run.answers_from, origin.commit = resumed, resumed.summary().commit
         run.state.resumed_from = portable(resumed.path, run.context.root)
@@ -64,6 +72,7 @@ def go_on_from(resumed: RunFolder, run: Run) -> None:
         if has_answers or run.answers_from:
             origin.commit = state.origin.commit if state else None
         if state:
+            run.state.id = state.id
             run.state.repeated_calls, origin.warnings = state.repeated_calls, state.origin.warnings
     remark = f"the run was resumed at commit {str(today)[:12]}, and keeps that of its first answers"
     if today != origin.commit and today:

@@ -11,6 +11,7 @@ from evalreg.config import Config
 from evalreg.diagnostics import display
 from evalreg.errors import EvalregError
 from evalreg.listener import Listener
+from evalreg.scratch import scratch_folder
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.runs import REPLACED
 
@@ -41,7 +42,9 @@ class EarlierRun:
                 if self._is_still_there():
                     self.move_aside()
         if self._moved and not kind and not self._is_kept and self._moved.is_finished():
-            shutil.rmtree(self._moved.path, ignore_errors=True)
+            # It leaves in one step too, and the scratch folder is deleted even after a kill.
+            with scratch_folder(self._moved.path.parent) as scratch:
+                self._moved.path.rename(scratch / "run")
         elif self._moved and self._folder:
             old, new = display(self._folder.path), display(self._moved.path)
             self._listener.note(f"The earlier run in {old} was moved to {new}")
@@ -67,10 +70,19 @@ class EarlierRun:
             return
         folder = self._folder
         check_replaceable(folder)
-        self._moved = RunFolder.under(self._config.state_folder() / REPLACED, folder.path.name)
-        self._moved.path.mkdir(parents=True)
-        for file in filter(Path.exists, folder.files):
-            shutil.move(file, self._moved.path / file.name)
+        moved = RunFolder.under(self._config.state_folder() / REPLACED, folder.path.name)
+        files = list(filter(Path.exists, folder.files))
+        moved.path.parent.mkdir(exist_ok=True)
+        # Copied whole first: a kill in between two moves would leave half a run in each place.
+        with scratch_folder(moved.path.parent) as scratch:
+            (copy := scratch / "run").mkdir()
+            for file in files:
+                shutil.copy2(file, copy)
+            copy.rename(moved.path)
+        self._moved = moved
+        # What is left of a finished run stays finished, and of any other, stays ours.
+        for file in reversed(files) if folder.is_finished() else files:
+            file.unlink()
 
     def _is_still_there(self) -> bool:
         return self._stamp is not None and self._stamp == self._finished_stamp()

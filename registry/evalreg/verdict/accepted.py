@@ -10,7 +10,7 @@ from contextlib import closing
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 import msgspec
 import orjson
@@ -23,6 +23,7 @@ from evalreg.results.grader import Grader
 from evalreg.results.result import Record, Result, errored, outcome_of, skipped
 from evalreg.store.saved_records import answer_of, results_of, whole_rows
 from evalreg.store.summary import DatasetInfo, Summary
+from evalreg.store.versioned import Format
 from evalreg.text import count
 from evalreg.verdict.baseline import Baseline, as_asked, hash_columns, lines_at
 from evalreg.verdict.pairing import Pairing, pair, question_of
@@ -31,16 +32,12 @@ from evalreg.verdict.scores import Scores
 
 BASELINE_VERSION = 2
 _HINT = "restore it from version control, or write it again with `evalreg accept RUN`"
-_T = TypeVar("_T")
 
 
-class _Version(msgspec.Struct):
-    baseline_version: int
-
-
-class _Header(_Version, omit_defaults=True):
+class _Header(msgspec.Struct, omit_defaults=True):
     """The first line. It has no time, so that equal scores give an equal file."""
 
+    baseline_version: int
     suite: str
     rows: int
     trials: int
@@ -66,6 +63,9 @@ class _Row(msgspec.Struct, omit_defaults=True, kw_only=True):
     reasons: dict[str, list[str | None]] = {}
 
 
+_HEADER = Format(_Header, "baseline_version", BASELINE_VERSION, _HINT)
+
+
 class AcceptedBaseline(Baseline):
     """A baseline file. Raises `InputError` if it is damaged, or from a later release."""
 
@@ -73,9 +73,8 @@ class AcceptedBaseline(Baseline):
         self.path = path
         with closing(self._lines()) as lines:
             first = next(lines)
-        if self._decode(first, _Version, 1).baseline_version > BASELINE_VERSION:
-            refuse("E011", "a newer evalreg wrote this baseline", "upgrade evalreg", path)
-        self._header = header = self._decode(first, _Header, 1)
+        self._refuse_conflict(first, 1)
+        self._header = header = _HEADER.first_line(first, path)
         measures = {name: Measure(**vars(each)) for name, each in header.measures.items()}
         self.summary = Summary(
             header.suite,
@@ -129,7 +128,7 @@ class AcceptedBaseline(Baseline):
 
     def records(self, rows: Iterable[int]) -> Iterator[list[Record]]:
         for lines in lines_at(self.path, rows, 1, skip=1):
-            yield [each for line in lines for each in self._records(self._decode(line, _Row, 0))]
+            yield [each for line in lines for each in self._records(self._decode(line, 0))]
 
     def column_hashes(self) -> dict[str, str]:
         return self._header.columns
@@ -146,7 +145,7 @@ class AcceptedBaseline(Baseline):
         for number, line in enumerate(self._lines(), 1):
             if number == 1 or not line.strip():
                 continue
-            row = self._decode(line, _Row, number)
+            row = self._decode(line, number)
             lists = chain[Sized](row.scores.values(), row.passed.values(), row.reasons.values())
             if not (
                 row.scores.keys() >= names <= row.passed.keys()
@@ -172,14 +171,17 @@ class AcceptedBaseline(Baseline):
         except OSError as error:
             unreadable(self.path, error)
 
-    def _decode(self, line: bytes, kind: type[_T], number: int) -> _T:
+    def _decode(self, line: bytes, number: int) -> _Row:
         try:
-            return msgspec.json.decode(line, type=kind)
+            return msgspec.json.decode(line, type=_Row)
         except ValueError:
-            if line.startswith(b"<<<<<<<"):
-                hint = "take either side whole, then run the suite and `evalreg accept` it"
-                refuse("E013", "has merge-conflict markers", hint, self.path, number)
-            refuse("E013", "is not a baseline, or is damaged", _HINT, self.path, number)
+            self._refuse_conflict(line, number)
+            refuse("E013", "is damaged", _HINT, self.path, number)
+
+    def _refuse_conflict(self, line: bytes, number: int) -> None:
+        if line.startswith(b"<<<<<<<"):
+            hint = "take either side whole, then run the suite and `evalreg accept` it"
+            refuse("E013", "has merge-conflict markers", hint, self.path, number)
 
 
 def _results(row: _Row, name: str) -> list[Result]:

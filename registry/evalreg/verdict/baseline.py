@@ -58,6 +58,9 @@ class RunBaseline(Baseline):
 
     def __init__(self, folder: RunFolder) -> None:
         self.path, self.summary, self._folder = folder.path, folder.summary(), folder
+        if self.summary.problems and not self.summary.measures and not self.summary.red_team:
+            message = f"{display(folder.path)} has no scores: {self.summary.problems[0]}"
+            raise EvalregError(message, "choose another baseline")
         if self.summary.pending:
             shown = display(folder.path)
             hint = f"finish it with `evalreg run --attach {shown}`"

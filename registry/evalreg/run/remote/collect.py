@@ -15,6 +15,7 @@ from evalreg.reply.places import is_under_sample
 from evalreg.results.entries import (
     as_object,
     as_objects,
+    entries_by_name,
     error_in,
     results_in,
     total_of,
@@ -117,10 +118,11 @@ class Collector:
                     binding.views.with_new_reply(row, target.conversation(row), reply)
                 )
                 line.answer = Answer(reply.text, reply.seconds, reply.tokens)
-        results = results_in(item, binding.criteria)
-        for criterion in (each for each in binding.criteria if not each.is_code):
-            note_judge_call(self._folder, results[criterion.name])
-        return GradedLine(line, results)
+        for entries in entries_by_name(item).values():
+            # The entries of an evaluator with several metrics may each repeat its usage.
+            tokens = (tokens_in(as_object(entry.get("sample"))) for entry in entries)
+            note_judge_call(self._folder, {"tokens": next(filter(None, tokens), None)})
+        return GradedLine(line, results_in(item, binding.criteria))
 
 
 def _errors(binding: Binding, message: str) -> dict[str, Result]:
