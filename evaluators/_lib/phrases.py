@@ -65,12 +65,13 @@ def listed(text, column):
             if re.fullmatch(r"\[[\s,]*\]", re.sub(QUOTED, "", text)):
                 return [single or double for single, double in re.findall(QUOTED, text)]
             raise ValueError(f"{column} starts like a list, and is not valid JSON") from None
-    if re.search(r"[,\u3001\uff0c](?!\d{3}\b)", text) and not re.search(r"[;|\n]", text):
+    parts = text.replace("|", ";").replace("\n", ";").replace("\uff1b", ";").split(";")
+    if len(parts) == 1 and re.search(r"[,\u3001\uff0c](?!\d{3}\b)", text):
         raise ValueError(
             f"{column} is {text!r}, which could be one phrase or several:"
             " put `;` between phrases, or after the only one"
         )
-    return [part.strip() for part in re.split(r"[;|\n]", text) if part.strip()]
+    return [part.strip() for part in parts if part.strip()]
 
 
 def mentions(answer, phrase):
@@ -85,9 +86,9 @@ def mentions(answer, phrase):
 
 
 def is_boundary(text, index):
-    before, after = text[max(index - 2, 0) : index], text[index : index + 3]
-    if not before or not after:
+    if index in (0, len(text)) or " " in text[index - 1 : index + 1]:
         return True
+    before, after = text[max(index - 2, 0) : index], text[index : index + 3]
     if is_in_word(after[0]) and not after[0].isalnum():
         return False
     # 3.5, 3,000 and -3 are not 3, and "can't" is not "can".

@@ -198,3 +198,14 @@ def test_a_summary_is_one_line_and_in_a_notebook_a_table(here):
     assert re.fullmatch(r"<Summary of '<b>', 2 rows: Failed, [^\n]{5,60}>", repr(summary))
     page = summary._repr_html_()
     assert ("<td>&lt;i&gt;</td>" in page, "50.0%" in page, "<b>" in page) == (True, True, False)
+
+
+def test_a_column_that_is_read_with_get(here):
+    here.write("rows.csv", "response,limit,strict\nabc,2,TRUE\nabc,,FALSE\nabc,,TRUE\n")
+    code = "def grade(sample, item):\n    return not item['strict'] or %s"
+    here.write("a.py", code % "len(item['response']) < (item.get('limit') or 9)")
+    assert means(here.run("score", "rows.csv", "--with=a.py", "--json", status=1)) == {"a": 2 / 3}
+    here.write("a.py", code % "len(item['response']) < item.get('limt', 9)")
+    assert "--column limt=limit" in here.run("score", "rows.csv", "--with=a.py").stderr
+    here.write("a.py", code % "item.get('expected', '') in item['response']")
+    assert "E517" in here.run("score", "rows.csv", "--with=a.py", status=2).stderr

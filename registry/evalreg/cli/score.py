@@ -76,6 +76,8 @@ def command(
 
     from evalreg.grading.code.process import Limits
 
+    if suite == "-" and settings["evaluators"]:
+        suite, settings["dataset"] = None, suite
     limits = Limits(**{each.name: settings.pop(each.name) for each in fields(Limits)})
     if controls and dry_run:
         raise click.UsageError("`--dry-run` cannot count the calls of `--controls`")

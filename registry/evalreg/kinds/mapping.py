@@ -18,7 +18,7 @@ TEMPLATE = re.compile(r"\{\{(item|sample)((?:\.[A-Za-z0-9_]+)+)\}\}")
 _OTHER_NAMES = {
     ANSWER: ("actual", "answer", "completion", "output", "prediction", "reply"),
     "query": ("input", "prompt", "question"),
-    "ground_truth": ("expected", "expected_answer", "reference", "target"),
+    "ground_truth": ("expected", "reference", "target"),
 }
 
 
@@ -205,7 +205,8 @@ def missing_input(evaluator: str, name: str, columns: Collection[str]) -> Proble
 
 def how_to_name(name: str, columns: Collection[str]) -> str:
     """Return the advice for a dataset whose column `name` may have another name."""
-    usual = (each for each in sorted(columns) if each.casefold() in _OTHER_NAMES.get(name, ()))
+    words = {name, *_OTHER_NAMES.get(name, ())}
+    usual = (c for c in sorted(columns, key=len) if words & {*re.split("[ _-]", c.casefold())})
     others = [each for each in columns if each not in (ANSWER, "query")]
     column = next(usual, None) or nearest(name, others) or "…"
     option = shell_word(f"{name}={column}")

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,11 +12,14 @@ from evalreg.diagnostics import Diagnostic
 from evalreg.errors import EvalregError, InvalidEvaluatorError
 from evalreg.files import shipped
 from evalreg.kinds import define
+from evalreg.kinds.mapping import how_to_name
+from evalreg.reply import REPLY_COLUMNS
 from evalreg.scratch import scratch_folder
 from evalreg.source.bundle import sections
 from evalreg.source.folders import Source, folder_names, load_from
 from evalreg.source.single_file import default_name, is_python_file, lone_file
 from evalreg.source.tree import EVALUATORS, Tree
+from evalreg.suite.binding import Binding
 from evalreg.suite.evaluator import Evaluator
 from evalreg.text import quoted, shell_word
 
@@ -61,6 +64,16 @@ def find_given(context: Context, references: Sequence[str]) -> Given:
         given.sources[name] = source
         given.evaluators[name] = Evaluator(source.definition.pin(None), source.definition, origins)
     return given
+
+
+def notes_on_columns(binding: Binding, references: Sequence[str]) -> Iterator[str]:
+    """Yield a note for each column that a Python file can do without, and the dataset lacks."""
+    for name, reference in by_name(references).items():
+        if is_python_file(reference) and name in binding.evaluators and binding.columns:
+            declared = binding.evaluators[name].pin.contract.columns
+            for column in declared.keys() - binding.columns - REPLY_COLUMNS:
+                advice = how_to_name(column, binding.columns)
+                yield f"`{name}` reads `{column}`, which no row has. If it should, {advice}"
 
 
 def next_step(root: Path, references: Sequence[str]) -> str:
@@ -108,7 +121,7 @@ def _from_file(name: str, reference: str) -> tuple[Source, dict[str, Path]]:
     lone = lone_file(reference)
     with scratch_folder() as root:
         tree = Tree(root)
-        for file, text in lone.files.items():
+        for file, text in lone.allowing_gaps().items():
             (tree.path / name / file).parent.mkdir(parents=True, exist_ok=True)
             (tree.path / name / file).write_bytes(text.encode())
         report = load_from(tree, [name])

@@ -12,6 +12,7 @@ from evalreg.kinds import kind_of
 from evalreg.run.bill import note_judge_call
 from evalreg.run.drive import Run, drive, start
 from evalreg.run.evaluators import working_evaluators
+from evalreg.run.given_evaluators import notes_on_columns
 from evalreg.run.local import grade_locally
 from evalreg.run.preflight import check_local_judge
 from evalreg.run.prepare import OpenDataset, prepare
@@ -42,6 +43,8 @@ def grade(
             suite, evaluators, request, judge, project, is_free=is_free, open_dataset=open_dataset
         )
     )
+    for note in notes_on_columns(prepared.binding, request.evaluators):
+        context.listener.note(note)
     if suite.target:
         from evalreg.run.answers import answered
 

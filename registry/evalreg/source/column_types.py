@@ -9,6 +9,8 @@ from evalreg.source.modules import Module, last_name
 
 #: What `int`, `float` and `str` take. A cell of a table then stays text.
 SCALAR = "scalar"
+#: A use as a condition, and one that calls for no type.
+CONDITION, UNKNOWN = "condition", "unknown"
 
 _BY_PYTHON_NAME = {
     "str": "string",
@@ -58,17 +60,23 @@ def _uses(program: Program, module: Module, node: ast.AST, depth: int) -> Iterat
         case ast.BoolOp(op=ast.Or(), values=[first, default]) if first is node:
             yield _type_of(default)
             yield from _uses(program, module, parent, depth - 1)
+        case ast.BoolOp(values=[*conditions, _]) if node in conditions:
+            yield CONDITION
         case ast.Call() if callee := program.function(module, parent.func):
             for parameter, given in zip(callee[1].args.args, parent.args, strict=False):
                 if given is node:
                     yield from types_of_parameter(program, callee[0], parameter, depth - 1)
         case _:
-            yield _called_for(module, parent, node)
+            yield _called_for(module, parent, node) or UNKNOWN
 
 
 def _called_for(module: Module, parent: ast.AST, node: ast.AST) -> str | None:
     """Return the type that `node` must have to stand where it does."""
     match parent:
+        case ast.If(test=test) | ast.IfExp(test=test) | ast.UnaryOp(ast.Not(), test) if (
+            test is node
+        ):
+            return CONDITION
         case ast.Attribute(attr=method) if method in _TEXT_METHODS:
             return "string"
         case ast.Attribute(attr="get" | "items" | "keys" | "values"):

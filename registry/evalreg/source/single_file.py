@@ -17,7 +17,13 @@ from evalreg.reply import ANSWER
 from evalreg.source.adapter import FORMATS
 from evalreg.source.bundle import assemble
 from evalreg.source.class_style import Parameters, call_of
-from evalreg.source.column_types import SCALAR, types_of_parameter, types_of_read
+from evalreg.source.column_types import (
+    CONDITION,
+    SCALAR,
+    UNKNOWN,
+    types_of_parameter,
+    types_of_read,
+)
 from evalreg.source.folder import SCHEMA_FILE, SETTINGS_FILE
 from evalreg.source.helpers import Program, gather
 from evalreg.source.modules import ENTRY_FILE, Module, last_name, parse
@@ -45,6 +51,12 @@ class LoneFile:
     path: Path
     files: dict[str, str]
     origins: dict[str, Path]
+
+    def allowing_gaps(self) -> dict[str, str]:
+        """Return the files for local use. Only a nested schema lets a row lack a column."""
+        schema = json.loads(self.files[SCHEMA_FILE])
+        optional = schema["properties"].keys() - {*schema.get("required", ()), *_KNOWN_TYPES}
+        return self.files | ({SCHEMA_FILE: json.dumps(_nested(schema))} if optional else {})
 
 
 def is_python_file(given: str) -> bool:
@@ -178,9 +190,18 @@ def _row_columns(program: Program) -> tuple[Types, set[str]]:
             tested.add(name)
             types[name] |= set()
         else:
-            indexed |= {name} if isinstance(read.node, ast.Subscript) else set()
+            indexed |= {name} if _is_needed(read.module, read.node) else set()
             types[name] |= types_of_read(program, read.module, read.node)
     return types, indexed - tested
+
+
+def _is_needed(module: Module, read: ast.AST) -> bool:
+    """Whether a read needs its column. With an empty default, every row might pass."""
+    default = read.args[1:2] if isinstance(read, ast.Call) else []
+    if isinstance(parent := module.scopes.parent[read], ast.BoolOp):
+        default += parent.values[-1:]
+    is_empty = any(ast.unparse(each) in ("''", "[]", "()", "{}") for each in default)
+    return is_empty or isinstance(read, ast.Subscript)
 
 
 def _parameter_columns(program: Program, module: Module, call: _Function) -> tuple[Types, set[str]]:
@@ -226,7 +247,7 @@ def _folder(program: Program, types: Types, required: set[str], settings: Json) 
         schema["required"] = needed
     # A flat schema's columns are mapped, and a mapping cannot spell such a name.
     if not all(name.isascii() and name.isidentifier() for name in columns):
-        schema = {"type": "object", "properties": {"item": schema}, "required": ["item"]}
+        schema = _nested(schema)
     own = ast.get_docstring(program.entry.tree)
     described = {"description": " ".join(own.partition("\n\n")[0].split())} if own else {}
     files = {each.file: each.text for each in program.modules} | {
@@ -236,11 +257,17 @@ def _folder(program: Program, types: Types, required: set[str], settings: Json) 
     return LoneFile(program.entry.path, files, {each.file: each.path for each in program.modules})
 
 
+def _nested(schema: Json) -> Json:
+    return {"type": "object", "properties": {"item": schema}, "required": ["item"]}
+
+
 def _column(name: str, found: set[str]) -> Json:
     """Return a column's schema. With no type, a cell that may not be text is refused (E606)."""
-    certain = {_KNOWN_TYPES[name]} if name in _KNOWN_TYPES else found - {SCALAR}
+    certain = {_KNOWN_TYPES[name]} if name in _KNOWN_TYPES else found - {SCALAR, CONDITION, UNKNOWN}
     if certain == {"array", "object"}:
         return {"type": "object"}
     if len(certain) == 1:
         return {"type": min(certain)}
-    return {"type": ["string", "number"]} if found == {SCALAR} else {}
+    if found == {CONDITION}:
+        return {"type": "boolean"}
+    return {"type": ["string", "number"]} if found - {CONDITION} == {SCALAR} else {}
