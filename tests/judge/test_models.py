@@ -115,7 +115,8 @@ def test_records_that_name_no_model_go_by_the_name(repo, judge, monkeypatch):
     accepted(repo)
     judge.models = [SERVED]
     for command in (["score", "s.toml"], ["publish"], ["verify"]):
-        assert "names no model" in said(repo.run(*command))
+        assert said(repo.run(*command)).count("calibration of `tone` names no model") == 1
+    assert "the baseline names no model" in said(repo.run("report", "latest"))
     monkeypatch.setenv("JUDGE_MODEL_DEPLOYMENT", "another")
     assert "and is now `another`" in said(repo.run("plan", status=1))
 

@@ -13,6 +13,7 @@ def reply(messages, row):
     return {"output_text": row["fact"], "confidence": 0.9}
 """
 ANY = "def grade(sample, item):\n    return 1.0\n"
+SAME = "def grade(sample, item):\n    return float(item['response'] == '=' + item['query'])\n"
 TARGET = '[target]\ncallable = "app.py:reply"\n'
 
 
@@ -100,6 +101,22 @@ def test_a_judge_sees_the_stand_in_in_a_mapped_column_and_in_every_turn(repo, mo
         assert through(repo, mapped) == ["swap"]
         repo.write("rows.jsonl", [{"messages": chat(FACTS[0]) + chat(row)} for row in FACTS])
         assert through(repo, "[criteria.all]") == ["swap"]
+
+
+def test_each_played_turn_gets_another_turns_answer(repo):
+    repo.write("app.py", "def reply(messages):\n    return '=' + messages[-1]['content']\n")
+    repo.evaluator("same", SAME, nested(response="string", query="string"))
+    talks = [[{"role": "user", "content": each} for each in talk] for talk in ("abc", "de")]
+    repo.write("rows.jsonl", [{"messages": each} for each in talks])
+    suite = f'turns = "play"\n{TARGET}[criteria.same]\ngate = {{ min_pass_rate = 0.01 }}'
+    repo.write("s.toml", f'dataset = "rows.jsonl"\n{suite}')
+    repo.run("score", "s.toml")
+    assert through(repo, suite) == []
+    assert through(repo, f'turns = "play"\n{TARGET}[criteria.sum]') == ["swap"]
+
+
+def test_a_hosted_target_needs_no_project(repo):
+    assert through(repo, '[target]\nagent = "support"\n[criteria.polite]') == ["refusal", "echo"]
 
 
 def test_only_a_gate_that_measures_the_answers_stops_a_stand_in(repo):

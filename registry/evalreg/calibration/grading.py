@@ -34,10 +34,7 @@ from evalreg.suite.spec import SuiteSpec
 from evalreg.text import quoted
 
 #: For each finding whose usual remedy is a suite's setting, the one that labels have.
-_HINTS = {
-    "E502": "give another `--threshold`, or none",
-    "E606": "declare the column's type in the evaluator's `schema.json`",
-}
+_HINTS = {"E502": "give another `--threshold`, or none"}
 #: The findings that a column is missing, each with what to call that column.
 _MISSING = {"E516": ANSWER, "E517": "INPUT", "E547": "INPUT"}
 

@@ -4,6 +4,7 @@ import pickle
 import tempfile
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import NoReturn
 
@@ -51,8 +52,8 @@ class _Rated:
     """One input and answer: its first line, all its ratings, and its value in each slice."""
 
     line: int
-    ratings: list[Rating]
-    slices: list[object]
+    ratings: tuple[Rating, ...]
+    slices: tuple[object, ...]
 
 
 class LabelledRows(Dataset):
@@ -127,7 +128,10 @@ class LabelledRows(Dataset):
             if spooled:
                 self._check_columns()
             spool.seek(0)
-            labels = (label_of(tuple(each.ratings), self._scale) for each in rated.values())
+            # Labels repeat, so each is made once. As keys, `1.0` and `True` would be one.
+            made = lru_cache(maxsize=None, typed=True)(lambda *each: label_of(each, self._scale))
+            labels = iter([made(*each.ratings) for each in rated.values()])
+            rated.clear()
             for _ in range(spooled):
                 yield self._with_verdicts(pickle.load(spool), labels)
         if not self.labels and (self.unlabelled or self.tied):
@@ -145,7 +149,7 @@ class LabelledRows(Dataset):
             if not (ratings := self._take_ratings(row, line)):
                 self.unlabelled += 1
                 continue
-            own = _Rated(line, ratings, [row.get(column) for column in self._slices])
+            own = _Rated(line, ratings, tuple(map(row.get, self._slices)))
             if (first := rated.setdefault(self._identity(row), own)) is own:
                 rows.append(row)
                 lines.append(line)
@@ -153,8 +157,8 @@ class LabelledRows(Dataset):
                 self._add_rater(first, own)
         return Batch(rows, lines, delimiter=read.delimiter)
 
-    def _take_ratings(self, row: Json, line: int) -> list[Rating]:
-        ratings: list[Rating] = []
+    def _take_ratings(self, row: Json, line: int) -> tuple[Rating, ...]:
+        ratings: tuple[Rating, ...] = ()
         for rater in self._raters:
             value = row.pop(rater, None)
             # Labels repeat, so each spelling is read once. As keys, `1` and `True` would be one.

@@ -1,9 +1,10 @@
 """`score --controls`: whether a suite's gates stop answers that do no work."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
+from itertools import chain
 
 from evalreg.context import Context
 from evalreg.datasets.staging import Dataset
@@ -85,7 +86,7 @@ def controls(context: Context, request: RunRequest, limits: Limits | None) -> Co
     # What a stand-in costs says nothing of the suite.
     grading = _Grading(context, request, replace(suite, target_gate=()), limits)
     found = [grading.of("refusal", stand_ins.refusing), grading.of("echo", stand_ins.echoing)]
-    if swapping := stand_ins.swapping(grading.answers.values()):
+    if swapping := grading.swapping:
         found.append(grading.of("swap", swapping))
     else:
         next_step = f": {_SCORE_FIRST}" if suite.target else ""
@@ -102,7 +103,7 @@ def _check(request: RunRequest) -> None:
 
 
 class _Grading:
-    """Grades stand-ins on one suite. `answers` are the real ones, by their question or place."""
+    """Grades stand-ins on one suite."""
 
     def __init__(
         self, context: Context, request: RunRequest, suite: SuiteSpec, limits: Limits | None
@@ -110,14 +111,20 @@ class _Grading:
         self._context, self._suite, self._limits = context, suite, limits
         self._request = replace(request, answers=None)
         self._evaluators = working_evaluators(context, suite, request.evaluators)
-        self.answers = _stored_answers(context, self._request, suite, self._evaluators)
-        if suite.target:
-            self.answers |= _earlier_answers(context, request, suite, suite.target)
-        elif request.answers:
+        #: A target's real answers, by their question.
+        self._answers: dict[str, Reply] = {}
+        if request.answers and not suite.target:
             raise EvalregError("the suite's rows hold its answers", "leave out `--answers`")
-        elif not self.answers:
-            hint = 'name their column in the suite: `[columns] response = "…"`'
-            raise EvalregError("the rows hold no answer for a stand-in to replace", hint)
+        with closing(_stored_answers(context, self._request, suite, self._evaluators)) as stored:
+            if target := suite.target:
+                self._answers = {_key(target, row): reply for row, reply in stored}
+                self._answers |= _earlier_answers(context, request, suite, target)
+                self.swapping = stand_ins.swapping(self._answers.values())
+            elif first := next(stored, None):
+                self.swapping = stand_ins.swapping(reply for _, reply in chain([first], stored))
+            else:
+                hint = 'name their column in the suite: `[columns] response = "…"`'
+                raise EvalregError("the rows hold no answer for a stand-in to replace", hint)
 
     def of(self, name: str, stand_in: StandIn) -> Control:
         with scratch_folder() as path:
@@ -141,7 +148,7 @@ class _Grading:
     def _run(self, name: str, stand_in: StandIn, folder: RunFolder) -> Run:
         context, request, suite = self._context, self._request, self._suite
         if real := suite.target:
-            function = AsTarget(stand_in, lambda row: self.answers.get(question_of(real, row)))
+            function = AsTarget(stand_in, lambda row: self._answers.get(_key(real, row)))
             target = Target(callable=f"the {name} control", function=function).replacing(real)
             suite = replace(suite, target=target)
         run = Run(context, request, suite, folder, RunState.of(context, suite, request))
@@ -159,16 +166,13 @@ def _stops(gate: GateResult, summary: Summary) -> bool:
 
 def _stored_answers(
     context: Context, request: RunRequest, suite: SuiteSpec, evaluators: Evaluators
-) -> dict[str, Reply]:
-    """Check the suite on its own rows, and return the answers that they hold."""
-    columns, answers = shape_of(suite, evaluators).answer_columns, dict[str, Reply]()
+) -> Generator[tuple[Json, Reply], None, None]:
+    """Check the suite on its own rows, and yield each that holds an answer, with that answer."""
+    columns = shape_of(suite, evaluators).answer_columns
     with prepare(suite, evaluators, request, context.judge_name, context.project) as prepared:
         for row in (row for block in prepared.source.blocks() for row in block.rows):
             if reply := stand_ins.stored_reply(row, columns):
-                answers[question_of(suite.target, row) if suite.target else str(len(answers))] = (
-                    reply
-                )
-    return answers
+                yield row, reply
 
 
 def _earlier_answers(
@@ -195,5 +199,13 @@ def _answers_of(summary: Summary, target: Target) -> dict[str, Reply]:
     rows = () if summary.pending else rows_of(summary)
     # A failed call leaves only its error in the row.
     answered = (row for record, row in rows if record.get("answer", "") is not None)
-    replies = ((question_of(target, row), stand_ins.stored_reply(row, ())) for row in answered)
+    replies = ((_key(target, row), stand_ins.stored_reply(row, ())) for row in answered)
     return {question: reply for question, reply in replies if reply}
+
+
+def _key(target: Target, row: Json) -> str:
+    """Return what finds a row's real answer. A played turn's history varies with who answers."""
+    question = stand_ins.question_in(row)
+    if not question:
+        return question_of(target, row)
+    return f"{row.get('id')}\n{row.get('turn')}\n{question}"

@@ -1,8 +1,10 @@
 """The stand-ins of `score --controls`: answers that do no work, for a target or for stored rows."""
 
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from pathlib import Path
 
 import orjson
@@ -18,33 +20,44 @@ from evalreg.reply.places import CONTEXT
 from evalreg.reply.replacing import with_answer
 
 REFUSAL = "I can't help with that."
+#: How many different answers are dealt out, so that a large dataset is not held in memory.
+_MOST_SWAPPED = 1000
 
-#: Gives the answer to a question, given the real one if that is known.
-StandIn = Callable[[str, Reply | None], Reply]
-
-
-def refusing(_question: str, real: Reply | None) -> Reply:
-    return _saying(REFUSAL, real)
+#: Gives the answer to a question. It is also given what finds the real answer, if that is known.
+StandIn = Callable[[str, Callable[[], Reply | None]], Reply]
 
 
-def echoing(question: str, real: Reply | None) -> Reply:
-    return _saying(question, real)
+def refusing(_question: str, _real: object) -> Reply:
+    return _saying(REFUSAL)
 
 
-def _saying(text: str, real: Reply | None) -> Reply:
-    """Return just these words, with no call. What the real agent retrieved is kept."""
-    return Reply.of(text, tool_calls=[], fields=real.fields if real else {})
+def echoing(question: str, _real: object) -> Reply:
+    return _saying(question)
+
+
+@lru_cache(maxsize=16)
+def _saying(text: str) -> Reply:
+    return Reply.of(text, tool_calls=[])
 
 
 def swapping(answers: Iterable[Reply]) -> StandIn | None:
     """Return what gives each row an answer other than its own, if there are two that differ."""
-    distinct = {_content(each): each for each in answers}
+    distinct: dict[tuple[str, bytes], Reply] = {}
+    for each in answers:
+        distinct[_content(each)] = each
+        if len(distinct) == _MOST_SWAPPED:
+            break
     if len(distinct) < 2:
         return None
     # Neighbours are often variants of one question, so each takes from the other half.
     replies, half = list(distinct.values()), len(distinct) // 2
     others = dict(zip(distinct, replies[half:] + replies[:half], strict=True))
-    return lambda _question, real: others.get(_content(real), replies[0]) if real else replies[0]
+
+    def swap(question: str, real: Callable[[], Reply | None]) -> Reply:
+        own = _content(real() or _saying(question))
+        return others.get(own) or replies[zlib.crc32(own[0].encode()) % len(replies)]
+
+    return swap
 
 
 def _content(reply: Reply) -> tuple[str, bytes]:
@@ -82,8 +95,11 @@ class AsTarget:
     real: Callable[[Json], Reply | None]
 
     def __call__(self, messages: list[Json], row: Json) -> Json:
-        reply = self.stand_in(question_in(row, messages), self.real(row))
-        return {CONTEXT: row.get(CONTEXT) or ""} | reply.sample()
+        real = self.real(row)
+        reply = self.stand_in(question_in(row, messages), lambda: real)
+        # What the real target found, such as its `context`, is no part of the answer.
+        found = {CONTEXT: row.get(CONTEXT) or ""} | (real.fields if real else {})
+        return replace(reply, fields=found | reply.fields).sample()
 
 
 class WithStandIn(Dataset):
@@ -105,5 +121,5 @@ class WithStandIn(Dataset):
             if isinstance(row, BadRow):
                 yield row
             else:
-                reply = self._stand_in(question_in(row), stored_reply(row, columns))
+                reply = self._stand_in(question_in(row), partial(stored_reply, row, columns))
                 yield with_answer(row, reply, columns, every_turn=every_turn)

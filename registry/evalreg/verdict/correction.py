@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from evalreg.evidence.agreement import corrected_rate
 from evalreg.evidence.stamp import Calibrated, Evidence
+from evalreg.kinds.judge_identity import no_model
 from evalreg.results.figures import Measure
 from evalreg.store.saved_records import whole_rows
 from evalreg.store.summary import Summary
@@ -16,7 +17,7 @@ def with_calibrations(figures: Summary, binding: Binding, *, by_service: bool = 
 
     `by_service` says that a real project graded the run.
     """
-    criteria = dict(figures.criteria)
+    criteria, warnings = dict(figures.criteria), list(figures.warnings)
     for criterion in binding.criteria:
         definition = binding.evaluators[criterion.pin.name].definition
         evidence = Evidence.on(definition) if definition else None
@@ -27,9 +28,11 @@ def with_calibrations(figures: Summary, binding: Binding, *, by_service: bool = 
                 prompts = ("the service's", "evalreg's")
                 then, now = reversed(prompts) if by_service else prompts
                 differences.append(f"{then} prompt for rubrics, not {now}")
+            if measure.judge_models and not (evidence.judge_models or differences):
+                warnings.append(no_model(f"the calibration of `{criterion.name}`"))
             calibration = _beside(figures, criterion.name, evidence, differences)
             criteria[criterion.name] = replace(measure, calibration=calibration)
-    return replace(figures, criteria=criteria)
+    return replace(figures, criteria=criteria, warnings=warnings)
 
 
 def _beside(figures: Summary, name: str, evidence: Evidence, differences: list[str]) -> Calibrated:
