@@ -151,7 +151,7 @@ class Shaper:
                     )
                     hint = (
                         f'add `"{column}": {{"type": "{kind}"}}` (or `"string"`) to the'
-                        " evaluator's `schema.json`, or give it a value under `[defaults]`."
+                        " evaluator's `schema.json`."
                         " A lone file gets its schema from `evalreg new NAME --like FILE`"
                     )
                     refuse("E606", message, hint, self._path, line)
