@@ -174,7 +174,11 @@ def test_nothing_outlives_a_signal(repo, tmp_path, number):
         assert process.returncode == 143
     else:
         subprocess.run([*command, "validate"], env=env, check=True)
-    assert [*scratch.iterdir(), *repo.root.glob("out/*")] == []
+    assert {each.name for each in (*scratch.iterdir(), *repo.root.glob("out/*"))} == {
+        ".lock",
+        "run.json",
+    }
+    assert "is unfinished" in repo.run("report", "latest", status=2).stderr
 
 
 @posix

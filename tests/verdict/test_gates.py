@@ -9,6 +9,7 @@ from evalreg.kinds.scale import Scale
 from evalreg.suite.gate_rules import parse_gate, rule_problems
 from evalreg.verdict.conclusion import conclude
 from evalreg.verdict.scores import Scores
+from support.stored import contents
 from support.suites import answers, refusal, saved, score, write_suite
 
 
@@ -144,7 +145,7 @@ def test_only_and_limit_narrow_the_run(composite):
 def test_a_refused_run_leaves_the_earlier_one_whole(repo):
     write_suite(repo, answers(1))
     score(repo)
-    before = {path.name: path.read_bytes() for path in (repo.root / "out").iterdir()}
+    before = contents(repo.root / "out")
     write_suite(repo, [{"response": 1}])
     refusal(repo, "score", "--out", "out")
     assert not list((repo.root / "out").iterdir())
