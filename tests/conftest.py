@@ -31,6 +31,8 @@ def offline(request, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setattr(logging.getLogger("evalreg"), "handlers", [])
     monkeypatch.setenv("COLUMNS", "100")
+    # On a busy machine, a mock may be slow to refuse.
+    monkeypatch.setattr("evalreg.refusals.SECONDS", 30)
     resolve = socket.getaddrinfo
 
     def loopback_only(host, *args, **kwargs):

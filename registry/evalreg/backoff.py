@@ -86,12 +86,14 @@ class Retries:
 
     throttled: int = 8
     failing: int = 3
+    #: Whether refusals count only while no other call succeeds, so that a quota loses no row.
+    is_patient: bool = True
 
 
 class Backoff:
     """The calls to one judge or target: how many are in flight, and which are made again.
 
-    With no `concurrency`, the calls in flight begin at `first` and follow what the server takes.
+    With no `concurrency`, the calls in flight follow what the server takes.
     A server that `may_be_absent` counts as down if one call runs out of retries before any reply.
     """
 
@@ -101,18 +103,18 @@ class Backoff:
         concurrency: int | None,
         retries: Retries | None = None,
         *,
-        first: int = 16,
         may_be_absent: bool = True,
     ) -> None:
-        self._server, self._retries = server, retries or Retries()
+        self._server, self.retries = server, retries or Retries()
         allow_sockets()
-        self.limit = Limit(concurrency, first)
+        self.limit = Limit(concurrency)
         self.turns = Turns(self.limit)
         self._lock = threading.Lock()
         self._given_up = 0
         self._reached = not may_be_absent
         #: How many failed calls were made again.
         self.repeated = 0
+        self.successes = 0
 
     def close(self) -> None:
         """End every wait, so that Ctrl-C does not sit out a Retry-After."""
@@ -133,13 +135,14 @@ class Backoff:
 
     def succeeded(self) -> None:
         self._reached, self._given_up = True, 0
+        self.successes += 1
 
     def allows_retry(self, error: CallError, failures: int) -> bool:
         """Return whether to make the call again. Raises `EvalregError` if the server is down."""
         self._reached |= error.status is not None
         if not error.may_pass:
             return False
-        allowed = self._retries.throttled if error.status == 429 else self._retries.failing
+        allowed = self.retries.throttled if error.status == 429 else self.retries.failing
         with self._lock:
             if failures <= allowed:
                 self.repeated += 1
@@ -162,8 +165,12 @@ class Attempts:
 
     def __init__(self, backoff: Backoff) -> None:
         self._backoff, self._turns = backoff, backoff.turns
-        self._refusals = self._faults = 0
+        self._refusals = self._faults = self._successes = 0
         self.turn: Turn = self._turns.ask()
+
+    def time_left(self, timeout: float) -> float:
+        """Return the seconds until this attempt has outlasted `timeout`."""
+        return self._turns.time_left(self.turn.result(), timeout)
 
     def __enter__(self) -> None:
         pass
@@ -190,6 +197,8 @@ class Attempts:
         asked = min(error.retry_after or 0, LONGEST_DELAY)
         if error.status == 429:
             self._turns.throttled(self.turn.result(), asked or FIRST_DELAY)
+            if self._backoff.retries.is_patient and self._backoff.successes > self._successes:
+                self._refusals, self._successes = 0, self._backoff.successes
             failures = self._refusals = self._refusals + 1
         else:
             failures = self._faults = self._faults + 1

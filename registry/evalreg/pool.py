@@ -36,6 +36,9 @@ class Pool:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self.stop()
         self._closed = True
         for _thread in self._threads:

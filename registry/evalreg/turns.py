@@ -1,5 +1,6 @@
 """The queue in which calls to one server wait for their turn, from threads or coroutines."""
 
+import math
 import threading
 import time
 from collections import deque
@@ -54,7 +55,7 @@ class Turns:
         with self._changing() as now:
             self._in_flight -= 1
             if succeeded:
-                self._limit.succeeded(start, now, len(self._waiting))
+                self._limit.succeeded(start, now)
 
     def throttled(self, start: Start, pause: float) -> None:
         """Take note that the server refused a call, which has yet to be ended."""
@@ -65,6 +66,10 @@ class Turns:
     def timed_out(self, start: Start) -> None:
         with self._changing():
             self._limit.timed_out(start)
+
+    def time_left(self, start: Start, timeout: float) -> float:
+        """Return the seconds until a call has outlasted `timeout`. Ask again once they are up."""
+        return self._limit.waited_until(start) + timeout - time.monotonic()
 
     def close(self, refusal: Callable[[], Exception]) -> None:
         """Fail each call that waits, now or later. Those in flight go on."""
@@ -83,17 +88,26 @@ class Turns:
                 self._waiting.appendleft(each.turn)
             while self._refusal and self._waiting:
                 self._waiting.popleft().set_exception(self._refusal())
-            room = self._limit.calls - sum(each.keeps_place for each in self._resting)
-            while self._waiting and self._in_flight < room and now >= self._paused_until:
-                self._in_flight += 1
-                self._waiting.popleft().set_result(self._limit.start(now, self._in_flight))
+            if now >= self._paused_until:
+                self._start_calls(now)
+                if self._waiting and now >= self._limit.rises_at:
+                    self._limit.rise(now)
+                    self._start_calls(now)
             self._set_alarm(now)
+
+    def _start_calls(self, now: float) -> None:
+        room = self._limit.calls - sum(each.keeps_place for each in self._resting)
+        while self._waiting and self._in_flight < room:
+            self._in_flight += 1
+            self._waiting.popleft().set_result(self._limit.start(now, self._in_flight))
 
     def _set_alarm(self, now: float) -> None:
         """Keep one timer, for the next moment at which a wait ends."""
         moments = [each.until for each in self._resting]
         if self._waiting and now < self._paused_until:
             moments.append(self._paused_until)
+        elif self._waiting and self._limit.rises_at < math.inf:
+            moments.append(self._limit.rises_at)
         moment = min(moments, default=None)
         if self._alarm and self._alarm[0] != moment:
             self._alarm[1].cancel()

@@ -59,9 +59,9 @@ def test_a_server_that_has_answered_is_not_taken_for_absent():
 
 @pytest.mark.parametrize(
     ("error", "calls"),
-    [(TimeoutError(), 8), (CallError("slow", timed_out=True), 8), (CallError("busy", 503), 16)],
+    [(TimeoutError(), 4), (CallError("slow", timed_out=True), 4), (CallError("busy", 503), 64)],
 )
-def test_only_a_timeout_halves_the_calls_in_flight(error, calls):
+def test_only_a_timeout_lowers_the_calls_in_flight(error, calls):
     server = Backoff("it", None, NONE, may_be_absent=False)
     fail(server, error)
     assert server.limit.calls == calls

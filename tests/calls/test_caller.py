@@ -14,6 +14,7 @@ from evalreg.errors import EvalregError
 from evalreg.pool import Pool
 from evalreg.targets.callable import Function
 from evalreg.targets.caller import Caller
+from evalreg.targets.loops import OURS
 
 ROW = {"tenant": "a"}
 
@@ -192,3 +193,36 @@ def test_a_judge_call_that_waits_for_its_turn_is_not_made_once_its_job_is_called
         released.set()
         wait(calls)
     assert made == [1]
+
+
+def test_an_answer_arrives_while_the_next_call_blocks_the_loop():
+    all_queued, arrived = threading.Event(), threading.Event()
+
+    async def blocking(messages):
+        return str((arrived if messages[0]["content"] == "2" else all_queued).wait(5))
+
+    with Caller(Function(blocking), None, Retries()) as caller:
+
+        async def ask(number):
+            if number == 3:
+                return all_queued.set()
+            reply = await caller.reply([{"role": "user", "content": str(number)}], ROW)
+            if number == 1:
+                arrived.set()
+            return reply.text
+
+        texts = [text for ready in caller.as_ready(ask, range(4)) for text in ready]
+    assert "False" not in texts
+
+
+def test_a_timeout_is_put_off_for_as_long_as_time_is_left():
+    looks, done = [], threading.Event()
+
+    def time_left(seconds):
+        looks.append(seconds)
+        if len(looks) == 3:
+            done.set()
+        return 0.001
+
+    function = Function(lambda messages: str(done.wait(5)), timeout=0.001)
+    assert OURS.start(function.ask([], ROW, time_left=time_left)).result().text == "True"

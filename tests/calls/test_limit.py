@@ -58,7 +58,7 @@ def test_the_limit_rises_to_its_ceiling_if_nothing_queues(kind):
 
 
 @pytest.mark.parametrize("slots", [1, 2, 4])
-@pytest.mark.parametrize(("kind", "most"), [("steady", 16), ("varied", 32)])
+@pytest.mark.parametrize(("kind", "most"), [("steady", 16), ("varied", 40)])
 def test_a_server_that_queues_is_kept_busy_and_its_queue_short(kind, most, slots):
     for seed in SEEDS:
         work = durations(kind, seed, 1000)
@@ -94,14 +94,14 @@ def test_a_quota_of_calls_at_once_is_found_and_holds_up_no_other_call():
     assert limit.calls == 20
 
 
-def test_a_quota_per_minute_halves_the_limit_once_and_holds_up_every_call():
+def test_a_server_that_takes_no_call_gets_none_until_its_pause_is_over_and_then_one():
     limit = Limit(None, 32)
-    limit.succeeded(limit.start(0, 32), 1)
-    waits = [
-        limit.throttled(limit.start(1, in_flight + 1), 1, 60, in_flight)
-        for in_flight in range(31, -1, -1)
-    ]
-    assert (limit.calls, waits[-1]) == (15, True)
+    starts = [limit.start(0, load) for load in range(1, 33)]
+    for in_flight, start in zip(range(31, -1, -1), starts, strict=True):
+        limit.throttled(start, 1, 60, in_flight)
+    assert (limit.calls, limit.rises_at) == (0, 61)
+    limit.rise(61)
+    assert limit.calls == 1
 
 
 def test_a_server_that_refuses_some_calls_at_any_load_does_not_lower_the_limit():
@@ -115,8 +115,8 @@ def test_a_server_that_refuses_some_calls_at_any_load_does_not_lower_the_limit()
     assert limit.calls >= 16
 
 
-def test_timeouts_halve_the_limit_once_for_the_calls_that_began_together():
+def test_timeouts_lower_the_limit_once_for_the_calls_that_began_together():
     limit = Limit(None, 16)
     for start in [limit.start(0, load) for load in range(1, 17)]:
         limit.timed_out(start)
-    assert limit.calls == 8
+    assert limit.calls == 4

@@ -1,7 +1,10 @@
 """The judge is checked before a target is paid."""
 
+import threading
+
 import pytest
 
+from evalreg import Workspace
 from evalreg.context import Context
 from support.judge import refusal
 
@@ -48,3 +51,17 @@ def test_run_looks_for_the_deployment_in_the_project(repo, emulator, monkeypatch
     emulator.agents["gpt-4o-mini"] = "app.py:reply"
     assert "did you mean `gpt-4o-mini`?" in repo.run("run", "s.toml", "--publish", status=2).stderr
     assert not (repo.root / "called").exists()
+
+
+def test_the_target_does_not_wait_for_the_checks_verdict(repo, judge, monkeypatch):
+    monkeypatch.setattr("evalreg.refusals.SECONDS", 0)
+    called = threading.Event()
+
+    def reply(messages):
+        called.set()
+        return "Hi."
+
+    was_called_first = []
+    judge.answer = lambda call: was_called_first.append(called.wait(10)) or 5
+    Workspace(repo.root).score("s.toml", target=reply).check()
+    assert set(was_called_first) == {True}

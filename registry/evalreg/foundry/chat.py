@@ -13,6 +13,7 @@ from evalreg.definition import Json
 from evalreg.errors import EvalregError, ServiceError
 from evalreg.foundry import network
 from evalreg.foundry.replies import Reply
+from evalreg.refusals import followed
 from evalreg.text import mended
 
 #: A local server answers one request at a time, so the others wait long in its queue.
@@ -61,9 +62,16 @@ class ChatServer:
         url = f"{self._url}/{route}"
         token = self._login.get_token().token if self._login else self._key
         headers = _HEADERS | ({"Authorization": f"Bearer {token}"} if token else {})
+        trace = {"trace": request.trace} if (request := followed.get()) else {}
         try:
             with self._client() as client:
-                got = client.post(url, content=json.dumps(body), headers=headers, timeout=TIMEOUT)
+                got = client.post(
+                    url,
+                    content=json.dumps(body),
+                    headers=headers,
+                    timeout=TIMEOUT,
+                    extensions=trace,
+                )
             reply = Reply(got.status_code, got.headers, got.content)
         except httpx2.HTTPError as error:
             reply = Reply(None, fault=repr(error))

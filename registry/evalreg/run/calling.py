@@ -54,6 +54,6 @@ def _hosted(context: Context, target: Target) -> Responder:
 
 def _retries(target: Target, commands: int) -> Retries:
     if target.retries is not None:
-        return Retries(throttled=target.retries, failing=target.retries)
+        return Retries(throttled=target.retries, failing=target.retries, is_patient=False)
     # Finding the limit draws some refusals, so those get more retries.
     return Retries(failing=commands) if commands else Retries(throttled=0, failing=0)

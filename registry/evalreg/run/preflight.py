@@ -10,7 +10,7 @@ from evalreg.text import suggest
 def check_local_judge(context: Context, binding: Binding) -> None:
     """Make one small call to each model that is to judge locally."""
     for model in judge_models(binding):
-        context.judge().check(model)
+        context.judge().check_quickly(model)
 
 
 def check_project_judge(context: Context, binding: Binding) -> None:

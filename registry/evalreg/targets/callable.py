@@ -6,7 +6,8 @@ import inspect
 import time
 import uuid
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -20,7 +21,7 @@ from evalreg.reply.returned import read_return
 from evalreg.suite.target import DEFAULT_TIMEOUT, TargetError
 from evalreg.targets.faults import UnreadableReturnError, failure_of
 from evalreg.targets.loading import import_function
-from evalreg.targets.loops import OURS, in_thread, target_starter
+from evalreg.targets.loops import OURS, in_thread, target_starter, timeout
 from evalreg.targets.working_folder import WorkingFolder
 
 _OFFERED = ("row", "conversation_id")
@@ -46,7 +47,7 @@ class Function:
     ) -> None:
         self._function, self._timeout = function, timeout
         self._folder = folder or WorkingFolder()
-        self._start: Callable[[Any], Future[_Outcome]] = target_starter()
+        self._start: Callable[[Any], Future[None]] = target_starter()
         self._signature = _signature_of(function)
         #: The parameters, beside the messages, that it asks for by name.
         self._named = {
@@ -64,11 +65,17 @@ class Function:
         except (CallError, TimeoutError) as error:
             raise TargetError(str(error)) from None
 
-    async def ask(self, messages: list[Json], row: Json, conversation_id: str = "") -> Reply:
+    async def ask(
+        self,
+        messages: list[Json],
+        row: Json,
+        conversation_id: str = "",
+        time_left: Callable[[float], float] = lambda _: 0,
+    ) -> Reply:
         """Make one call. After the timeout, a coroutine is cancelled and a thread is abandoned."""
         try:
             with self._folder:
-                async with asyncio.timeout(self._timeout):
+                async with timeout(self._timeout, time_left):
                     outcome = await self._call(self._bound(messages, row, conversation_id))
         except TimeoutError:
             raise TimeoutError(f"the target took longer than {self._timeout:g} s") from None
@@ -100,12 +107,27 @@ class Function:
 
     async def _call(self, call: Callable[[], Any]) -> _Outcome:
         if self._is_async:
-            return await asyncio.wrap_future(self._start(_awaited(call)))
+            return await self._on_its_loop(call)
         outcome = await in_thread(_called, call)
         if inspect.isawaitable(outcome.returned):
-            rest = await asyncio.wrap_future(self._start(_awaited(lambda: outcome.returned)))
+            rest = await self._on_its_loop(lambda: outcome.returned)
             return replace(rest, seconds=outcome.seconds + rest.seconds)
         return outcome
+
+    async def _on_its_loop(self, call: Callable[[], Awaitable[Any]]) -> _Outcome:
+        ended: Future[_Outcome] = Future()
+
+        async def deliver() -> None:
+            # If the calls block the loop, a task's own result would wait until all have ended.
+            with suppress(InvalidStateError):
+                ended.set_result(await _awaited(call))
+
+        running = self._start(deliver())
+        running.add_done_callback(lambda _: ended.cancel())
+        try:
+            return await asyncio.wrap_future(ended)
+        finally:
+            running.cancel()
 
 
 def load_function(spec: str, base: Path, timeout: float = DEFAULT_TIMEOUT) -> Function:

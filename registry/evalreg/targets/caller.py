@@ -23,8 +23,8 @@ from evalreg.text import count
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-#: The calls at once with which a target begins, unless the user sets a number.
-FIRST_CALLS = 8
+#: The run ends if so many replies are unreadable before any is read.
+_MOST_UNREADABLE = 8
 #: The seconds for which calls in flight are waited for without a word.
 _SILENT_WAIT = 1.0
 
@@ -55,9 +55,7 @@ class Caller:
         listener: Listener | None = None,
     ) -> None:
         self._responder, self._listener = responder, listener or Listener()
-        self._backoff = Backoff(
-            "the target", concurrency, retries, first=FIRST_CALLS, may_be_absent=False
-        )
+        self._backoff = Backoff("the target", concurrency, retries, may_be_absent=False)
         self._under_way: set[Future[Any]] = set()
         #: Whether any reply could be read, in this run or in the one that it resumes.
         self.has_read_reply = False
@@ -92,7 +90,9 @@ class Caller:
         """Return the reply. Raises `TargetError` with the last failure."""
         attempts, ask = Attempts(self._backoff), self._responder.ask
         if isinstance(self._responder, Function):
-            ask = partial(self._responder.ask, conversation_id=conversation_id)
+            ask = partial(
+                self._responder.ask, conversation_id=conversation_id, time_left=attempts.time_left
+            )
         try:
             while True:
                 await asyncio.wrap_future(attempts.turn)
@@ -103,7 +103,7 @@ class Caller:
         except UnreadableReturnError as error:
             if not self.has_read_reply:
                 self._unreadable.append(error)
-                self._stop_if_none_is_readable(FIRST_CALLS)
+                self._stop_if_none_is_readable(_MOST_UNREADABLE)
             raise
         except (CallError, TimeoutError) as error:
             raise TargetError(str(error)) from None

@@ -4,8 +4,9 @@ import asyncio
 import os
 import sys
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine
 from concurrent.futures import Future
+from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar
@@ -55,6 +56,26 @@ def target_starter() -> Callable[[Coroutine[Any, Any, T]], Future[T]]:
     """Return what starts the team's coroutines: on the loop that is theirs in this run."""
     loop = CALLERS_LOOP.get()
     return partial(asyncio.run_coroutine_threadsafe, loop=loop) if loop else THEIRS.start
+
+
+@asynccontextmanager
+async def timeout(seconds: float, time_left: Callable[[float], float]) -> AsyncIterator[None]:
+    """Raise `TimeoutError` after `seconds`, or as much later as `time_left(seconds)` then says."""
+    loop = asyncio.get_running_loop()
+
+    def look() -> None:
+        nonlocal alarm
+        if (left := time_left(seconds)) > 0:
+            alarm = loop.call_later(left, look)
+        else:
+            limit.reschedule(loop.time())
+
+    async with asyncio.timeout(None) as limit:
+        alarm = loop.call_later(seconds, look)
+        try:
+            yield
+        finally:
+            alarm.cancel()
 
 
 async def in_thread(function: Callable[..., T], *arguments: Any) -> T:

@@ -18,6 +18,8 @@ from evalreg.grading.judge.models import ServedModels, model_in
 from evalreg.grading.judge.replies import NoVerdictError, chat_request, record_of
 from evalreg.grading.judge.trial import Trial
 from evalreg.kinds.criterion import Criterion
+from evalreg.pool import Pool
+from evalreg.refusals import raise_refusal
 from evalreg.reply.messages import CUT_OFF
 
 T = TypeVar("T")
@@ -64,10 +66,12 @@ class Judge:
         self._lock = threading.Lock()
         self._refusals: Counter[str] = Counter()
         self._checking = threading.Lock()
+        self._checks = Pool(wait=False)
         self._asking: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
 
     def close(self) -> None:
         self._backoff.close()
+        self._checks.close()
 
     def ask(self, request: Json, read: Callable[[str], T], trial: Trial) -> T:
         """Return what `read` makes of the reply's text. Only a reply that it accepts is kept.
@@ -109,12 +113,16 @@ class Judge:
     def is_cached(self, key: str) -> bool:
         return self._cache.get(key) is not None
 
+    def check_quickly(self, model: str) -> None:
+        """Begin `check`, and wait only as long as a refusal takes. A later one meets the rows."""
+        raise_refusal(self._checks, partial(self.check, model))
+
     def check(self, model: str) -> None:
         """Make one small call. Raises `EvalregError` for a wrong server, key or model."""
         schema = record_of(reason={"type": "string"}, result={"type": "integer"})
         request = chat_request(model, "Reply with one JSON object.", "Is this a test?", schema)
-        # Apart from the real calls, whose limit would take its time for their usual one.
-        call = Backoff("the judge", 1).call
+        # A limit that moves would take this call's time for the usual one.
+        call = (self._backoff if self._backoff.limit.is_fixed else Backoff("the judge", 1)).call
         try:
             try:
                 call(partial(self._send, request | {"max_tokens": 1}))
