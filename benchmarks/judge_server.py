@@ -5,15 +5,19 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 
 @dataclass
 class Judge:
-    """A judge that answers 429 above `quota` calls and serves `slots`, and then what it counted."""
+    """A judge's settings, and then what it counted."""
 
+    seconds: float = 0.2
+    #: It answers 429 above so many calls at once, or per minute.
     quota: int = 10_000
+    per_minute: int = 1_000_000
+    #: It works on so many calls, and the others wait.
     slots: int = 10_000
     has_slow_calls: bool = False
     calls: int = 0
@@ -29,7 +33,7 @@ def serving(judge: Judge) -> Iterator[str]:
     It has a process of its own, since a child's peak memory is never below its parent's.
     """
     script = Path(__file__).parent / "peers" / "mock_judge.py"
-    settings = json.dumps([judge.quota, judge.slots, judge.has_slow_calls])
+    settings = json.dumps(astuple(judge)[:5])
     command = [sys.executable, str(script), settings]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
         assert server.stdout is not None

@@ -10,25 +10,27 @@ from benchmarks.measure import Cost, Table, evalreg, median, peer
 
 _ROUNDS = 3
 _OURS = "`evalreg score`"
-_PEERS = {
+FASTEST_PEERS = {
     "Braintrust": "braintrust_eval",
     "Langfuse": "langfuse_experiment",
+    "a bare one-process loop": "bare_loop",
+}
+SLOWER_PEERS = {
     "azure-ai-evaluation, async callables": "azure_evaluate",
     "pydantic-evals": "pydantic_dataset",
-    "a bare one-process loop": "bare_loop",
 }
 
 
-def against_peers(root: Path) -> Table:
+def against(peers: dict[str, str], root: Path) -> Table:
     inputs.repository(root)
     inputs.suite(root, inputs.CHEAP)
     yield "Rows", "Runner", "Cost", "Time over evalreg's"
     for count in (100, 100_000):
         inputs.dataset(root, count)
-        costs: dict[str, list[Cost]] = {title: [] for title in (_OURS, *_PEERS)}
+        costs: dict[str, list[Cost]] = {title: [] for title in (_OURS, *peers)}
         # The runners take turns, so that a machine's slow minutes fall on all of them.
         for _ in range(_ROUNDS):
-            for title, script in _PEERS.items():
+            for title, script in peers.items():
                 costs[_OURS].append(evalreg("score suite.toml --out out --json", root))
                 with serving(Judge()) as origin:
                     times = 3 if script == "bare_loop" else 1

@@ -3,7 +3,7 @@
 from typing import Any
 
 from braintrust import Eval
-from paid import LIMIT, ROWS, answer, judge, report
+from paid import LIMIT, ROWS, TASK, judge, report
 
 
 async def voice(input: str, output: str, **_: Any) -> float:
@@ -12,5 +12,5 @@ async def voice(input: str, output: str, **_: Any) -> float:
 
 
 data = [{"input": row["query"]} for row in ROWS]
-run = Eval("bench", data, answer, [voice], no_send_logs=True, enable_cache=False, **LIMIT)
+run = Eval("bench", data, TASK, [voice], no_send_logs=True, enable_cache=False, **LIMIT)
 report([5 * each.scores["voice"] for each in run.results if each.scores.get("voice")])

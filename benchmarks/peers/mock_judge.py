@@ -5,33 +5,43 @@ import json
 import re
 import sys
 import time
+from collections import deque
 
 from aiohttp import web
-from pace import seconds_for
+from pace import SLOW_SECONDS
 
-QUOTA, SLOTS, HAS_SLOW_CALLS = json.loads(sys.argv[1])
+SECONDS, QUOTA, PER_MINUTE, SLOTS, HAS_SLOW_CALLS = json.loads(sys.argv[1])
 
 serving = asyncio.Semaphore(SLOTS)
 in_flight: set[int] = set()
+#: When each call of the last second was taken.
+taken: deque[float] = deque()
 counts = {"calls": 0, "refused": 0, "most_at_once": 0, "longest": 0.0}
+
+
+def is_over_quota(now: float) -> bool:
+    """As in Azure, a quota per minute is held over a shorter time, which here is a second."""
+    while taken and taken[0] <= now - 1:
+        taken.popleft()
+    return len(in_flight) >= QUOTA or len(taken) >= PER_MINUTE / 60
 
 
 async def complete(request: web.Request) -> web.Response:
     """Score a row from its number."""
     prompt = (await request.json())["messages"][-1]["content"]
     counts["calls"] += 1
-    if len(in_flight) >= QUOTA:
+    if is_over_quota(arrived := time.monotonic()):
         counts["refused"] += 1
-        refusal = {"error": {"message": "Too many requests at once."}}
+        refusal = {"error": {"message": "Too many requests."}}
         return web.json_response(refusal, status=429, headers={"Retry-After": "1"})
     # A check of the key and the deployment is about no row.
     number = int(found[1]) if (found := re.search(r"Answer (\d+)", prompt)) else 0
-    arrived = time.monotonic()
+    taken.append(arrived)
     in_flight.add(id(request))
     counts["most_at_once"] = max(counts["most_at_once"], len(in_flight))
     try:
         async with serving:
-            await asyncio.sleep(seconds_for(HAS_SLOW_CALLS and number % 20 == 13))
+            await asyncio.sleep(SLOW_SECONDS if HAS_SLOW_CALLS and number % 20 == 13 else SECONDS)
     finally:
         in_flight.remove(id(request))
     counts["longest"] = max(counts["longest"], time.monotonic() - arrived)

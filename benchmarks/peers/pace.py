@@ -2,16 +2,25 @@
 
 import asyncio
 import os
+import time
 
-SECONDS = 0.2
 SLOW_SECONDS = 3.0
 
 
-def seconds_for(is_slow: bool) -> float:
-    return SLOW_SECONDS if is_slow else SECONDS
+def _answer(messages: list[dict[str, str]]) -> tuple[str, float]:
+    """Return the answer, and the seconds that it takes."""
+    number = int(messages[-1]["content"].partition(":")[0])
+    is_slow = "BENCH_SLOW_CALLS" in os.environ and number % 20 == 3
+    return f"Answer {number}.", SLOW_SECONDS if is_slow else float(os.environ["BENCH_SECONDS"])
 
 
 async def respond(messages: list[dict[str, str]]) -> str:
-    number = int(messages[-1]["content"].partition(":")[0])
-    await asyncio.sleep(seconds_for("BENCH_SLOW_CALLS" in os.environ and number % 20 == 3))
-    return f"Answer {number}."
+    answer, seconds = _answer(messages)
+    await asyncio.sleep(seconds)
+    return answer
+
+
+def respond_sync(messages: list[dict[str, str]]) -> str:
+    answer, seconds = _answer(messages)
+    time.sleep(seconds)
+    return answer

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 import aiohttp
-from pace import respond
+from pace import respond, respond_sync
 
 ROWS = [json.loads(line) for line in Path("rows.jsonl").read_text().splitlines()]
 #: The keyword that sets a peer's one limit, unless it is to use its default.
@@ -20,6 +20,14 @@ _ATTEMPTS = 3
 
 async def answer(query: str) -> str:
     return await respond([{"role": "user", "content": query}])
+
+
+def answer_sync(query: str) -> str:
+    return respond_sync([{"role": "user", "content": query}])
+
+
+IS_SYNC = "BENCH_SYNC" in os.environ
+TASK = answer_sync if IS_SYNC else answer
 
 
 async def judge(query: str, response: str) -> int:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from paid import LIMIT, ROWS, answer, judge, report
+from paid import LIMIT, ROWS, TASK, judge, report
 from pydantic_evals import Case, Dataset
 from pydantic_evals.evaluators import Evaluator, EvaluatorContext
 
@@ -15,5 +15,5 @@ class Voice(Evaluator):
 
 cases = [Case(inputs=row["query"]) for row in ROWS]
 dataset = Dataset(name="bench", cases=cases, evaluators=[Voice()])
-run = dataset.evaluate_sync(answer, progress=False, **LIMIT)
+run = dataset.evaluate_sync(TASK, progress=False, **LIMIT)
 report([each.value for case in run.cases for each in case.scores.values()])
