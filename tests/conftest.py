@@ -32,7 +32,7 @@ def offline(request, monkeypatch):
     monkeypatch.setattr(logging.getLogger("evalreg"), "handlers", [])
     monkeypatch.setenv("COLUMNS", "100")
     # On a busy machine, a mock may be slow to refuse.
-    monkeypatch.setattr("evalreg.refusals.SECONDS", 30)
+    monkeypatch.setattr("evalreg.calls.refusals.SECONDS", 30)
     resolve = socket.getaddrinfo
 
     def loopback_only(host, *args, **kwargs):

@@ -115,7 +115,7 @@ class Context:
     def judge(self) -> Judge:
         """Return the judge for grading locally. Raises `EvalregError` if none is set."""
         if self._judge is None:
-            from evalreg.model_servers import open_judge
+            from evalreg.foundry.judge import open_judge
 
             opening = open_judge(self.config, self.environment, self.listener.note)
             self._judge = self._open_judge.enter_context(opening)

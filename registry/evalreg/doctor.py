@@ -8,6 +8,7 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from evalreg import __version__
+from evalreg.calls.model_servers import judge_choice
 from evalreg.catalog.verify import State, verify
 from evalreg.config import JUDGE_VARIABLES
 from evalreg.context import Context
@@ -16,7 +17,6 @@ from evalreg.diagnostics import display
 from evalreg.errors import EvalregError, InputError, ServiceError
 from evalreg.foundry import network
 from evalreg.foundry.login import Identity
-from evalreg.model_servers import judge_choice
 from evalreg.text import count, quoted
 
 Status = Literal["ok", "note", "failed", "skipped"]

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from evalreg import backoff
+from evalreg.calls import backoff
 
 
 @pytest.fixture(autouse=True)

@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
-from evalreg import backoff
-from evalreg.backoff import MOST_GIVEN_UP, Attempts, Backoff, CallError, Retries
+from evalreg.calls import backoff
+from evalreg.calls.backoff import MOST_GIVEN_UP, Attempts, Backoff, CallError, Retries
 from evalreg.errors import EvalregError
 
 NONE = Retries(throttled=0, failing=0)
@@ -81,25 +81,25 @@ def test_throttling_and_faults_each_have_their_own_retries():
 def test_no_other_call_takes_the_place_of_one_that_met_an_outage(one_at_a_time):
     with Attempts(one_at_a_time):
         raise CallError("busy", 503)
-    assert not Attempts(one_at_a_time).turn.done()
+    assert not Attempts(one_at_a_time).permit.done()
 
 
 @pytest.mark.parametrize(("asked", "pause"), [(None, 30), (45, 45), (7200, 60)])
 def test_throttling_pauses_every_call_for_as_long_as_was_asked(one_at_a_time, asked, pause):
-    turns, pauses = one_at_a_time.turns, []
-    throttled = turns.throttled
-    turns.throttled = lambda start, seconds: (pauses.append(seconds), throttled(start, seconds))
+    queue, pauses = one_at_a_time.queue, []
+    throttled = queue.throttled
+    queue.throttled = lambda start, seconds: (pauses.append(seconds), throttled(start, seconds))
     with Attempts(one_at_a_time):
         raise CallError("slow down", 429, asked)
-    assert (pauses, Attempts(one_at_a_time).turn.done()) == ([pause], False)
+    assert (pauses, Attempts(one_at_a_time).permit.done()) == ([pause], False)
 
 
 def test_a_turn_survives_the_cancelling_of_the_coroutine_that_waits_for_it(one_at_a_time):
     first, second = Attempts(one_at_a_time), Attempts(one_at_a_time)
-    assert not second.turn.cancel()
+    assert not second.permit.cancel()
     with first:
         pass
-    assert second.turn.result(timeout=0).load == 1
+    assert second.permit.result(timeout=0).load == 1
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such limit")

@@ -9,9 +9,9 @@ from concurrent.futures import wait
 
 import pytest
 
-from evalreg.backoff import Backoff, Retries
+from evalreg.calls.backoff import Backoff, Retries
+from evalreg.calls.pool import Pool
 from evalreg.errors import EvalregError
-from evalreg.pool import Pool
 from evalreg.targets.callable import Function
 from evalreg.targets.caller import Caller
 from evalreg.targets.loops import OURS

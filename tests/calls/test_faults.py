@@ -12,7 +12,7 @@ import requests
 from azure.core import PipelineClient
 from azure.core.rest import HttpRequest
 
-from evalreg.backoff import CallError
+from evalreg.calls.backoff import CallError
 from evalreg.targets.faults import failure_of
 from support.judge import DROP, ScriptedJudge, refusal
 from support.suites import calls, column, score, write_agent, write_suite

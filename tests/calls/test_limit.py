@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from evalreg.concurrency import CEILING, Limit
+from evalreg.calls.limit import CEILING, Limit
 
 SEEDS = range(5)
 

@@ -10,9 +10,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from evalreg import backoff, turns
-from evalreg.backoff import Attempts, Backoff, CallError
-from evalreg.concurrency import OPENING
+from evalreg.calls import backoff, call_queue
+from evalreg.calls.backoff import Attempts, Backoff, CallError
+from evalreg.calls.limit import OPENING
 
 #: The time that a refusal takes.
 ROUND_TRIP = 0.05
@@ -49,8 +49,8 @@ def play(monkeypatch):
     def played(work, server, timeout=300):
         clock, calls = Clock(), Backoff("it", None)
         threads = {"Lock": threading.Lock, "current_thread": lambda: clock.firing}
-        monkeypatch.setattr(turns, "threading", SimpleNamespace(Timer=clock.timer, **threads))
-        monkeypatch.setattr(turns, "time", SimpleNamespace(monotonic=lambda: clock.now))
+        monkeypatch.setattr(call_queue, "threading", SimpleNamespace(Timer=clock.timer, **threads))
+        monkeypatch.setattr(call_queue, "time", SimpleNamespace(monotonic=lambda: clock.now))
         monkeypatch.setattr(backoff, "random", random.Random(len(work)))
         run = SimpleNamespace(seconds=0, answered=0, refused=0, timed_out=0)
 
@@ -66,7 +66,7 @@ def play(monkeypatch):
                     attempt(attempts, seconds)
 
             def watch(start):
-                if not ended and (left := calls.turns.time_left(start, timeout)) > 0:
+                if not ended and (left := calls.queue.time_left(start, timeout)) > 0:
                     clock.after(left, lambda: watch(start))
                 elif not ended:
                     run.timed_out += 1
@@ -78,7 +78,7 @@ def play(monkeypatch):
                 else:
                     clock.after(taken - clock.now, lambda: end(None))
 
-            attempts.turn.add_done_callback(
+            attempts.permit.add_done_callback(
                 lambda turn: clock.after(0, lambda: send(turn.result()))
             )
 

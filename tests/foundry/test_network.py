@@ -64,7 +64,7 @@ def tunnel_to(port):
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
-    monkeypatch.setattr("evalreg.backoff.sleep", lambda seconds: None)
+    monkeypatch.setattr("evalreg.calls.backoff.sleep", lambda seconds: None)
 
 
 @pytest.fixture
@@ -98,7 +98,7 @@ def test_each_client_uses_the_proxy_and_the_private_authority(
 
 def test_an_unknown_authority_is_refused_with_the_way_to_trust_it(rows, tmp_path, monkeypatch):
     log_in(monkeypatch)
-    monkeypatch.setattr("evalreg.backoff.sleep", pytest.fail)
+    monkeypatch.setattr("evalreg.calls.backoff.sleep", pytest.fail)
     with (
         scripted_server(anything, private_tls(tmp_path, monkeypatch, None)) as server,
         Project(f"https://localhost:{server.port}/p") as project,

@@ -29,7 +29,7 @@ WRITES = {
 @pytest.fixture
 def pauses(monkeypatch):
     taken = []
-    monkeypatch.setattr("evalreg.backoff.sleep", taken.append)
+    monkeypatch.setattr("evalreg.calls.backoff.sleep", taken.append)
     return taken
 
 

@@ -1,6 +1,7 @@
 import pytest
 
-from evalreg import Workspace, backoff
+from evalreg import Workspace
+from evalreg.calls import backoff
 from support.judge import ScriptedJudge
 
 

@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from evalreg import Workspace, backoff
+from evalreg import Workspace
+from evalreg.calls import backoff
 from evalreg.errors import EvalregError
 from support.judge import DROP, TOKENS, Raw, ScriptedJudge, grade, prompt_evaluator, refusal
 

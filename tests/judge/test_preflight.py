@@ -54,7 +54,7 @@ def test_run_looks_for_the_deployment_in_the_project(repo, emulator, monkeypatch
 
 
 def test_the_target_does_not_wait_for_the_checks_verdict(repo, judge, monkeypatch):
-    monkeypatch.setattr("evalreg.refusals.SECONDS", 0)
+    monkeypatch.setattr("evalreg.calls.refusals.SECONDS", 0)
     called = threading.Event()
 
     def reply(messages):
@@ -63,5 +63,5 @@ def test_the_target_does_not_wait_for_the_checks_verdict(repo, judge, monkeypatc
 
     was_called_first = []
     judge.answer = lambda call: was_called_first.append(called.wait(10)) or 5
-    Workspace(repo.root).score("s.toml", target=reply).check()
+    Workspace.open(repo.root).score("s.toml", target=reply).check()
     assert set(was_called_first) == {True}

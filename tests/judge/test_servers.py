@@ -6,10 +6,10 @@ import pytest
 from azure.core.credentials import AccessToken
 
 from evalreg import Workspace
+from evalreg.calls.model_servers import judge_choice
 from evalreg.config import Config
 from evalreg.errors import EvalregError
 from evalreg.foundry.chat import ChatServer
-from evalreg.model_servers import judge_choice
 from support.judge import Raw, ScriptedJudge, grade, prompt_evaluator, refusal
 
 KEY = "sk-made-up-for-this-test"

@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from evalreg import Workspace
+from evalreg.calls.pool import Pool
 from evalreg.catalog import stamp
-from evalreg.pool import Pool
 from support.release import actions, code, entries, lockfile, pins, writes
 from support.repository import nested
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from evalreg import backoff
+from evalreg.calls import backoff
 from support.judge import Raw, ScriptedJudge, completion, refusal
 from support.simulation import GULLIBLE, rows, scored
 

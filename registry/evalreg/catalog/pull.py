@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
+from evalreg.calls.pool import Pool
 from evalreg.catalog.details import overlaid, stated_in
 from evalreg.catalog.pulled_folder import adopt
 from evalreg.catalog.references import parse, resolve
@@ -16,7 +17,6 @@ from evalreg.context import Context
 from evalreg.diagnostics import Diagnostic
 from evalreg.errors import EvalregError
 from evalreg.lock import Lock
-from evalreg.pool import Pool
 from evalreg.source import names
 from evalreg.source.folders import folder_names, load
 from evalreg.source.tree import EVALUATORS

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from evalreg.calls.pool import Pool
 from evalreg.catalog.versions import find_content, newest_of
 from evalreg.definition import BUILTIN_PREFIX
 from evalreg.errors import EvalregError
-from evalreg.pool import Pool
 from evalreg.text import nearest, quoted, shorten
 
 if TYPE_CHECKING:

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING
 
+from evalreg.calls.pool import Pool
 from evalreg.catalog.stamp import DEPRECATED_BY, REPOSITORY, publisher
 from evalreg.context import Context
 from evalreg.definition import BUILTIN_PREFIX, Json, Pin, Published
-from evalreg.pool import Pool
 
 if TYPE_CHECKING:
     from evalreg.foundry.catalog import Catalog

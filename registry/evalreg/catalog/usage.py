@@ -7,11 +7,11 @@ from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from evalreg.calls.pool import Pool
 from evalreg.catalog.stamp import CI_RUN, COMMIT, KEY, REPOSITORY, SUITE
 from evalreg.catalog.versions import number
 from evalreg.errors import ServiceError
 from evalreg.foundry.eval_entries import Entry, evaluators_of
-from evalreg.pool import Pool
 
 if TYPE_CHECKING:
     from collections.abc import Collection, Iterable, Iterator

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
+from evalreg.calls.pool import Pool
 from evalreg.catalog.compatibility import BreakingChange
 from evalreg.catalog.rule_checks import RuleCheck
 from evalreg.catalog.upgrades import Upgrade
@@ -16,7 +17,6 @@ from evalreg.diagnostics import display
 from evalreg.errors import EvalregError
 from evalreg.evidence.stamp import Evidence
 from evalreg.kinds import kind_of
-from evalreg.pool import Pool
 
 if TYPE_CHECKING:
     from collections.abc import Iterable

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from evalreg.backoff import sleep
+from evalreg.calls.backoff import sleep
 from evalreg.catalog.judges import Judges
 from evalreg.catalog.stamp import SUITE, Provenance
 from evalreg.context import Context

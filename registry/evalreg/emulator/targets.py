@@ -5,13 +5,13 @@ import threading
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from evalreg.calls.pool import Pool
 from evalreg.definition import Json
 from evalreg.emulator.agents import INVOCATIONS, Agents
 from evalreg.emulator.protocol import TEXT, Refusal, by_type, invalid, needs_project, shape
 from evalreg.emulator.service import Service
 from evalreg.emulator.traffic import Call, Traffic
 from evalreg.errors import EvalregError
-from evalreg.pool import Pool
 from evalreg.reply import Reply
 from evalreg.suite.target import TargetError, render
 from evalreg.targets.callable import Function

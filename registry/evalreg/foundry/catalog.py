@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
+from evalreg.calls.pool import Pool
 from evalreg.definition import (
     BUILTIN_PREFIX,
     DEFAULT_LEVELS,
@@ -19,7 +20,6 @@ from evalreg.foundry.clients import segment
 from evalreg.foundry.connection import PAGE_SIZE, Connection, text_field
 from evalreg.foundry.notices import split_notices, with_notices
 from evalreg.kinds import define
-from evalreg.pool import Pool
 
 
 class Catalog:

@@ -8,12 +8,12 @@ from contextlib import contextmanager, suppress
 import httpx2
 
 from evalreg import __version__
-from evalreg.backoff import CallError
+from evalreg.calls.backoff import CallError
+from evalreg.calls.refusals import followed
 from evalreg.definition import Json
 from evalreg.errors import EvalregError, ServiceError
 from evalreg.foundry import network
 from evalreg.foundry.replies import Reply
-from evalreg.refusals import followed
 from evalreg.text import mended
 
 #: A local server answers one request at a time, so the others wait long in its queue.

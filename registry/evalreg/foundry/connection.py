@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
-from evalreg import backoff
+from evalreg.calls import backoff
 from evalreg.definition import Json
 from evalreg.endpoints import is_loopback
 from evalreg.errors import ServiceError

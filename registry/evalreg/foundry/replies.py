@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from evalreg.calls.header_times import http_date, retry_after
 from evalreg.endpoints import PROJECT_FORM
 from evalreg.errors import ServiceError
 from evalreg.foundry.wire import decode
-from evalreg.headers import http_date, retry_after
 from evalreg.text import shorten
 
 _RETRY = "try again in a few minutes; `evalreg doctor` checks the set-up"

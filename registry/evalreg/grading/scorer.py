@@ -117,8 +117,8 @@ class Scorer:
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             if others := [each for each in self._graders if each not in self._code]:
+                from evalreg.calls.pool import Pool
                 from evalreg.grading.graders import row_grader
-                from evalreg.pool import Pool
 
                 for each in others:
                     self._row_graders[each.criterion.name] = row_grader(

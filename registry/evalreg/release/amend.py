@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from evalreg import backoff
+from evalreg.calls import backoff
 from evalreg.errors import ServiceError
 
 if TYPE_CHECKING:

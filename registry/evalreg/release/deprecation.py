@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 from tomli_w import dumps
 
+from evalreg.calls.pool import Pool
 from evalreg.catalog.references import parse_one
 from evalreg.catalog.stamp import DEPRECATED_BY
 from evalreg.catalog.versions import history
 from evalreg.definition import BUILTIN_PREFIX, DEPRECATED
 from evalreg.diagnostics import Diagnostic
-from evalreg.pool import Pool
 from evalreg.release.amend import amend, one_line
 from evalreg.text import nearest, short_digest
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from evalreg.backoff import sleep
+from evalreg.calls.backoff import sleep
+from evalreg.calls.pool import Pool
 from evalreg.catalog.versions import find_content, find_newest, history
 from evalreg.diagnostics import Diagnostic
-from evalreg.pool import Pool
 from evalreg.release.journal import JournalEntry
 from evalreg.release.plan import Action, Plan, Step, decide
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
+from evalreg.calls.pool import Pool
 from evalreg.catalog import stamp
 from evalreg.catalog.references import resolve
 from evalreg.catalog.verify import fetch_pinned
@@ -13,7 +14,6 @@ from evalreg.catalog.versions import history, number
 from evalreg.definition import BUILTIN_PREFIX
 from evalreg.diagnostics import Diagnostic, display
 from evalreg.errors import EvalregError
-from evalreg.pool import Pool
 from evalreg.release.desired import DesiredVersion
 from evalreg.source.folder import Folder
 from evalreg.source.tree import Tree

@@ -9,6 +9,7 @@ from datetime import datetime
 from pathlib import Path
 from urllib.parse import quote
 
+from evalreg.calls.pool import Pool
 from evalreg.catalog.references import parse, resolve_one
 from evalreg.catalog.stamp import Provenance
 from evalreg.catalog.usage import Use, read_usage
@@ -19,7 +20,6 @@ from evalreg.diagnostics import display
 from evalreg.errors import EvalregError, ServiceError
 from evalreg.files import write_atomically
 from evalreg.lock import Lock
-from evalreg.pool import Pool
 from evalreg.release.lockfiles import find_lockfiles
 from evalreg.release.publishing import turn_to_write
 from evalreg.source.unbundle import folder_files

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from evalreg.backoff import CalledOffError
+from evalreg.calls.backoff import CalledOffError
+from evalreg.calls.pool import Pool
 from evalreg.errors import ServiceError
-from evalreg.pool import Pool
 from evalreg.release.upload import Outcome, Upload
 from evalreg.text import count, quoted
 

@@ -4,7 +4,7 @@ from contextlib import closing
 from functools import cache
 from pathlib import Path
 
-from evalreg.backoff import Retries
+from evalreg.calls.backoff import Retries
 from evalreg.context import Context
 from evalreg.errors import EvalregError
 from evalreg.run.request import DEFAULT_RETRIES
@@ -37,8 +37,8 @@ def open_caller(
 
 
 def _hosted(context: Context, target: Target) -> Responder:
+    from evalreg.calls.model_servers import project_server
     from evalreg.foundry.chat import ChatServer
-    from evalreg.model_servers import project_server
     from evalreg.targets.hosted import Hosted
 
     @cache

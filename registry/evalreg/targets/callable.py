@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from evalreg.backoff import CallError
+from evalreg.calls.backoff import CallError
 from evalreg.definition import Json
 from evalreg.reply import Reply
 from evalreg.reply.parts import UnfinishedReplyError, UnreadableReplyError

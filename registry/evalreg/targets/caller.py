@@ -8,7 +8,7 @@ from itertools import islice
 from queue import SimpleQueue
 from typing import Any, Protocol, Self, TypeVar
 
-from evalreg.backoff import Attempts, Backoff, CallError, Retries
+from evalreg.calls.backoff import Attempts, Backoff, CallError, Retries
 from evalreg.definition import Json
 from evalreg.errors import EvalregError
 from evalreg.listener import Listener
@@ -95,7 +95,7 @@ class Caller:
             )
         try:
             while True:
-                await asyncio.wrap_future(attempts.turn)
+                await asyncio.wrap_future(attempts.permit)
                 with attempts:
                     reply = await ask(messages, row)
                     self.has_read_reply = True

@@ -6,8 +6,8 @@ Libraries are known by their classes' names, so that none has to be imported.
 import traceback
 from typing import Any
 
-from evalreg.backoff import CallError
-from evalreg.headers import retry_after
+from evalreg.calls.backoff import CallError
+from evalreg.calls.header_times import retry_after
 from evalreg.suite.target import TargetError
 
 #: The exceptions for a failed connection, each with the package that defines it.

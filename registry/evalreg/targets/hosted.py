@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, Protocol
 from urllib.parse import quote
 
-from evalreg.backoff import CallError
+from evalreg.calls.backoff import CallError
 from evalreg.definition import Json
 from evalreg.errors import EvalregError
 from evalreg.reply import Reply, UnreadableReplyError

@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar
 
-from evalreg.pool import Pool
+from evalreg.calls.pool import Pool
 
 T = TypeVar("T")
 
@@ -62,6 +62,7 @@ def target_starter() -> Callable[[Coroutine[Any, Any, T]], Future[T]]:
 async def timeout(seconds: float, time_left: Callable[[float], float]) -> AsyncIterator[None]:
     """Raise `TimeoutError` after `seconds`, or as much later as `time_left(seconds)` then says."""
     loop = asyncio.get_running_loop()
+    alarm: asyncio.TimerHandle
 
     def look() -> None:
         nonlocal alarm

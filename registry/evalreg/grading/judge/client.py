@@ -9,7 +9,9 @@ from functools import partial
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from evalreg.backoff import Backoff, CallError
+from evalreg.calls.backoff import Backoff, CallError
+from evalreg.calls.pool import Pool
+from evalreg.calls.refusals import raise_refusal
 from evalreg.config import JUDGE_VARIABLES
 from evalreg.definition import Json
 from evalreg.errors import EvalregError
@@ -18,8 +20,6 @@ from evalreg.grading.judge.models import ServedModels, model_in
 from evalreg.grading.judge.replies import NoVerdictError, chat_request, record_of
 from evalreg.grading.judge.trial import Trial
 from evalreg.kinds.criterion import Criterion
-from evalreg.pool import Pool
-from evalreg.refusals import raise_refusal
 from evalreg.reply.messages import CUT_OFF
 
 T = TypeVar("T")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from evalreg import backoff
+from evalreg.calls import backoff
 from evalreg.catalog.stamp import KEY, REPOSITORY
 from evalreg.definition import Json, digest_of
 from evalreg.errors import ServiceError

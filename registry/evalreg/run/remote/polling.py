@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING
 
-from evalreg.backoff import sleep
+from evalreg.calls.backoff import sleep
 from evalreg.definition import Json
 from evalreg.errors import EvalregError
 from evalreg.listener import Listener

@@ -9,9 +9,9 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from evalreg.concurrency import Limit, Start
+from evalreg.calls.limit import Limit, Start
 
-Turn = Future[Start]
+Permit = Future[Start]
 
 
 @dataclass(frozen=True)
@@ -19,37 +19,37 @@ class _Resting:
     """A failed call that is to be made again. If it `keeps_place`, no other starts in its stead."""
 
     until: float
-    turn: Turn
+    permit: Permit
     keeps_place: bool
 
 
-class Turns:
+class CallQueue:
     """Lets calls begin in order, as many as the limit allows. Each must be ended exactly once."""
 
     def __init__(self, limit: Limit) -> None:
         self._limit = limit
         self._lock = threading.Lock()
         self._in_flight = 0
-        self._waiting: deque[Turn] = deque()
+        self._waiting: deque[Permit] = deque()
         self._resting: list[_Resting] = []
         self._paused_until = 0.0
         self._alarm: tuple[float, threading.Timer] | None = None
         self._refusal: Callable[[], Exception] | None = None
 
-    def ask(self) -> Turn:
+    def ask(self) -> Permit:
         """Return a future that is done when the call may begin."""
-        turn = _new_turn()
+        permit = _new_permit()
         with self._changing():
-            self._waiting.append(turn)
-        return turn
+            self._waiting.append(permit)
+        return permit
 
-    def ask_again(self, pause: float, *, keeps_place: bool) -> Turn:
-        """Return a turn that comes after `pause`, ahead of the calls that were never made."""
-        turn = _new_turn()
+    def ask_again(self, pause: float, *, keeps_place: bool) -> Permit:
+        """Return a permit that comes after `pause`, ahead of the calls that were never made."""
+        permit = _new_permit()
         with self._changing() as now:
             self._in_flight -= 1
-            self._resting.append(_Resting(now + pause, turn, keeps_place))
-        return turn
+            self._resting.append(_Resting(now + pause, permit, keeps_place))
+        return permit
 
     def end(self, start: Start, *, succeeded: bool) -> None:
         with self._changing() as now:
@@ -85,7 +85,7 @@ class Turns:
             due = [each for each in self._resting if each.until <= now or self._refusal]
             for each in due:
                 self._resting.remove(each)
-                self._waiting.appendleft(each.turn)
+                self._waiting.appendleft(each.permit)
             while self._refusal and self._waiting:
                 self._waiting.popleft().set_exception(self._refusal())
             if now >= self._paused_until:
@@ -124,8 +124,8 @@ class Turns:
                 self._alarm = None
 
 
-def _new_turn() -> Turn:
-    turn: Turn = Future()
-    # A coroutine that is cancelled would cancel its turn too, and granting that would then raise.
-    turn.set_running_or_notify_cancel()
-    return turn
+def _new_permit() -> Permit:
+    permit: Permit = Future()
+    # A coroutine that is cancelled would cancel its permit too, and granting that would then raise.
+    permit.set_running_or_notify_cancel()
+    return permit

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import wait
 from contextvars import ContextVar
 
-from evalreg.pool import Pool
+from evalreg.calls.pool import Pool
 
 #: A server refuses a key or a model within these seconds, and a few times what connecting took.
 SECONDS = 0.1

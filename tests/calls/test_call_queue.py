@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from evalreg import turns
-from evalreg.concurrency import Limit
+from evalreg.calls import call_queue
+from evalreg.calls.limit import Limit
 
 
 class Clock:
@@ -28,14 +28,14 @@ class Clock:
 @pytest.fixture
 def clock(monkeypatch):
     made = Clock()
-    threads = {"Lock": turns.threading.Lock, "current_thread": lambda: made.firing}
-    monkeypatch.setattr(turns, "threading", SimpleNamespace(Timer=made.timer, **threads))
-    monkeypatch.setattr(turns, "time", SimpleNamespace(monotonic=lambda: made.now))
+    threads = {"Lock": call_queue.threading.Lock, "current_thread": lambda: made.firing}
+    monkeypatch.setattr(call_queue, "threading", SimpleNamespace(Timer=made.timer, **threads))
+    monkeypatch.setattr(call_queue, "time", SimpleNamespace(monotonic=lambda: made.now))
     return made
 
 
 def test_each_resting_call_is_woken_when_its_own_pause_ends(clock):
-    queue = turns.Turns(Limit(2, 2))
+    queue = call_queue.CallQueue(Limit(2, 2))
     queue.ask(), queue.ask()
     late = queue.ask_again(9, keeps_place=True)
     (replaced,) = clock.timers
@@ -50,7 +50,7 @@ def test_each_resting_call_is_woken_when_its_own_pause_ends(clock):
 
 
 def test_a_pause_for_every_call_ends_by_itself_even_if_the_timer_is_early(clock):
-    queue = turns.Turns(Limit(2, 2))
+    queue = call_queue.CallQueue(Limit(2, 2))
     queue.throttled(queue.ask().result(), 5)
     waiting = queue.ask()
     clock.fire(4.99)
@@ -61,7 +61,7 @@ def test_a_pause_for_every_call_ends_by_itself_even_if_the_timer_is_early(clock)
 
 def test_calls_that_succeed_raise_the_limit(clock):
     limit = Limit(None, 4)
-    queue = turns.Turns(limit)
-    for turn in [queue.ask() for _ in range(4)]:
-        queue.end(turn.result(), succeeded=True)
+    queue = call_queue.CallQueue(limit)
+    for permit in [queue.ask() for _ in range(4)]:
+        queue.end(permit.result(), succeeded=True)
     assert limit.calls > 4

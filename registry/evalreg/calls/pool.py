@@ -7,7 +7,7 @@ from itertools import islice
 from queue import SimpleQueue
 from typing import Any, Self, TypeVar
 
-from evalreg.backoff import called_off, sleep
+from evalreg.calls.backoff import called_off, sleep
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

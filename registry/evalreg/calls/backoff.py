@@ -9,9 +9,9 @@ from functools import partial
 from itertools import count
 from typing import TypeVar
 
-from evalreg.concurrency import Limit, allow_sockets
+from evalreg.calls.call_queue import CallQueue, Permit
+from evalreg.calls.limit import Limit, allow_sockets
 from evalreg.errors import EvalregError, ServiceError
-from evalreg.turns import Turn, Turns
 
 T = TypeVar("T")
 
@@ -108,7 +108,7 @@ class Backoff:
         self._server, self.retries = server, retries or Retries()
         allow_sockets()
         self.limit = Limit(concurrency)
-        self.turns = Turns(self.limit)
+        self.queue = CallQueue(self.limit)
         self._lock = threading.Lock()
         self._given_up = 0
         self._reached = not may_be_absent
@@ -118,7 +118,7 @@ class Backoff:
 
     def close(self) -> None:
         """End every wait, so that Ctrl-C does not sit out a Retry-After."""
-        self.turns.close(partial(EvalregError, f"the connection to {self._server} was closed"))
+        self.queue.close(partial(EvalregError, f"the connection to {self._server} was closed"))
 
     def call(self, send: Callable[[], T]) -> T:
         """Return what `send` returns.
@@ -127,7 +127,7 @@ class Backoff:
         """
         attempts = Attempts(self)
         while True:
-            attempts.turn.result()
+            attempts.permit.result()
             with attempts:
                 # The job may have been called off while this waited for its turn.
                 sleep(0)
@@ -158,45 +158,45 @@ class Backoff:
 
 
 class Attempts:
-    """The attempts at one call. Wait for `turn`, then make the attempt in a `with` block.
+    """The attempts at one call. Wait for `permit`, then make the attempt in a `with` block.
 
-    The block swallows a `CallError` that deserves another attempt, and renews `turn`.
+    The block swallows a `CallError` that deserves another attempt, and renews `permit`.
     """
 
     def __init__(self, backoff: Backoff) -> None:
-        self._backoff, self._turns = backoff, backoff.turns
+        self._backoff, self._queue = backoff, backoff.queue
         self._refusals = self._faults = self._successes = 0
-        self.turn: Turn = self._turns.ask()
+        self.permit: Permit = self._queue.ask()
 
     def time_left(self, timeout: float) -> float:
         """Return the seconds until this attempt has outlasted `timeout`."""
-        return self._turns.time_left(self.turn.result(), timeout)
+        return self._queue.time_left(self.permit.result(), timeout)
 
     def __enter__(self) -> None:
         pass
 
     def __exit__(self, _kind: object, error: BaseException | None, _frames: object) -> bool:
-        start, pause = self.turn.result(), None
+        start, pause = self.permit.result(), None
         is_throttled = isinstance(error, CallError) and error.status == 429
         try:
             if error is None:
                 self._backoff.succeeded()
             elif isinstance(error, TimeoutError) or getattr(error, "timed_out", False):
-                self._turns.timed_out(start)
+                self._queue.timed_out(start)
             if isinstance(error, CallError):
                 pause = self._pause_after(error)
         finally:
             if pause is None:
-                self._turns.end(start, succeeded=error is None)
+                self._queue.end(start, succeeded=error is None)
             else:
                 # During an outage, a call that took this one's place would only fail as well.
-                self.turn = self._turns.ask_again(pause, keeps_place=not is_throttled)
+                self.permit = self._queue.ask_again(pause, keeps_place=not is_throttled)
         return pause is not None
 
     def _pause_after(self, error: CallError) -> float | None:
         asked = min(error.retry_after or 0, LONGEST_DELAY)
         if error.status == 429:
-            self._turns.throttled(self.turn.result(), asked or FIRST_DELAY)
+            self._queue.throttled(self.permit.result(), asked or FIRST_DELAY)
             if self._backoff.retries.is_patient and self._backoff.successes > self._successes:
                 self._refusals, self._successes = 0, self._backoff.successes
             failures = self._refusals = self._refusals + 1

@@ -1,0 +1,1 @@
+"""Calls that wait on a server: their limit, their queue, their retries and their threads."""
