@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -317,3 +318,21 @@ def test_a_trace_that_two_runs_graded_counts_once(live, emulator, ask):
     monitor(live, status=0)
     lines = (live.repo.root / "out/results.jsonl").read_text().splitlines()
     assert [json.loads(line)["id"] for line in lines] == ["one", "one#2"]
+
+
+@pytest.mark.parametrize("top", ["", 'slices = ["query"]'])
+def test_the_window_is_stated_and_a_newest_version_that_fails_alone(live, emulator, ask, top):
+    emulator.faults.scores.clear()
+    live.suite(RESPONSES, "[criteria.polite]\ngate = { min_pass_rate = 0.6 }", top)
+    live.deploy()
+    for text, version in [("please", "9"), ("refund", "10"), ("please", "9")]:
+        ask(text, version=version)
+    summary = monitor(live, "--since", "2h", status=0)
+    since, until = (datetime.fromisoformat(summary["dataset"][key]) for key in ("since", "until"))
+    assert until - since == timedelta(hours=2)
+    for shown_as in ("text", "markdown"):
+        shown = " ".join(live.repo.run("report", "out", "--format", shown_as).stdout.split())
+        assert f"{since:%Y-%m-%d %H:%M} to {until:%Y-%m-%d %H:%M} UTC" in shown
+        assert "newest version, `10`, fails `min_pass_rate = 0.6` on `polite` with 0.000" in shown
+    ask("please", version="11")
+    assert "newest_failures" not in monitor(live, status=0)

@@ -14,7 +14,7 @@ from evalreg.run.request import DEFAULT_RETRIES, DEFAULT_TIMEOUT
 
 _FIXED_AT_START = (
     *("publish", "only", "limit", "dataset", "trials", "callable", "agent", "model", "label"),
-    *("resume", "answers", "out", "dry_run", "no_wait", "retries", "since"),
+    *("resume", "answers", "out", "dry_run", "no_wait", "retries", "since", "where"),
 )
 
 

@@ -49,6 +49,12 @@ saving_options = _together(
 #: With `selection_options`, these are the keywords that `Workspace.score` and `run` share.
 run_options = _together(
     click.option(
+        "--where",
+        multiple=True,
+        metavar="COLUMN=VALUE",
+        help="Use just the rows with this value, or this `id`. Repeatable.",
+    ),
+    click.option(
         "--trials",
         type=click.IntRange(1),
         metavar="N",

@@ -23,6 +23,15 @@ _UNREAD_SUFFIXES = (".xls", ".xlsb", ".ods", ".zip", ".bz2", ".xz", ".zst")
 _GZIP_START = b"\x1f\x8b"
 
 
+def wait_for_input() -> None:
+    """Wait until standard input has a byte or has ended.
+
+    What writes to it may be reading `latest`, which a run would become as soon as it starts.
+    """
+    if sys.stdin and isinstance(sys.stdin.buffer, io.BufferedReader):
+        sys.stdin.buffer.peek(1)
+
+
 def read_batches(path: Path, names: ColumnNames) -> Iterator[Batch]:
     """Yield the rows of a file or a pipe. Raises `InputError` if it cannot be read."""
     suffix = path.suffix.lower()

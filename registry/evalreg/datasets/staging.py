@@ -4,9 +4,9 @@ import os
 import sys
 import tempfile
 from array import array
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Collection, Generator, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
 from typing import NoReturn, Self
 
@@ -20,6 +20,7 @@ from evalreg.datasets.row_ids import identify
 from evalreg.datasets.settling import Settler
 from evalreg.datasets.shape import Shape
 from evalreg.datasets.shaping import Shaper
+from evalreg.datasets.where import Where
 from evalreg.definition import Json
 from evalreg.diagnostics import Problem
 from evalreg.errors import EvalregError
@@ -66,10 +67,16 @@ class Dataset:
         self._is_table = False
         self._most_staged_rows = sys.maxsize
         self._bytes_read = 0
+        self._where: Where | None = None
+        self._not_inputs: Collection[str] = ()
         if isinstance(source, Path):
             self._unread = self._stage(read_batches(source, self._shaper.names), limit)
         else:
             self._unread = self._stage(read_given_rows(source.rows), limit)
+
+    def keep_only(self, where: Where, not_inputs: Collection[str]) -> None:
+        """Pass over all other rows, before entering. Ids are made as `blocks` makes them."""
+        self._where, self._not_inputs = where, not_inputs
 
     def __enter__(self) -> Self:
         # With no name, the file is gone however this process ends.
@@ -128,20 +135,25 @@ class Dataset:
         size = self.source.stat().st_size if os.path.isfile(self.source) else 0
         for read in batches:
             self._is_table = read.delimiter is not None
-            shaped, columns = self._shaped(read, left)
-            batch = shaped.first(left)
+            shaped, columns = self._shaped(read, sys.maxsize if self._where else left)
+            self.columns |= columns
+            self.source_columns = frozenset(self._shaper.seen)
+            batch = (self._kept(shaped, self._where) if self._where else shaped).first(left)
             if not batch.rows:
                 continue
             block = self._add(batch)
-            self.columns |= columns
-            self.source_columns = frozenset(self._shaper.seen)
-            self.estimate = limit or self.count * size // self._bytes_read
+            self.estimate = limit or (0 if self._where else self.count * size // self._bytes_read)
             yield block
             if len(batch.rows) == left:
                 self.is_cut = max(len(read.rows), len(shaped.rows)) > left or _has_rows(batches)
                 break
             left -= len(batch.rows)
         self.estimate = self.count
+        if self._where:
+            self._where.check(self.columns)
+            if not self.count:
+                message = f"no row of {self.source.name} is one that `--where` asks for"
+                raise EvalregError(message, "check the value against the file, or a run's report")
         if not self.count:
             refuse("E605", "the dataset has no rows", "add some, or name another file", self.source)
         if len(self.bad_rows) == self.count:
@@ -150,6 +162,20 @@ class Dataset:
     def _shaped(self, read: Batch, wanted: int) -> tuple[Batch, set[str]]:
         """Return a batch's rows in their shape, and its columns. Only so many are `wanted`."""
         return self._shaper.apply(read.first(wanted))
+
+    def _kept(self, batch: Batch, where: Where) -> Batch:
+        ids: Sequence[str] = [""] * len(batch.rows)
+        if "id" in where.values and batch.rows:
+            block = Block.of_lines(_encode(batch), self.count)
+            block.rows = batch.rows
+            identify(block, {*self._not_inputs, *self._shaper.reply_holders})
+            ids = block.ids
+        kept = [
+            # A row that cannot be read may be one of those asked for, unless its id says otherwise.
+            where.keeps(row, row_id) or (type(row) is BadRow and not ("id" in row and row_id))
+            for row, row_id in zip(batch.rows, ids, strict=True)
+        ]
+        return Batch(list(compress(batch.rows, kept)), list(compress(batch.line_numbers, kept)))
 
     def _add(self, batch: Batch) -> Block:
         block = Block.of_lines(_encode(batch), self.count)

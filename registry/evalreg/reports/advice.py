@@ -48,6 +48,8 @@ def newest_version(summary: Summary) -> Iterator[str]:
 def partial(summary: Summary) -> Iterator[str]:
     if not (left := summary.partial):
         return
+    if left.where:
+        yield f"`--where` kept only the rows with {quoted(left.where, 5)}"
     if left.limit:
         yield f"`--limit` kept only the first {count(left.limit, 'row')}"
     if left.trials:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evalreg.context import Context
+from evalreg.datasets.readers import wait_for_input
 from evalreg.diagnostics import display
 from evalreg.errors import EvalregError
 from evalreg.results.result import GradedBlock
@@ -70,9 +71,10 @@ class Run:
         if own is not None:
             overridden = sorted(own.union(suite.columns).intersection(suite.defaults))
             self.state.shaping = Shaping(suite.columns, suite.defaults, overridden)
+        # With no target, the rows are those of the earlier run, so what it left out counts too.
+        earlier = self.answers_from and not suite.target and self.answers_from.summary().partial
+        origin.where = [*(earlier.where if earlier else ()), *self.request.where]
         if prepared.source.is_whole():
-            # With no target, the rows are those of the earlier run, so its limit counts too.
-            earlier = self.answers_from and not suite.target and self.answers_from.summary().partial
             origin.limit = earlier.limit if earlier else None
 
 
@@ -108,6 +110,8 @@ def plan(context: Context, request: RunRequest) -> Run:
 @contextmanager
 def start(context: Context, request: RunRequest) -> Iterator[Run]:
     """Yield the run, claimed and recorded. One that is refused before it begins is removed."""
+    if isinstance(request.dataset, str) and request.dataset == "-":
+        wait_for_input()
     runs = SavedRuns(context.config)
     inputs = (request.baseline, request.answers, request.dataset, request.resume)
     with ExitStack() as stack:

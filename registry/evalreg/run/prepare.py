@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from evalreg.datasets.block import Block
 from evalreg.datasets.shape import Shape
 from evalreg.datasets.staging import Dataset, GivenRows
+from evalreg.datasets.where import Where
 from evalreg.errors import EvalregError, InputError
 from evalreg.kinds.mapping import RunInputs
 from evalreg.results.slices import check_groups
@@ -22,7 +23,7 @@ from evalreg.run.sources.dataset import DatasetRows, RegisteredRows, locate
 from evalreg.run.suites import requested_suite
 from evalreg.scratch import scratch_folder
 from evalreg.suite.binding import Binding, bind
-from evalreg.suite.columns import absent_columns, shape_of
+from evalreg.suite.columns import absent_columns, not_inputs, shape_of
 from evalreg.suite.evaluator import Evaluators
 from evalreg.suite.spec import SuiteSpec
 from evalreg.suite.target import Target
@@ -53,6 +54,9 @@ def select(root: Path, suite: GivenSuite | SuiteSpec | None, chosen: RunRequest)
     """Return the suite as one run uses it."""
     selected = requested_suite(root, suite, chosen).only(chosen.only)
     selected.refuse_row_options(limit=chosen.limit, dataset=chosen.dataset, trials=chosen.trials)
+    if chosen.where and (selected.red_team or (selected.monitor and chosen.dataset is None)):
+        hint = "choose among its rows afterwards, with `evalreg report RUN --where`"
+        raise EvalregError("`--where` needs a dataset, and Foundry supplies these rows", hint)
     if chosen.dataset is not None:
         selected = selected.on_rows()
     elif selected.monitor and (chosen.trials or chosen.names_target):
@@ -98,7 +102,7 @@ def prepare(
     if suite.red_team or suite.monitor:
         yield supplied_run(suite, evaluators, judge, request.since, is_offline=project is None)
         return
-    place, registered_id = locate(suite, request.dataset, request.limit), None
+    place, registered_id = locate(suite, request), None
     with ExitStack() as stack:
         if isinstance(place, RegisteredRows):
             if project is None:
@@ -107,9 +111,10 @@ def prepare(
                 return
             scratch = stack.enter_context(scratch_folder())
             registered_id, place = project().datasets.download(place.name, place.version, scratch)
-        dataset = stack.enter_context(
-            open_dataset(place, shape_of(suite, evaluators), request.limit)
-        )
+        dataset = open_dataset(place, shape_of(suite, evaluators), request.limit)
+        if request.where:
+            dataset.keep_only(Where(request.where), not_inputs(suite))
+        stack.enter_context(dataset)
         can_stream = is_free and not (suite.slices or suite.cluster)
         early = _bind_early(suite, evaluators, dataset, judge) if can_stream else None
         if early is None:

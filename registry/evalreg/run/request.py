@@ -45,6 +45,7 @@ class RunOptions(TypedDict, total=False):
 
     only: str | Sequence[str]
     limit: int | None
+    where: str | Sequence[str]
     dataset: Rows | None
     trials: int | None
     target: Callable[..., object] | None
@@ -96,6 +97,8 @@ class RunRequest:
     evaluators: tuple[str, ...] = ()
     #: Further entries of the suite's `[columns]`.
     columns: dict[str, str] | None = None
+    #: Only the rows with these values, each given as `COLUMN=VALUE`.
+    where: tuple[str, ...] = ()
     #: In a saved request: the fields whose values could not be saved.
     unsaved: list[str] = field(default_factory=list)
 
@@ -106,6 +109,8 @@ class RunRequest:
         only, named = given.pop("only", ()), given.pop("evaluators", ())
         given["evaluators"] = (named,) if isinstance(named, str) else tuple(map(os.fspath, named))
         given["columns"] = dict(given.get("columns") or {}) or None
+        where = given.pop("where", ())
+        given["where"] = (where,) if isinstance(where, str) else tuple(where)
         return cls(command, suite, (only,) if isinstance(only, str) else tuple(only), **given)
 
     @property

@@ -32,11 +32,12 @@ class Origin:
     left_out_criteria: list[str] = field(default_factory=list)
     left_out_composites: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    where: list[str] = field(default_factory=list)
 
     def stamp(self, summary: Summary) -> Summary:
         """Return the summary with this origin, marked as partial if anything was left out."""
         limit = self.limit if self.limit and summary.rows >= self.limit else None
-        partial = Partial(limit, self.left_out_criteria, self.left_out_composites)
+        partial = Partial(limit, self.left_out_criteria, self.left_out_composites, where=self.where)
         return replace(
             summary,
             time=self.time,
@@ -123,6 +124,7 @@ class RunState:
             request.limit,
             list(suite.left_out),
             [name for name in document.data.get("composites", {}) if name not in suite.composites],
+            where=list(request.where),
         )
         given = str(document.path) if os.path.isfile(document.path) else document.data
         saved = replace(request, suite=given).saved(context.root)

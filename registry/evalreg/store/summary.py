@@ -139,17 +139,18 @@ class Pending(TypedDict):
 
 @dataclass(frozen=True)
 class Partial:
-    """What a run left out of its suite: the rows after `limit`, these measures, or trials."""
+    """What a run left out of its suite: rows, by `limit` or `where`, these measures, or trials."""
 
     limit: int | None = None
     criteria: list[str] = field(default_factory=list)
     composites: list[str] = field(default_factory=list)
     #: The suite's trials, if the run had fewer.
     trials: int | None = None
+    where: list[str] = field(default_factory=list)
 
     @property
     def leaves_out_rows(self) -> bool:
-        return self.limit is not None
+        return self.limit is not None or bool(self.where)
 
 
 @dataclass(frozen=True)
@@ -211,6 +212,8 @@ class Summary:
         data = SUMMARY.to_dict(replace(self, folder=None))
         del data["folder"]
         _drop_unset(data, "comparison", "red_team", "pending", "partial")
+        if self.partial and not self.partial.where:
+            del data["partial"]["where"]
         if not self.newest_failures:
             del data["newest_failures"]
         for gate in (*data["gates"], *data.get("newest_failures", ())):

@@ -12,7 +12,7 @@ from evalreg.datasets.staging import Dataset, GivenRows
 from evalreg.diagnostics import Problem
 from evalreg.errors import EvalregError
 from evalreg.run.inputs import with_views
-from evalreg.run.request import Rows
+from evalreg.run.request import RunRequest
 from evalreg.run.sources.base import RowSource
 from evalreg.suite import payloads
 from evalreg.suite.binding import Binding
@@ -102,10 +102,9 @@ class RegisteredRows(RowSource):
         )
 
 
-def locate(
-    suite: SuiteSpec, override: Rows | None, limit: int | None
-) -> Path | GivenRows | RegisteredRows:
-    """Return where the suite's rows are. `override` is relative to the current folder."""
+def locate(suite: SuiteSpec, request: RunRequest) -> Path | GivenRows | RegisteredRows:
+    """Return where the run's rows are. A request's path is relative to the current folder."""
+    override, is_cut = request.dataset, request.limit or request.where
     if not isinstance(override, str | os.PathLike | None):
         return GivenRows(override)
     if override == "-":
@@ -115,7 +114,7 @@ def locate(
         hint = 'add `dataset = "FILE"` at the top, before any table, or pass `--dataset`'
         suite.refuse([Problem("E523", "the suite names no dataset", hint)])
     if found := _REGISTERED.fullmatch(given):
-        as_they_are = found["name"] and not (suite.columns or suite.defaults or limit)
+        as_they_are = found["name"] and not (suite.columns or suite.defaults or is_cut)
         name, version = found["name"] or found["short"], found["version"] or found["at"]
         return RegisteredRows(name, version, given if as_they_are else None)
     return Path(given) if override else suite.folder / given.replace("\\", "/")
