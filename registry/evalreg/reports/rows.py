@@ -136,8 +136,8 @@ def _cost(trial: Trial, gates: Sequence[GateResult]) -> list[float]:
 
 
 def _costs(record: Record) -> str:
-    seconds, tokens = record.get("seconds"), record.get("tokens")
-    spent = [seconds and f"{wording.number(seconds)} s", tokens and count(tokens, "token")]
+    seconds, tokens = round(record.get("seconds") or 0, 3), record.get("tokens")
+    spent = [seconds and f"{seconds:g} s", tokens and count(tokens, "token")]
     return ", ".join(each for each in spent if each)
 
 
