@@ -79,6 +79,17 @@ def test_a_new_baseline_is_the_advice_only_if_it_would_mend_the_run(repo):
         assert advice in ran.stdout.splitlines()[-1]
 
 
+def test_the_advice_to_accept_says_where_the_other_rows_are(repo):
+    gate = "{ max_regression = 0 }"
+    score(repo, [1] * 9, "--out", "old", gate=gate)
+    assert "of 9; `report --where broke` has more" in (
+        score(repo, [0] * 9, "--baseline", "old", gate=gate).stdout
+    )
+    assert "hint: most of the baseline's rows are absent: run the whole dataset or" in (
+        score(repo, [1, 1], "--baseline", "old", gate=gate).stdout
+    )
+
+
 def test_a_traceback_is_shown_once(repo):
     shown = score(repo, [0, None, None], status=1).stdout
     assert re.findall(r"row (\d)", shown) == ["1", "2", "3"]

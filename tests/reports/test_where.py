@@ -194,7 +194,8 @@ def random_suite(repo, chance):
     settings += ['[defaults]\nwanted = "no"'] if has_default else []
     settings += ['[target]\ncallable = "agent.py:echo"'] if has_target else []
     repo.write("rows.jsonl", dataset)
-    repo.write("suite.toml", "\n".join([*settings, "[criteria.has]"]))
+    criteria = ["[criteria.has]", *(["[criteria.frugal]"] if has_target else [])]
+    repo.write("suite.toml", "\n".join([*settings, *criteria]))
 
 
 def graded(summary, where=()):
@@ -206,11 +207,14 @@ def graded(summary, where=()):
 def test_exported_rows_are_graded_as_they_were(repo, seed):
     chance = random.Random(seed)
     repo.evaluator("has", GRADE, nested(response="string", wanted="string"))
+    frugal = "def grade(sample, item):\n    return float(not item['tool_calls'])\n"
+    repo.evaluator("frugal", frugal, nested(["tool_calls"], tool_calls="array"))
     # Its answer shows all that it was told.
     repo.write(
         "agent.py",
         "def echo(messages):\n"
-        "    return f\"{messages[-1]['content']} after {[len(m['content']) for m in messages]}\"\n",
+        "    text = f\"{messages[-1]['content']} after {[len(m['content']) for m in messages]}\"\n"
+        "    return {'response': text, 'tool_calls': []}\n",
     )
     random_suite(repo, chance)
     with evalreg.Workspace.open() as workspace:
@@ -232,6 +236,19 @@ def test_exported_rows_are_graded_as_they_were(repo, seed):
         row_id = graded(first, where)[-1][0]
         alone = workspace.score("suite.toml", where=f"id={row_id}", limit=1)
         assert graded(alone) == graded(first, f"id={row_id}")
+
+
+def test_a_stored_answer_that_is_a_reference_is_exported_as_one(repo):
+    code = "def grade(sample, item):\n    return float(item['wanted'] == item['response'])\n"
+    repo.evaluator("has", code, nested(response="string", wanted="string"))
+    repo.write("agent.py", "def ask(messages):\n    return 'new'\n")
+    repo.write("rows.jsonl", [{"query": "q", "response": each} for each in ("old", "new")])
+    mapping = 'mapping = { wanted = "{{item.response}}", response = "{{sample.output_text}}" }'
+    settings = 'dataset = "rows.jsonl"\n[target]\ncallable = "agent.py:ask"\n[criteria.has]\n'
+    repo.write("suite.toml", settings + mapping)
+    with evalreg.Workspace.open() as workspace:
+        first = workspace.score("suite.toml")
+        assert graded(workspace.score("suite.toml", dataset=first.dataset_rows())) == graded(first)
 
 
 def test_a_flaky_row_is_exported_once_with_a_trial_that_failed(repo):

@@ -121,12 +121,15 @@ def next_step(summary: Summary) -> str | None:
         return step
     if not failed:
         return None
-    see = f"see the rows with `{rows_command(summary)}`"
+    option = rows_option(summary)
+    if option == "--where broke" and summary.comparison and summary.comparison.chosen_by == "name":
+        option += f" --baseline {shell_word(summary.comparison.baseline)}"
+    see = f"see the rows with `evalreg report {'RUN' if in_ci() else _run_name(summary)} {option}`"
     return f"download the run's folder, and {see}" if in_ci() else see
 
 
-def rows_command(summary: Summary) -> str:
-    """Return the command that shows whole the rows behind a run's failed gates."""
+def rows_option(summary: Summary) -> str:
+    """Return the option of `report` that shows whole the rows behind a run's failed gates."""
     names = {gate.name for gate in summary.gates if not gate.passed}
     measures = [each for name, each in summary.measures.items() if name in names]
     changes = summary.comparison.changes if summary.comparison else {}
@@ -135,10 +138,7 @@ def rows_command(summary: Summary) -> str:
         "errored": sum(each.errored for each in measures),
         "failed": sum(each.failed for each in measures) or bool(summary.red_team),
     }
-    option = next((f"--where {word}" for word, rows in counts.items() if rows), "--html run.html")
-    if option == "--where broke" and summary.comparison and summary.comparison.chosen_by == "name":
-        option += f" --baseline {shell_word(summary.comparison.baseline)}"
-    return f"evalreg report {'RUN' if in_ci() else _run_name(summary)} {option}"
+    return next((f"--where {word}" for word, rows in counts.items() if rows), "--html run.html")
 
 
 def _run_name(summary: Summary) -> str:
@@ -165,7 +165,11 @@ def _move_the_bar(summary: Summary, *, measured: bool) -> str:
     if summary.comparison.chosen_by != "accepted":
         other = "" if in_ci() else f", or give `--baseline {run}`"
         cure += f" and leave out `--baseline`{other}"
-    if measured and summary.comparison.only_in_baseline:
+    absent, paired = summary.comparison.only_in_baseline, summary.comparison.paired
+    if measured and absent > paired and not summary.comparison.only_here:
+        whole = "most of the baseline's rows are absent: run the whole dataset"
+        return f"{whole} or, if they were removed on purpose, {cure}"
+    if measured and absent:
         return f"if rows were removed or edited on purpose, and any drop is meant, {cure}"
     if measured:
         return f"if the drop is meant, {cure}"

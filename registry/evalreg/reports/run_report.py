@@ -99,6 +99,9 @@ def _rows_behind(summary: Summary, width: int, room: int) -> Iterator[Block]:
         is_exact = len(failed) == 1 or all(len(g.rows) == g.against - g.absent for g in failed)
         total = f"{max(listed, most):,}" if is_exact else f"at least {max(listed, most):,}"
         share = f": {shown} of {total}" if listed > shown else ""
+        option = advice.rows_option(summary)
+        if share and option not in (advice.next_step(summary) or ""):
+            share += f"; `report {option}` has more"
         yield from _listing(f"Rows behind {'them' if failed[1:] else 'it'}{share}", lines)
 
 
