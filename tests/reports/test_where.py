@@ -238,17 +238,23 @@ def test_exported_rows_are_graded_as_they_were(repo, seed):
         assert graded(alone) == graded(first, f"id={row_id}")
 
 
-def test_a_stored_answer_that_is_a_reference_is_exported_as_one(repo):
-    code = "def grade(sample, item):\n    return float(item['wanted'] == item['response'])\n"
-    repo.evaluator("has", code, nested(response="string", wanted="string"))
+def test_a_stored_answer_that_is_a_reference_is_exported_as_one(repo, emulator):
+    repo.run("pin", "builtin.f1_score")
     repo.write("agent.py", "def ask(messages):\n    return 'new'\n")
     repo.write("rows.jsonl", [{"query": "q", "response": each} for each in ("old", "new")])
-    mapping = 'mapping = { wanted = "{{item.response}}", response = "{{sample.output_text}}" }'
+    mapping = 'evaluator = "builtin.f1_score"\nmapping = { ground_truth = "{{item.response}}" }'
     settings = 'dataset = "rows.jsonl"\n[target]\ncallable = "agent.py:ask"\n[criteria.has]\n'
     repo.write("suite.toml", settings + mapping)
     with evalreg.Workspace.open() as workspace:
         first = workspace.score("suite.toml")
+        assert first.criteria["has"].mean == 0.5
         assert graded(workspace.score("suite.toml", dataset=first.dataset_rows())) == graded(first)
+
+
+def test_a_new_entry_of_columns_applies_to_exported_rows(repo):
+    score(repo, [{"mark": 1, "second": 0}], "--out", "run")
+    repo.write("again.jsonl", rows(repo, "run"))
+    repo.run("score", "suite.toml", "--dataset", "again.jsonl", "--column", "mark=second", status=1)
 
 
 def test_a_flaky_row_is_exported_once_with_a_trial_that_failed(repo):

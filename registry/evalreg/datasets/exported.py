@@ -11,12 +11,15 @@ from evalreg.datasets.shape import Shape
 from evalreg.definition import Json
 from evalreg.diagnostics import Problem
 from evalreg.files import refuse
-from evalreg.reply.places import is_under_sample
+from evalreg.reply.places import CONTEXT, HISTORY, REPLY_COLUMNS
+from evalreg.reply.views import without_reply
 
 _MARK = "evalreg"
 _ROW_VERSION = 1
 #: A page of 0.2.0 says in these, in JSONL and in CSV, that it cut a row's text to fit.
 MARKS = frozenset({_MARK, f"{_MARK}.cut"})
+#: The columns that a run can add to a row.
+_DERIVED = REPLY_COLUMNS | {"id", "query", "messages", "turn", CONTEXT, HISTORY}
 
 _UNREAD = Problem(
     "E607",
@@ -39,11 +42,23 @@ def unmarked(row: Json, shape: Shape) -> Json:
     """Return an exported row as its suite takes it."""
     if row.keys() <= {"id", _MARK}:
         return BadRow(_UNREAD, row)
-    # With a target the row is asked again. Its `response` stays, since it may be a reference.
+    own = {name: value for name, value in row.items() if name != _MARK}
+    if not shape.has_target:
+        return own
+    return without_reply(own) | {name: own[name] for name in shape.references if name in own}
+
+
+def new_renames(row: Json, shape: Shape) -> dict[str, str]:
+    """Return the entries of `[columns]` that an exported row has not been through.
+
+    A rename takes its source away. So one that is still there shows the entry to be new, unless
+    the run made that column again.
+    """
     return {
-        name: value
-        for name, value in row.items()
-        if name != _MARK and not (shape.has_target and is_under_sample(name))
+        name: source
+        for name, source in shape.renames.items()
+        if source not in shape.renames
+        and (name not in row or (source in row and source not in _DERIVED))
     }
 
 

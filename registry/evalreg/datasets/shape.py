@@ -33,6 +33,8 @@ class Shape:
     wants_tool_calls: bool = False
     #: The columns besides `response` from which a `mapping` takes an answer.
     answer_columns: Collection[str] = ()
+    #: The columns of a stored reply that a `mapping` takes as a reference for the target's.
+    references: Collection[str] = ()
     #: The keys of `item` that a grader's code names, whether or not a schema declares them.
     code_columns: Collection[str] = ()
     #: Whether the gates allow errors, so that a row that cannot be read need not end the run.

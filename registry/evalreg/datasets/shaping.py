@@ -67,9 +67,10 @@ class Shaper:
         """Return rows from a saved run, with just the steps that they have not been through."""
         rows, renames = [exported.unmarked(r, self._shape) for r in batch.rows], self._shape.renames
         for offset, row in enumerate(rows):
-            done = {name for name, source in renames.items() if name in row or source in renames}
-            if type(row) is not BadRow and len(done) < len(renames):
-                rows[offset] = self._rename(row, is_table=False, done=done)
+            if type(row) is not BadRow and (new := exported.new_renames(row, self._shape)):
+                renamed = self._rename(row, is_table=False)
+                rows[offset] = {k: v for k, v in row.items() if k not in new.values()}
+                rows[offset] |= {name: renamed[name] for name in new if name in renamed}
         batch = Batch(rows, batch.line_numbers)
         self.seen |= _columns(batch).union(renames.values())
         return self._of_turns.apply(batch)[0]
@@ -123,11 +124,9 @@ class Shaper:
         unknown = columns - self.names.declared
         return {each: name for each in unknown if (name := self.names.find(each))}
 
-    def _rename(self, row: Json, *, is_table: bool, done: Collection[str] = ()) -> Json:
-        renames, renamed = self._shape.renames, {name: row[name] for name in done if name in row}
+    def _rename(self, row: Json, *, is_table: bool) -> Json:
+        renames, renamed = self._shape.renames, {}
         for name, source in renames.items():
-            if name in done:
-                continue
             if source in row:
                 renamed[name] = row[source]
             elif (value := _at_path(row, self._paths[source], is_table)) is not _ABSENT:

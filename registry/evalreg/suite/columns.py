@@ -10,7 +10,7 @@ from evalreg.definition import Contract, Json, Pin, referenced, types_of
 from evalreg.diagnostics import Problem
 from evalreg.kinds import kind_of, mapping
 from evalreg.reply import ANSWER, ANSWER_INPUTS, REPLY_COLUMNS, SAMPLE_FIELDS
-from evalreg.reply.places import CALLS, ITEMS, part_in
+from evalreg.reply.places import CALLS, ITEMS, TEXT, part_in
 from evalreg.suite.evaluator import Evaluator, Evaluators
 from evalreg.suite.gate_rules import allowed_errors
 from evalreg.suite.spec import CriterionSpec, SuiteSpec
@@ -157,6 +157,7 @@ def shape_of(suite: SuiteSpec, evaluators: Evaluators) -> Shape:
         grades_one_answer=not suite.target and any(map(_grades_one_answer, selected)),
         wants_tool_calls=wants_tool_calls,
         answer_columns=_mapped_answers(suite),
+        references=references(suite),
         code_columns={name for each in selected for name in _code_columns(each)},
         allows_bad_rows=allowed_bad_rows(suite, sys.maxsize) > 0,
         never_blank={use.column for use in uses if use.never_blank},
@@ -167,6 +168,13 @@ def shape_of(suite: SuiteSpec, evaluators: Evaluators) -> Shape:
             for each in selected
         ),
     )
+
+
+def references(suite: SuiteSpec) -> set[str]:
+    """Return the stored reply columns that a `mapping` names, as a reference for the new reply."""
+    sources = (each for spec in suite.criteria.values() for each in spec.options.mapping.values())
+    named = {use.column for source in sources for use in template_reads(source)}
+    return named & {ANSWER, TEXT, CALLS, ITEMS}
 
 
 def allowed_bad_rows(suite: SuiteSpec, rows: int) -> int:

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from evalreg.kinds import mapping
 from evalreg.kinds.criterion import Criterion
-from evalreg.reply.places import ANSWER, CALLS, CONTEXT, ITEMS, TEXT, TOOLS, column_for, part_in
+from evalreg.reply.places import ANSWER, CALLS, CONTEXT, TEXT, TOOLS, column_for, part_in
 from evalreg.reply.views import FOUNDRY_FORMS, Views
-from evalreg.suite.columns import common_types, possible_reads, template_reads
+from evalreg.suite.columns import common_types, possible_reads, references
 from evalreg.suite.evaluator import Evaluators
 from evalreg.suite.reads import Place
 from evalreg.suite.spec import SuiteSpec
@@ -63,13 +63,6 @@ def views_of(suite: SuiteSpec, criteria: Sequence[Criterion], evaluators: Evalua
         converted,
         references(suite),
     )
-
-
-def references(suite: SuiteSpec) -> set[str]:
-    """Return the stored reply columns that a `mapping` names, as a reference for the new reply."""
-    sources = (each for spec in suite.criteria.values() for each in spec.options.mapping.values())
-    named = {use.column for source in sources for use in template_reads(source)}
-    return named & {ANSWER, TEXT, CALLS, ITEMS}
 
 
 def _declared(criteria: Sequence[Criterion]) -> set[str]:
