@@ -87,6 +87,26 @@ def test_several_models_under_one_name_are_all_recorded_and_nothing_flaps(repo, 
     assert len(judge.asked) == paid
 
 
+def test_a_model_that_joins_the_baselines_is_named(repo, judge):
+    accepted(repo)
+    judge.models = [SERVED, LENIENT]
+    assert f"now also answers as `{LENIENT}`" in said(repo.run("score", "s.toml", "--trials", 2))
+
+
+def test_with_no_bar_a_swap_stays_reported_until_the_new_model_is_calibrated(repo, judge):
+    repo.write("evaluators/tone/evaluator.toml", "")
+    repo.run("calibrate")
+    repo.run("publish")
+    assert "kappa 1.00" in repo.run("show", "tone").stdout
+    judge.models = [LENIENT]
+    assert "W710" in said(repo.run("publish"))
+    repo.run("verify", status=1)
+    repo.run("calibrate")
+    repo.run("publish")
+    assert "kappa 0.00" in repo.run("show", "tone").stdout
+    repo.run("verify")
+
+
 def test_a_router_that_shows_a_model_only_to_its_rows_keeps_their_scores(repo, judge):
     def routed(call):
         call.model = "large" if "kind" in call.prompt else "small"

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from posixpath import commonpath
+from os.path import commonpath
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evalreg.diagnostics import display
@@ -67,7 +68,7 @@ def _browser(report: CalibrationReport) -> Browser | None:
         {each.name: each.scale for each in found},
         (_row(number, *each) for number, each in enumerate(disputes, 1)),
         range(1, len(disputes) + 1),
-        commonpath([display(each.labels_file.parent) for each in found]) or ".",
+        display(Path(commonpath([each.labels_file.absolute().parent for each in found]))),
         note=f"These are {first}the {count(total, 'row')} in dispute.",
         files="its labels file",
     )

@@ -84,6 +84,9 @@ class Grader:
             yield Difference(change, brief=brief)
         elif self.judge_models and not earlier.judge_models:
             yield Difference(no_model("the baseline"), rules_out=False)
+        elif now and len(now.models) > 1 and (new := {*now.models} - {*earlier.judge_models}):
+            text = f"the judge `{now.name}` now also answers as {quoted(sorted(new))}"
+            yield Difference(text, rules_out=False)
 
 
 def is_same_grader(name: str, earlier: Mapping[str, Grader], now: Mapping[str, Grader]) -> bool:
