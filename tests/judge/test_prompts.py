@@ -149,3 +149,12 @@ def test_half_a_character_from_the_judge_stops_no_run(repo, judge, command, answ
     judge.answer = answer
     command(repo, "--env", "local", "--html", "page.html", status=int(field == "error"))
     assert "Warm \ufffd" in column(repo, field)[0]
+
+
+def test_a_folder_from_a_prompty_file_is_judged(repo, judge):
+    repo.write("warm.prompty", "---\nname: Warm\n---\nsystem:\nScore 0 to 10.\nuser:\n{{response}}")
+    repo.write("rows.csv", "response\nHello.\n")
+    repo.run("new", "warm", "--like", "warm.prompty")
+    judge.answer = 9
+    repo.run("score", "rows.csv", "--with", "warm")
+    assert "Score 0 to 10.\nHello." in judge.calls[-1].body["messages"][-1]["content"]
