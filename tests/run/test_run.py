@@ -266,5 +266,4 @@ def test_latest_is_never_an_older_run_than_the_one_that_started_last(repo):
 def test_the_previous_run_is_a_baseline_even_in_the_folder_that_is_replaced(repo):
     score(repo)
     assert score(repo, "--baseline", "latest")["comparison"]["paired"] == 3
-    assert "own rows" in refusal(repo, "score", "--dataset", "out/rows.jsonl", "--out", "out")
     repo.run("report", "out", "--html", "page.html")

@@ -8,13 +8,14 @@ from click.core import ParameterSource
 from evalreg.cli import target_output
 from evalreg.cli.dry_run import count_calls, dry_run_option
 from evalreg.cli.options import env_option, open_workspace, verbose_option
-from evalreg.cli.report_options import Outputs, present, report_options
+from evalreg.cli.report_options import DOCUMENTS, Outputs, present, report_options
 from evalreg.cli.suite_options import run_options, selection_options
 from evalreg.run.request import DEFAULT_RETRIES, DEFAULT_TIMEOUT
 
-_FIXED_AT_START = (
-    *("publish", "only", "limit", "dataset", "trials", "callable", "agent", "model", "label"),
-    *("resume", "answers", "out", "dry_run", "no_wait", "retries", "since", "where"),
+#: The options that go with `--attach`. Any other was fixed when the run started.
+_OF_ATTACHING = (
+    *("attach", "cancel", "baseline", "timeout", "env", "verbose"),
+    *("as_json", "shown_as", "show_rows", "details", *DOCUMENTS),
 )
 
 
@@ -95,5 +96,5 @@ def _check_usage(suite: str | None, attach: str | None, cancel: bool) -> None:
     context = click.get_current_context()
     for option in context.command.params if attach else ():
         is_given = context.get_parameter_source(str(option.name)) is ParameterSource.COMMANDLINE
-        if is_given and option.name in _FIXED_AT_START:
+        if is_given and option.name not in _OF_ATTACHING:
             raise click.UsageError(f"`{option.opts[0]}` cannot change a run that has started")

@@ -113,9 +113,9 @@ def start(context: Context, request: RunRequest) -> Iterator[Run]:
     if isinstance(request.dataset, str) and request.dataset == "-":
         wait_for_input()
     runs = SavedRuns(context.config)
-    inputs = (request.baseline, request.answers, request.dataset, request.resume)
+    named = (request.baseline, request.answers, request.dataset, request.resume)
     with ExitStack() as stack:
-        earlier = EarlierRun(context.config, context.listener, request.out, inputs)
+        earlier = EarlierRun(context.config, context.listener, request.out, named)
         stack.enter_context(earlier)
         if request.resume is not None:
             resumed = runs.find(request.resume)
@@ -124,12 +124,11 @@ def start(context: Context, request: RunRequest) -> Iterator[Run]:
                 stack.enter_context(resumed.claimed())
         run, written = plan(context, request), []
         if not run.is_continued:
-            _refuse_to_replace_inputs(run, earlier)
             if not request.out:
                 # Made now, with its .gitignore, since rows and answers will land in it.
                 context.config.state_folder()
             stack.enter_context(run.folder.claimed())
-            earlier.move_aside()
+            _make_way(run, earlier)
             run.state.save(run.folder)
             written = [*run.folder.files, *([runs.note(run.folder)] if request.out else [])]
         try:
@@ -166,12 +165,17 @@ def drive(
     return replace(summary, folder=run.folder.path)
 
 
-def _refuse_to_replace_inputs(run: Run, earlier: EarlierRun) -> None:
+def _make_way(run: Run, earlier: EarlierRun) -> None:
+    """Move the run that `--out` holds aside. If its rows are the dataset, they are read there."""
     request, suite = run.request, run.suite
-    rows = request.dataset if request.dataset is not None else suite.folder / (suite.dataset or "-")
     answers = run.answers_from and run.answers_from.path
-    for name, given in {"baseline": request.baseline, "answers": answers, "rows": rows}.items():
+    for name, given in {"baseline": request.baseline, "answers": answers}.items():
         if earlier.holds(given):
-            earlier.stay()
             message = f"the run would replace its own {name}, in {display(run.folder.path)}"
             raise EvalregError(message, "choose another `--out`")
+    rows = request.dataset if request.dataset is not None else suite.folder / (suite.dataset or "-")
+    holds_rows = earlier.holds(rows)
+    if (moved := earlier.move_aside()) and holds_rows:
+        run.request = replace(request, dataset=str(moved.path / Path(rows).name))
+        run.state.request = replace(run.state.request or request, dataset=run.request.dataset)
+        earlier.keep_if(moved.path)

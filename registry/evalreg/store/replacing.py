@@ -56,18 +56,14 @@ class EarlierRun:
         folder = RunFolder(self._folder.path.resolve())
         return folder.has_run() and Path(given).resolve() in (folder.path, *folder.files)
 
-    def stay(self) -> None:
-        """Leave the run in its folder if the command fails, as it has turned out to be an input."""
-        self._is_input = True
-
     def keep_if(self, path: Path) -> None:
         """Never delete the run if it has moved to `path`, as a baseline that is `latest` has."""
-        self._is_kept = self._moved == RunFolder(path)
+        self._is_kept |= self._moved == RunFolder(path)
 
-    def move_aside(self) -> None:
-        """Empty the folder, which must be claimed, of its run. Refuses to touch anything else."""
+    def move_aside(self) -> RunFolder | None:
+        """Empty the claimed folder of its run, and return where that went. Refuses other files."""
         if self._folder is None or not any(map(Path.exists, self._folder.files)):
-            return
+            return None
         folder = self._folder
         check_replaceable(folder)
         moved = RunFolder.under(self._config.state_folder() / REPLACED, folder.path.name)
@@ -83,6 +79,7 @@ class EarlierRun:
         # What is left of a finished run stays finished, and of any other, stays ours.
         for file in reversed(files) if folder.is_finished() else files:
             file.unlink()
+        return moved
 
     def _is_still_there(self) -> bool:
         return self._stamp is not None and self._stamp == self._finished_stamp()
