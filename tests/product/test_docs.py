@@ -59,9 +59,11 @@ def commands(page, language="console"):
     lines = "".join(blocks(page, language)).splitlines()
     prompt = "$ " if language == "console" else ""
     return [
-        shlex.split(line.removeprefix(prompt), comments=True)[1:]
+        shlex.split(command.removeprefix(prompt), comments=True)[1:]
         for line in lines
         if line.startswith(f"{prompt}evalreg ")
+        for command in line.partition(" >> ")[0].split(" | ")
+        if command.removeprefix(prompt).startswith("evalreg ")
     ]
 
 

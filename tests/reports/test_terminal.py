@@ -90,6 +90,23 @@ def test_the_advice_to_accept_says_where_the_other_rows_are(repo):
     )
 
 
+def test_with_little_room_an_error_is_just_its_cause(repo):
+    rows = [{"mark": None, "topic": n} for n in range(9)]
+    gate = "{ min_mean = 0.9, min_pass_rate = 1 }\nslice_gate = { min_mean = 0.9 }"
+    shown = score(repo, rows, gate=gate, settings='slices = ["topic"]', status=1).stdout
+    assert "row 1 (q1): topic=0\n" in shown
+    assert "error marks: ValueError: no mark\n" in shown
+    assert len(shown.splitlines()) <= 30
+
+
+def test_a_gate_on_costs_leads_to_the_costly_row(repo):
+    reply = "{'response': 'a', 'usage': {'total_tokens': int(messages[0]['content'])}}"
+    repo.write("agent.py", f"def ask(messages):\n    return {reply}")
+    target = '[target]\ncallable = "agent.py:ask"\ngate = { max_mean_tokens = 100 }'
+    shown = score(repo, [{"mark": 1, "query": n} for n in ("5", "900")], settings=target).stdout
+    assert re.search(r"it\n  row 2 \(q2\)\n.*\n.*\n    took .*900 tokens\n\n", shown)
+
+
 def test_a_traceback_is_shown_once(repo):
     shown = score(repo, [0, None, None], status=1).stdout
     assert re.findall(r"row (\d)", shown) == ["1", "2", "3"]

@@ -88,9 +88,9 @@ def test_rows_are_shown_whole_but_not_in_ci(repo, monkeypatch):
     (record,) = repo.run("report", "run", "--where", "id=q2", "--json").json["records"]
     assert record["marks.outcome"] == "fail"
     monkeypatch.setenv("CI", "true")
-    for shown_as in ("text", "markdown"):
+    for shown_as in ("text", "markdown", "json"):
         shown = repo.run("report", "run", "--where", "failed", "--format", shown_as).stdout
-        assert ("row 2 (q2)" in shown, "question" in shown, "word" in shown) == (True, False, False)
+        assert ("q2" in shown, "question" in shown, "word" in shown) == (True, False, False)
 
 
 def test_a_line_keeps_its_text_and_is_no_command(repo):
@@ -255,6 +255,15 @@ def test_a_new_entry_of_columns_applies_to_exported_rows(repo):
     score(repo, [{"mark": 1, "second": 0}], "--out", "run")
     repo.write("again.jsonl", rows(repo, "run"))
     repo.run("score", "suite.toml", "--dataset", "again.jsonl", "--column", "mark=second", status=1)
+
+
+def test_a_row_whose_call_failed_is_exported_as_its_question(repo):
+    repo.write("agent.py", "def ask(messages):\n    return messages[0]['content'][1]")
+    asked = [{"mark": 1, "query": query, "response": None} for query in ("ab", "a")]
+    score(repo, asked, "--out", "run", "--callable", "agent.py:ask", status=1)
+    assert rows(repo, "run", "errored") == [
+        {"id": "q2", "query": "a", "mark": 1, "evalreg": {"row_version": 1}}
+    ]
 
 
 def test_a_flaky_row_is_exported_once_with_a_trial_that_failed(repo):

@@ -18,8 +18,11 @@ from evalreg.cli.report_options import (
     report_options,
     terminal_width,
 )
+from evalreg.privacy import shows_rows
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping
+
     from evalreg.reports.summary import Summary
 
 _LINES_AT_A_TIME = 500
@@ -116,12 +119,24 @@ def _list_rows(summary: Summary, where: tuple[str, ...], shown_as: str) -> int:
         output.say(f"{written:,} of {count(summary.rows, 'row')}")
         return 0
     if shown_as == "json":
-        output.emit_json({"records": list(summary.records(where))})
+        output.emit_json({"records": list(map(_quotable, summary.records(where)))})
     elif shown_as == "markdown":
         output.emit("".join(markdown.write(run_report.row_blocks(summary, rows))).rstrip())
     else:
         print_toned(terminal.write(run_report.row_blocks(summary, rows), terminal_width()))
     return 0 if summary.passed else 1
+
+
+def _quotable(record: Mapping[str, object]) -> Mapping[str, object]:
+    """Return a record, or where rows are not shown, just its place and its scores."""
+    if shows_rows():
+        return record
+    return {
+        key: value
+        for key, value in record.items()
+        if key in ("row", "id", "trial")
+        or (key.endswith((".outcome", ".score", ".passed")) and not key.startswith("inputs."))
+    }
 
 
 def _write_labels(run: str, file: str, sample: int | None, *, as_json: bool) -> int:

@@ -119,7 +119,7 @@ def next_step(summary: Summary) -> str | None:
     is_mended = is_unfit or any(g.hint for g in failed) or all(g.accept_mends for g in failed)
     if is_mended and (step := next(next_steps(summary), None)):
         return step
-    if not failed:
+    if not (failed and summary.rows):
         return None
     option = rows_option(summary)
     if option == "--where broke" and summary.comparison and summary.comparison.chosen_by == "name":

@@ -93,7 +93,12 @@ def _broken(summary: Summary) -> dict[tuple[str, int], Flip]:
 
 
 def briefly(
-    rows: Sequence[SavedRow], summary: Summary, gates: Sequence[GateResult], width: int
+    rows: Sequence[SavedRow],
+    summary: Summary,
+    gates: Sequence[GateResult],
+    width: int,
+    *,
+    tracebacks: bool = True,
 ) -> Iterator[list[str]]:
     """Yield a few lines for each row, with its results on the gates that it counts against."""
     told, broken = set[str](), _broken(summary)
@@ -104,15 +109,16 @@ def briefly(
         lines = [shorten(text, width - 2) for text in _texts(trial)] if shows_rows() else []
         results = _results_to_show(trial, names, summary)
         for name, result in results[:_RESULTS_IN_A_ROW]:
-            first, *rest = result_lines(name, _unless_told(result, told), summary)
+            first, *rest = result_lines(name, _shortened(result, told, tracebacks), summary)
             flip = broken.get((name, row.number))
             was = f" (was {wording.number(flip.before)})" if flip and not result["error"] else ""
             lines += [first + was, *rest]
         if others := [name for name, _ in results[_RESULTS_IN_A_ROW:]]:
             lines.append(shorten(f"and {len(others)} more: {', '.join(others)}", width - 2))
-        if any(gate.unit in ("seconds", "tokens") for gate in against):
-            lines.append(f"took {_costs(trial.record)}")
-        about = [shorten(each, 30) for each in trial.record.get("slices", {}).values()]
+        is_costly = any(gate.unit in ("seconds", "tokens") for gate in against)
+        if is_costly and (costs := _costs(trial.record)):
+            lines.append(f"took {costs}")
+        about = list(map(wording.slice_name, trial.record.get("slices", {}).items()))
         about += filter(None, [wording.time_of(trial.columns)])
         about += ["broke"] if any((name, row.number) in broken for name in names) else []
         title = heading(trial.record) + (f": {', '.join(about)}" if about else "")
@@ -127,7 +133,9 @@ def _results_to_show(trial: Trial, names: list[str], summary: Summary) -> list[t
     parts = [part for name in names for part in summary.measures[name].weights or ()]
     shown = [*names, *(name for name in unmet if name in parts)]
     shown = shown or [name for name in unmet if name in summary.measures] or unmet
-    return [(name, results[name]) for name in dict.fromkeys(shown)]
+    # A composite's error only repeats its part's.
+    own = (name for name in shown if name in trial.record["results"] or not results[name]["error"])
+    return [(name, results[name]) for name in dict.fromkeys(own)]
 
 
 def _cost(trial: Trial, gates: Sequence[GateResult]) -> list[float]:
@@ -153,12 +161,12 @@ def _texts(trial: Trial) -> Iterator[str]:
         yield "calls: " + ", ".join(str(call.get("name")) for call in islice(reply.tool_calls, 50))
 
 
-def _unless_told(result: Result, told: set[str]) -> Result:
-    """Cut an error that was shown earlier down to the last line before its hint."""
+def _shortened(result: Result, told: set[str], tracebacks: bool) -> Result:
+    """Cut an error down to the last line before its hint, unless its traceback is news."""
     error = (result["error"] or "").strip()
-    if error in told and "\n" in error and shows_rows():
+    if (error in told or not tracebacks) and "\n" in error and shows_rows():
         cause = error.partition("\nhint: ")[0].splitlines()[-1]
-        return {**result, "error": f"{cause} (as above)"}
+        result = {**result, "error": cause + " (as above)" * (error in told)}
     told.add(error)
     return result
 

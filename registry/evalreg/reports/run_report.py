@@ -61,7 +61,7 @@ def _lead(summary: Summary) -> Iterator[Block]:
         yield tables.failed_gates(summary, FAILED_SLICES)
     elif not summary.red_team:
         yield tables.headline(summary)
-    if summary.red_team:
+    if summary.red_team and summary.rows:
         yield Text(wording.attack_figures(summary.red_team))
 
 
@@ -89,7 +89,7 @@ def _rows_behind(summary: Summary, width: int, room: int) -> Iterator[Block]:
     failed = [gate for gate in summary.gates if not gate.passed]
     found = rows.behind(summary, failed, ROWS) if failed else []
     lines, shown = list[str](), 0
-    for own in rows.briefly(found, summary, failed, width - 2):
+    for own in rows.briefly(found, summary, failed, width - 2, tracebacks=room > SCREEN / 2):
         if shown and len(lines) + len(own) > room:
             break
         lines, shown = [*lines, *own], shown + 1

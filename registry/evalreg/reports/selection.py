@@ -69,7 +69,11 @@ def _flips(summary: Summary) -> dict[int, set[str]]:
 
 def dataset_row(row: SavedRow) -> Json:
     """Return a row as a dataset holds it, with its id and the reply of its worst trial."""
-    return exported(row.worst().columns, row.id)
+    record, columns = row.worst()
+    if record.get("answer", "") is None:
+        # In place of a reply, the row has the failed call's traceback.
+        columns = {name: value for name, value in columns.items() if name != "sample"}
+    return exported(columns, row.id)
 
 
 def dataset_line(row: SavedRow) -> str:
