@@ -79,7 +79,7 @@ def command(
       evalreg calibrate builtin.groundedness --labels ours.csv --remote
     """
     from evalreg.grading.code.process import Limits
-    from evalreg.reports import calibration_text
+    from evalreg.reports import calibration_text, terminal
 
     if html is not None:
         report_files.check({"html": html}, filter(None, [given["labels"]]))
@@ -91,7 +91,8 @@ def command(
     if as_json:
         output.emit_json(report.to_dict())
     else:
-        print_toned(calibration_text.render(report, terminal_width()))
+        width = terminal_width()
+        print_toned(terminal.write(calibration_text.blocks(report, width), width))
     if html is not None:
         from evalreg.reports import calibration_page
 

@@ -61,8 +61,8 @@ class Notes:
 
     lines: Sequence[str]
     tone: Outcome | None = None
-    #: Whether they hold something to copy, which a line break would spoil.
-    has_command: bool = False
+    #: False if they may hold something to copy, which a line break would spoil.
+    wraps: bool = True
     #: Whether they are for this machine alone, as a path or the portal's link is.
     is_local: bool = False
 

@@ -1,4 +1,4 @@
-"""A calibration as tables and sentences, and as plain text for a terminal."""
+"""A calibration as tables and sentences, and as a report's blocks."""
 
 from __future__ import annotations
 
@@ -8,14 +8,13 @@ from evalreg.diagnostics import display
 from evalreg.privacy import quotable_error, shows_rows
 from evalreg.reply import ANSWER
 from evalreg.reports import wording
-from evalreg.reports.tables import Content, Line, Table
-from evalreg.reports.terminal import Toned, table_lines
+from evalreg.reports.blocks import Block, Content, Line, Notes, Quote, Table
 from evalreg.reports.wording import interval, percent
 from evalreg.results.result import outcome_of
 from evalreg.text import count, short_digest, shorten
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator
+    from collections.abc import Callable, Iterator
 
     from evalreg.calibration.findings import Calibration, CalibrationReport, Dispute
     from evalreg.evidence.agreement import Agreement
@@ -39,15 +38,18 @@ FIGURES: dict[str, tuple[Callable[[float | None], str], str]] = {
 }
 
 
-def render(report: CalibrationReport, width: int) -> Iterator[Toned]:
-    """Yield the report's lines, with an empty one after each part."""
+def blocks(report: CalibrationReport, width: int) -> Iterator[Block]:
+    """Yield each evaluator's figures, and then all their verdicts."""
     for each in report.evaluators.values():
-        for part in filter(None, map(list, _parts(each, width))):
-            yield from part
-            yield "", None
-    yield from ((f"{name}: skipped: {why}", None) for name, why in report.skipped.items())
+        yield Quote([f"{each.name}: {extent(each)}"])
+        yield from (matrix(each), figures(each), Notes([*remarks(each)], wraps=False))
+        yield from (slices(each), Quote([*_disputes(each, width)]), flips(each))
+        yield Notes([f"warning: {line}" for line in warnings(each)], "error", wraps=False)
+        yield Notes([*whereabouts(each)], is_local=True)
+    yield Notes([f"{name}: skipped: {why}" for name, why in report.skipped.items()], wraps=False)
     for each in report.evaluators.values():
-        yield f"{verdict(each).upper()}: {each.name}: {grounds(each)}", tone(each)
+        line = f"{verdict(each).upper()}: {each.name}: {grounds(each)}"
+        yield Notes([line], tone(each), wraps=False)
 
 
 def verdict(found: Calibration) -> str:
@@ -58,18 +60,6 @@ def tone(found: Calibration) -> Outcome | None:
     if found.verdict is None:
         return "error" if chance(found) else None
     return wording.outcome(found.verdict)
-
-
-def _parts(found: Calibration, width: int) -> Iterator[Iterable[Toned]]:
-    yield [(f"{found.name}: {extent(found)}", None)]
-    yield table_lines(matrix(found))
-    yield table_lines(figures(found))
-    yield [(line, None) for line in remarks(found)]
-    yield table_lines(slices(found))
-    yield [(line, None) for line in _disputes(found, width)]
-    yield table_lines(flips(found))
-    yield [(f"warning: {line}", "error") for line in warnings(found)]
-    yield [(line, None) for line in whereabouts(found)]
 
 
 def extent(found: Calibration) -> str:

@@ -23,7 +23,7 @@ from evalreg.text import inert, shorten
 
 NOTES = 30
 
-MARKS = {True: "✅", False: "❌", None: "⏳"}
+_MARKS = {True: "✅", False: "❌", None: "⏳"}
 _RULERS: dict[Content, str] = {"given": "---", "words": "---", "figure": "--:"}
 # The service's messages can quote the portal link or a resource id.
 _SUBSCRIPTION = re.compile(
@@ -51,13 +51,13 @@ def _paragraph(block: Block) -> str:
         case Heading(words):
             return f"### {said(words, code)}"
         case Notes(lines, is_local=False):
-            return listed_notes(list(lines))
+            return _notes(list(lines))
         case Quote(lines, language):
             return fenced("\n".join(lines), language)
         case Verdict(passed, word, grounds, ""):
-            return f"## {MARKS[passed]} {word}: {grounds}"
+            return f"## {_MARKS[passed]} {word}: {grounds}"
         case Verdict(passed, word, grounds, subject):
-            return f"## {MARKS[passed]} {word}: {code(subject)}\n\n{grounds.capitalize()}."
+            return f"## {_MARKS[passed]} {word}: {code(subject)}\n\n{grounds.capitalize()}."
     return ""
 
 
@@ -83,7 +83,7 @@ def _cell(text: str, content: Content) -> str:
     return code(text.replace("\\|", "\\ |")).replace("|", "\\|")
 
 
-def listed_notes(notes: list[str]) -> str:
+def _notes(notes: list[str]) -> str:
     rest = [f"… and {len(notes) - NOTES:,} more"] if notes[NOTES:] else []
     return fenced("\n".join([*(shorten(note, 400) for note in notes[:NOTES]), *rest]))
 

@@ -7,6 +7,7 @@ from evalreg.catalog.usage import UNSEEN
 from evalreg.release.outcome_text import left_behind_lines
 from evalreg.release.plan import Action, Plan, Step
 from evalreg.reports import tables
+from evalreg.reports.blocks import Line, Table
 from evalreg.reports.markdown import code, fenced, table
 from evalreg.reports.plan_text import (
     action_rows,
@@ -29,8 +30,8 @@ def plan_markdown(plan: Plan) -> str:
 def _blocks(plan: Plan) -> Iterator[str]:
     shown = [step for step in plan.steps if step.action is not Action.UNCHANGED]
     yield f"## {'' if plan.ok else '❌ '}{headline(plan, code)}"
-    lines = [tables.Line(tuple(row)) for row in action_rows(plan)]
-    yield table(tables.Table({"Action": "words", "Evaluator": "given", "": "words"}, lines))
+    lines = [Line(tuple(row)) for row in action_rows(plan)]
+    yield table(Table({"Action": "words", "Evaluator": "given", "": "words"}, lines))
     if breaking := [step for step in shown if step.breaking]:
         yield "### Breaking changes"
         for step in breaking:

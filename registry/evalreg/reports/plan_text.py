@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING
 from evalreg.catalog.usage import UNSEEN
 from evalreg.release.outcome_text import breaking_lines, left_behind_lines
 from evalreg.release.plan import Action
-from evalreg.reports import tables
+from evalreg.reports import tables, terminal
 from evalreg.reports.registry_text import user_text
-from evalreg.reports.terminal import table_lines
 from evalreg.text import columns, count
 
 if TYPE_CHECKING:
@@ -121,5 +120,6 @@ def plan_text(plan: Plan) -> str:
     blocks.append("\n".join(left_behind_lines(plan.left_behind)))
     if plan.verdicts:
         blocks.append("\n".join(flip_counts(plan.verdicts)))
-        blocks.append("\n".join(line for line, _ in table_lines(tables.flips(plan.verdicts))))
+        flips = terminal.write([tables.flips(plan.verdicts)])
+        blocks.append("\n".join(line for line, _ in flips))
     return "\n\n".join(block for block in [*blocks, headline(plan)] if block)

@@ -55,7 +55,7 @@ def _lead(summary: Summary) -> Iterator[Block]:
         return f"{quote(shorten(summary.suite))}{label}: {wording.extent(summary, quote)}{against}"
 
     yield Text(title)
-    yield Notes(wording.pending(summary), has_command=True)
+    yield Notes(wording.pending(summary), wraps=False)
     yield Notes([f"problem: {each}" for each in summary.problems], "fail")
     if not all(gate.passed for gate in summary.gates):
         yield tables.failed_gates(summary, FAILED_SLICES)
@@ -76,7 +76,7 @@ def _close(summary: Summary) -> Iterator[Block]:
         yield Notes([*links, f"Saved in {display(summary.folder)}"], is_local=True)
     yield _verdict(summary)
     if step := advice.next_step(summary):
-        yield Notes([f"hint: {step}"], has_command=True)
+        yield Notes([f"hint: {step}"], wraps=False)
 
 
 def _verdict(summary: Summary) -> Verdict:
@@ -150,4 +150,4 @@ def _details(summary: Summary, width: int, by: Sequence[str], *, has_rows: bool)
     close = [*advice.close_calls(summary)]
     yield Notes([f"noise: {each}" for each in advice.noise(summary) if each not in close], "error")
     steps = (each for each in advice.next_steps(summary) if each != advice.next_step(summary))
-    yield Notes([f"hint: {each}" for each in steps], has_command=True)
+    yield Notes([f"hint: {each}" for each in steps], wraps=False)

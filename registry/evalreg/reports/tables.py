@@ -6,9 +6,7 @@ from itertools import chain, zip_longest
 
 from evalreg.definition import BUILTIN_PREFIX
 from evalreg.reports import wording
-from evalreg.reports.blocks import Content as Content
-from evalreg.reports.blocks import Line as Line
-from evalreg.reports.blocks import Table as Table
+from evalreg.reports.blocks import Content, Line, Table
 from evalreg.reports.wording import Outcome, fixed, interval, number, outcome, percent, signed
 from evalreg.results.figures import Figures, GateResult, Measure
 from evalreg.store.summary import Change, Comparison, RedTeamSummary, Summary

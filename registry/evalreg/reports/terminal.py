@@ -46,20 +46,20 @@ def _spaced(blocks: Iterable[Block], width: int) -> Iterator[Toned]:
 def _lines(block: Block, width: int) -> Iterator[Toned]:
     match block:
         case Table():
-            yield from table_lines(block)
+            yield from _table(block)
         case Text(words) | Heading(words):
-            yield from wrapped([said(words)], width)
-        case Notes(lines, tone) if block.has_command or block.is_local:
+            yield from _wrapped([said(words)], width)
+        case Notes(lines, tone) if block.is_local or not block.wraps:
             yield from ((line, tone) for line in lines)
         case Notes(lines, tone):
-            yield from wrapped(lines, width, tone)
+            yield from _wrapped(lines, width, tone)
         case Quote(lines):
             yield from ((line, None) for line in lines)
         case Verdict(passed, word, grounds):
             yield f"{word.upper()}: {grounds}", outcome(passed)
 
 
-def table_lines(table: Table) -> Iterator[Toned]:
+def _table(table: Table) -> Iterator[Toned]:
     if not table.lines:
         return
     grid = [list(table.columns), *(list(line.cells) for line in table.lines)]
@@ -74,7 +74,7 @@ def table_lines(table: Table) -> Iterator[Toned]:
         yield table.note, None
 
 
-def wrapped(texts: Iterable[str], width: int, tone: Outcome | None = None) -> Iterator[Toned]:
+def _wrapped(texts: Iterable[str], width: int, tone: Outcome | None = None) -> Iterator[Toned]:
     for text in texts:
         indent = " " * (len(text) - len(text.lstrip(" ")))
         hanging = indent if len(indent) > 6 else indent + " " * 6

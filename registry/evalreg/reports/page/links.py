@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from urllib.parse import urlencode
 
-from evalreg.reports.tables import Line, Table
+from evalreg.reports.blocks import Line, Table
 from evalreg.results.figures import GateResult
 from evalreg.store.summary import Summary
 
