@@ -116,7 +116,7 @@ def read_toml(path: Path) -> Document:
         place = re.search(r"at line (\d+)", str(error))
         hint = "fix the syntax; text needs straight quotes, and a Windows path needs '…' or `/`"
         refuse("E004", f"is not valid TOML: {error}", hint, path, int(place[1]) if place else None)
-    if is_too_deep(data):
+    if text.count("[") + text.count("{") > MAX_DEPTH and is_too_deep(data):
         too_deep(path)
     return Document(path, text, data)
 
@@ -151,6 +151,6 @@ def parse_json(text: str, path: Path) -> Document:
         refuse("E004", f"is not valid JSON: {error.msg}", hint, path, error.lineno)
     except ValueError as error:
         refuse("E004", f"is not valid JSON: {error}", hint, path)
-    if is_too_deep(data):
+    if text.count("[") + text.count("{") > MAX_DEPTH and is_too_deep(data):
         too_deep(path)
     return Document(path, text, data)

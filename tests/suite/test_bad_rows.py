@@ -133,3 +133,13 @@ def test_a_text_that_a_metric_cannot_read_is_a_bad_row(repo, emulator):
     body = '[criteria.rouge]\nevaluator = "builtin.rouge_score"\nparameters = { rouge_type = "rouge1" }'
     write_suite(repo, rows, body)
     assert "rows.jsonl:2: E612 `builtin.rouge_score` cannot read the row" in refusal(repo)
+
+
+@pytest.mark.parametrize("earlier_rows", [1, 3000])
+def test_an_optional_input_that_only_late_rows_have_is_refused(repo, earlier_rows):
+    repo.copy("evaluators/_lib", "evaluators/disclaimer")
+    plain = {"response": "Not legal advice. " * 10}
+    repo.write("late.jsonl", [*[plain] * earlier_rows, plain | {"disclaimer_phrases": ["x"]}])
+    repo.write("late.toml", 'dataset = "late.jsonl"\n[criteria.disclaimer]')
+    done = repo.run("score", "late.toml", status=2)
+    assert "late.jsonl:1: E610 `disclaimer_phrases` is missing or null" in done.stderr

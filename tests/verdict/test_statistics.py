@@ -12,7 +12,7 @@ from evalreg import statistics
 from evalreg.kinds.scale import Scale
 from evalreg.results.result import scored
 from evalreg.statistics import Sample
-from evalreg.verdict import clusters
+from evalreg.verdict import clusters, scores
 from evalreg.verdict.scores import Scores
 from evalreg.verdict.tally import Tallies
 
@@ -47,11 +47,12 @@ def test_independent_scores_get_students_interval(rows, offset):
 
 @pytest.mark.parametrize("in_memory", [10**6, 3])
 def test_clusters_in_any_order_get_the_cluster_robust_error(monkeypatch, in_memory):
-    monkeypatch.setattr(clusters, "_AT_ONCE", in_memory)
+    for module in (clusters, scores):
+        monkeypatch.setattr(module, "AT_ONCE", in_memory)
     chance = random.Random(0)
     groups = [chance.randrange(60) for _ in range(150)]
     values = [group % 3 + chance.random() for group in groups]
-    sample = clusters.sample_of([*values, None, None], clusters.related([*groups, 0, 99]))
+    sample = clusters.sample_of([*values, None, None], scores.related([*groups, 0, 99]))
     fit = OLS(values, [1] * 150).fit(cov_type="cluster", cov_kwds={"groups": groups}, use_t=True)
     assert sample.standard_error == pytest.approx(fit.bse[0])
     assert statistics.t_interval(sample) == pytest.approx(tuple(fit.conf_int()[0]), abs=1e-5)

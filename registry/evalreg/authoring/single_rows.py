@@ -2,7 +2,7 @@
 
 from collections.abc import Set
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import orjson
@@ -43,6 +43,7 @@ class SingleRows:
         self._suite = SuiteSpec.of_evaluator(name, Path(name), threshold)
         self._evaluators = {name: Evaluator(definition.pin(None), definition)}
         self._shape = shape_of(self._suite, self._evaluators)
+        self._shaper_for = lru_cache(maxsize=1)(partial(Shaper, self._shape))
         self._joined = lru_cache(maxsize=64)(self._join)
 
     def show(
@@ -52,7 +53,7 @@ class SingleRows:
 
         Raises `InputError`, at `path` and `line`, if its reply cannot be read.
         """
-        shaper = Shaper(self._shape, path or Path())
+        shaper = self._shaper_for(path or Path())
         batch, columns = shaper.apply(Batch([orjson.loads(orjson.dumps(row))], [line]))
         if isinstance(bad := batch.rows[0], BadRow):
             problem = bad.problem

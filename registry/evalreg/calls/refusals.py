@@ -8,8 +8,8 @@ from contextvars import ContextVar
 from evalreg.calls.pool import Pool
 
 #: A server refuses a key or a model within these seconds, and a few times what connecting took.
-SECONDS = 0.1
-_CONNECTING_TIMES = 4
+SECONDS = 0.06
+_CONNECTING_TIMES = 6
 _LOOK_EVERY = 0.005
 
 

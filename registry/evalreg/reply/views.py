@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass, field
+from itertools import chain, repeat
 from typing import Any
 
 from evalreg.definition import Json
@@ -48,7 +49,8 @@ class Views:
         if not is_plain(set().union(*rows)) or "string" not in self.types.get(ANSWER, ["string"]):
             return True
         columns = {ANSWER, *self.columns, *self.converted}
-        return any({list, dict} & {type(row.get(column)) for row in rows} for column in columns)
+        values = (map(dict.get, rows, repeat(column)) for column in columns)
+        return not {list, dict}.isdisjoint(map(type, chain.from_iterable(values)))
 
     def with_stored_reply(self, row: Json) -> Json:
         """Return the row with the views of the reply that it holds."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from evalreg.datasets.staging import Dataset, GivenRows
 from evalreg.datasets.where import Where
 from evalreg.errors import EvalregError, InputError
 from evalreg.kinds.mapping import RunInputs
+from evalreg.reply import REPLY_COLUMNS
 from evalreg.results.slices import check_groups
 from evalreg.run.inputs import inputs_of
 from evalreg.run.request import MAX_TRIALS, GivenSuite, RunRequest
@@ -23,7 +25,7 @@ from evalreg.run.sources.dataset import DatasetRows, RegisteredRows, locate
 from evalreg.run.suites import requested_suite
 from evalreg.scratch import scratch_folder
 from evalreg.suite.binding import Binding, bind
-from evalreg.suite.columns import absent_columns, not_inputs, shape_of
+from evalreg.suite.columns import absent_columns, allowed_bad_rows, not_inputs, shape_of
 from evalreg.suite.evaluator import Evaluators
 from evalreg.suite.spec import SuiteSpec
 from evalreg.suite.target import Target
@@ -172,4 +174,7 @@ def _bind_early(
         binding = _bind(suite, evaluators, dataset, islice(dataset.blocks(), 1), judge)
     except InputError:
         return None
-    return binding if binding.maps_every_input() else None
+    unmapped = binding.unmapped_inputs()
+    # The first rows would lack such a column, which refuses the run unless bad rows are allowed.
+    is_safe = not allowed_bad_rows(suite, sys.maxsize) and REPLY_COLUMNS.isdisjoint(unmapped)
+    return binding if is_safe or not unmapped else None

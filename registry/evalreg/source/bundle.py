@@ -7,6 +7,7 @@ and length, from which `origin` maps a line back with nothing but the text.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from evalreg.source.adapter import Format, format_of, renamed_grade, stand_in
 from evalreg.source.helpers import Program, uses
@@ -52,6 +53,7 @@ def sections(code_text: str) -> Iterator[Section]:
             index += int(marker[2])
 
 
+@lru_cache(64)
 def origin(code_text: str, line: int) -> tuple[str, int] | None:
     """Return the author's file and line for a line of uploaded code; None for a line of ours."""
     if not format_of(code_text):

@@ -1,6 +1,7 @@
 """Undoing the edits of `rewriting`, to get an author's files back out of a bundle."""
 
 import re
+from functools import lru_cache
 from pathlib import Path
 
 from evalreg.source.adapter import AUTHORS_GRADE, FUTURE, NOT_RUN, PREFIX, stand_in
@@ -19,9 +20,15 @@ def program_in(code_text: str) -> Program:
     files = disassemble(code_text) or {ENTRY_FILE: code_text}
 
     def find(file: str) -> Module | None:
-        return parse(files[file], file, Path(file)) if file in files else None
+        return _helper(files[file], file) if file in files else None
 
     return gather(parse(files.get(ENTRY_FILE, ""), ENTRY_FILE, Path(ENTRY_FILE)), find)
+
+
+@lru_cache(64)
+def _helper(text: str, file: str) -> Module:
+    """Many evaluators carry the same files of `_lib`."""
+    return parse(text, file, Path(file))
 
 
 def disassemble(code_text: str) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """Code that looks for tool calls under a type that they do not have, and so finds none."""
 
 import ast
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 
 from evalreg.diagnostics import Diagnostic
 from evalreg.reply.places import CALLS, ITEMS, TOOLS, part_in
@@ -19,7 +19,10 @@ def findings(program: Program) -> Iterator[Diagnostic]:
 
     A type may reach its test by any path, so each one counts unless it plainly is something else.
     """
-    words = {word for module in program.modules for word in _words_in(module.tree)}
+    nodes = [
+        n for m in program.modules for n in (*m.scopes.all(ast.arg), *m.scopes.all(ast.Constant))
+    ]
+    words = set(_words_in(nodes))
     if "type" not in words or {CALLS, ITEMS}.isdisjoint(map(part_in, words)):
         return
     values = [(module, each) for module in program.modules for each in _values(module)]
@@ -74,19 +77,25 @@ def _is_of_tools(module: Module, node: ast.AST) -> bool:
         if isinstance(loop, ast.For | ast.comprehension):
             named = {TOOLS, f"sample.{TOOLS}"}
             names = {each.id for each in ast.walk(loop.iter) if isinstance(each, ast.Name)}
-            return not (named | _holds(module, named)).isdisjoint({*_words_in(loop.iter), *names})
+            return not (named | _holds(module, named)).isdisjoint(
+                {*_words_in(ast.walk(loop.iter)), *names}
+            )
     return False
 
 
 def _holds(module: Module, keys: Set[str]) -> set[str]:
     """Return the variables that are assigned something read under one of these keys."""
-    assigned = (a for a in module.scopes.all(ast.Assign) if not keys.isdisjoint(_words_in(a.value)))
+    assigned = (
+        a
+        for a in module.scopes.all(ast.Assign)
+        if not keys.isdisjoint(_words_in(ast.walk(a.value)))
+    )
     return {name.id for each in assigned for name in each.targets if isinstance(name, ast.Name)}
 
 
-def _words_in(tree: ast.AST) -> Iterator[str]:
+def _words_in(nodes: Iterable[ast.AST]) -> Iterator[str]:
     """Yield every text in the code, and every parameter, by which a class takes its columns."""
-    for node in ast.walk(tree):
+    for node in nodes:
         if isinstance(node, ast.arg):
             yield node.arg
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):

@@ -73,7 +73,10 @@ class EarlierRun:
         with scratch_folder(moved.path.parent) as scratch:
             (copy := scratch / "run").mkdir()
             for file in files:
-                shutil.copy2(file, copy)
+                try:
+                    os.link(file, copy / file.name)
+                except OSError:
+                    shutil.copy2(file, copy)
             copy.rename(moved.path)
         self._moved = moved
         # What is left of a finished run stays finished, and of any other, stays ours.

@@ -144,10 +144,14 @@ class Binding:
         templates = self.suite.target.templates if self.suite.target else []
         return uses + [use for each in templates for use in column_rules.template_reads(each)]
 
-    def maps_every_input(self) -> bool:
-        """Whether no further column could add to a criterion's mapping."""
-        mapped = (each for each in self.criteria if not each.takes_row)
-        return all(each.pin.contract.columns.keys() <= each.mapping.keys() for each in mapped)
+    def unmapped_inputs(self) -> dict[str, str]:
+        """Return each input that a further column could fill, with one criterion that has it."""
+        return {
+            name: each.name
+            for each in reversed(self.criteria)
+            if not each.takes_row
+            for name in each.pin.contract.columns.keys() - each.mapping.keys()
+        }
 
     def captured(self, names: Collection[str] = ()) -> "Binding":
         """Return the binding for a dataset run over rows that hold their target's reply."""

@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NoReturn
 
 import jsonschema_rs
 import orjson
@@ -14,6 +14,7 @@ from evalreg.datasets.staging import Dataset
 from evalreg.definition import Json
 from evalreg.diagnostics import Diagnostic, Problem
 from evalreg.errors import EvalregError, InputError
+from evalreg.files import refuse
 from evalreg.kinds import mapping, text_metrics
 from evalreg.kinds.criterion import Criterion
 from evalreg.privacy import quotable
@@ -75,7 +76,10 @@ def checked_blocks(binding: Binding, dataset: Dataset, blocks: Iterable[Block]) 
     bad_rows = 0
     # A share of the rows is known only once all are read.
     at_most = allowed_bad_rows(binding.suite, sys.maxsize)
+    unmapped = {k: v for k, v in binding.unmapped_inputs().items() if k not in dataset.columns}
     for block in blocks:
+        if late := unmapped.keys() & dataset.columns:
+            _refuse_late_column(min(late), unmapped[min(late)], dataset)
         for offset, faults in _faults(block, rules, metrics, dataset, binding.suite.has_settings):
             position = block.positions[offset]
             block.faults[offset] = dataset.fault(position, faults[0].summary)
@@ -91,6 +95,13 @@ def checked_blocks(binding: Binding, dataset: Dataset, blocks: Iterable[Block]) 
             hint = "correct the rows, or raise the smallest `max_errors` among the criteria"
             found.append(Diagnostic("E611", message, hint, dataset.source))
         raise InputError(found)
+
+
+def _refuse_late_column(column: str, reader: str, dataset: Dataset) -> NoReturn:
+    """Refuse a column that only appears once the first rows have been graded without it."""
+    message = f"`{column}` is missing or null, and `{reader}` needs a value, as later rows have"
+    hint = f"fill it in, or set `{column}` under `[defaults]`"
+    refuse("E610", message, hint, dataset.source, dataset.line_numbers[0])
 
 
 def _rules(binding: Binding) -> Iterator[_Rule]:

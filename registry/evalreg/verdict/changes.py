@@ -9,9 +9,9 @@ from evalreg import statistics
 from evalreg.results.figures import listed, tidy
 from evalreg.statistics import Interval
 from evalreg.store.summary import Change, Flip
-from evalreg.verdict.clusters import related, sample_of
+from evalreg.verdict.clusters import sample_of
 from evalreg.verdict.pairing import ABSENT, UNKNOWN_SLICE, Pairing
-from evalreg.verdict.scores import Column, Slice, Values, finite, mean_of
+from evalreg.verdict.scores import Column, Slice, Values, finite, mean_of, related
 from evalreg.verdict.tally import Tally
 
 #: How many flipped rows a measure lists in each direction. All of them are counted.

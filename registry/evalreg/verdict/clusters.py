@@ -1,16 +1,14 @@
-"""Which rows are related, and samples that count each such cluster once."""
+"""Which cluster each row is in, and samples that count each cluster once."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
 from evalreg.definition import Json
 from evalreg.statistics import Sample
-from evalreg.verdict.scores import Values
+from evalreg.verdict.scores import AT_ONCE, Values, given
 
 #: The columns by which rows are seen to be turns of one conversation.
 CONVERSATION_COLUMNS = frozenset({"conversation_id", "turn"})
-#: So many values are held as objects at once.
-_AT_ONCE = 2**17
 
 
 class ClusterNames:
@@ -35,22 +33,12 @@ class ClusterNames:
         return self._conversation
 
 
-def related(clusters: Sequence[int]) -> Sequence[int] | None:
-    """Return the rows' clusters, or None if each row is one of its own."""
-    parts = 1 + len(clusters) // _AT_ONCE
-    for part in range(parts):
-        some = clusters if parts == 1 else [each for each in clusters if each % parts == part]
-        if len(set(some)) < len(some):
-            return clusters
-    return None
-
-
 def sample_of(values: Values, clusters: Sequence[int] | None) -> Sample:
     """Return the sample of the values that are there. `clusters` is what `related` gave."""
     sample = Sample()
     if clusters is None:
-        for first in range(0, len(values), _AT_ONCE):
-            sample.extend([each for each in values[first : first + _AT_ONCE] if each is not None])
+        for first in range(0, len(values), AT_ONCE):
+            sample.extend(given(values[first : first + AT_ONCE]))
         return sample
     totals: dict[int, float] = defaultdict(float)
     sizes: dict[int, int] = defaultdict(int)

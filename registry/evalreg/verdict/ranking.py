@@ -9,11 +9,10 @@ from typing import NamedTuple
 from evalreg.results.figures import listed, tidy
 from evalreg.verdict.baseline import Baseline
 from evalreg.verdict.changes import step_interval
-from evalreg.verdict.clusters import related
 from evalreg.verdict.decide import gated_figures
 from evalreg.verdict.gated_figure import PASS_RATE, GatedFigure
 from evalreg.verdict.pairing import ABSENT, pair
-from evalreg.verdict.scores import Values
+from evalreg.verdict.scores import Values, related
 from evalreg.verdict.tally import Tally
 
 

@@ -23,6 +23,8 @@ FAIL, PASS, ERROR, SKIP = range(4)
 Values = Sequence[float | None]
 #: A slice's column and its value.
 Slice = tuple[str, str]
+#: So many values are held as objects at once.
+AT_ONCE = 2**17
 
 _CODES: dict[Outcome, int] = {"fail": FAIL, "pass": PASS, "error": ERROR, "skipped": SKIP}
 _FLAGS = [bytes(code == wanted for code in range(256)) for wanted in range(4)]
@@ -43,12 +45,12 @@ class Column:
         return len(self.outcomes) // self.trials
 
     def extend(self, results: Sequence[Result]) -> None:
-        given: list[Any] = list(map(_SCORE, results))
+        found: list[Any] = list(map(_SCORE, results))
         try:
-            scores, outcomes = array("d", given), bytes(map(_PASSED, results))
+            scores, outcomes = array("d", found), bytes(map(_PASSED, results))
         except TypeError:
             # Most blocks have no gap, and looking for one first would take as long again.
-            scores = array("d", (score or 0 for score in given))
+            scores = array("d", (score or 0 for score in found))
             outcomes = bytes(_CODES[outcome_of(each)] for each in results)
         self.scores += scores
         self.outcomes += outcomes
@@ -116,6 +118,7 @@ class Scores:
         #: What the target's call took, for each trial. It is empty with no target.
         self.costs = Costs()
         self._values: dict[str, str] = {}
+        self._related: dict[int, Sequence[int] | None] = {}
 
     def __len__(self) -> int:
         return len(self.clusters)
@@ -138,9 +141,25 @@ class Scores:
         for name, values in slices.items():
             self.slices.setdefault(name, []).extend(map(self._values.setdefault, values, values))
 
+    def related_clusters(self) -> Sequence[int] | None:
+        """Return what `related` gives for the rows so far. It is worked out once."""
+        if len(self) not in self._related:
+            self._related[len(self)] = related(self.clusters)
+        return self._related[len(self)]
+
     def groups(self) -> dict[Slice, list[int]]:
         """Return the rows of each slice, in the order of the slices' names."""
         return rows_by_slice(self.slices)
+
+
+def related(clusters: Sequence[int]) -> Sequence[int] | None:
+    """Return the rows' clusters, or None if each row is one of its own."""
+    parts = 1 + len(clusters) // AT_ONCE
+    for part in range(parts):
+        some = clusters if parts == 1 else [each for each in clusters if each % parts == part]
+        if len(set(some)) < len(some):
+            return clusters
+    return None
 
 
 def rows_by_slice(slices: Mapping[str, Iterable[str]]) -> dict[Slice, list[int]]:
@@ -155,10 +174,17 @@ def lines_of(rows: Sequence[int], trials: int) -> Sequence[int]:
     return rows if trials == 1 else [row * trials + n for row in rows for n in range(trials)]
 
 
+def given(values: Iterable[float | None]) -> Sequence[float]:
+    """Return the values that are there. An array has no other."""
+    if isinstance(values, (array, bytearray)):
+        return values
+    return [value for value in values if value is not None]
+
+
 def mean_of(values: Iterable[float | None]) -> float | None:
     """Return the mean of the values that are there, whatever their order."""
-    given = [value for value in values if value is not None]
-    return math.fsum(given) / len(given) if given else None
+    there = given(values)
+    return math.fsum(there) / len(there) if there else None
 
 
 def finite(value: float | None) -> float | None:

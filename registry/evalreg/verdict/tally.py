@@ -10,7 +10,7 @@ from itertools import islice
 from evalreg import statistics
 from evalreg.results.figures import Figures, FlakyRow, Measure, listed, tidy
 from evalreg.statistics import Sample
-from evalreg.verdict.clusters import related, sample_of
+from evalreg.verdict.clusters import sample_of
 from evalreg.verdict.scores import (
     ERROR,
     FAIL,
@@ -21,6 +21,7 @@ from evalreg.verdict.scores import (
     Slice,
     Values,
     finite,
+    given,
     mean_of,
 )
 
@@ -47,9 +48,7 @@ class Tally:
     @cached_property
     def scores(self) -> Sequence[float]:
         """The scores that were given."""
-        if not self.column.has_gaps:
-            return self.column.scores
-        return [each for each in self.column.filled(self.column.scores) if each is not None]
+        return given(self.column.filled(self.column.scores))
 
     @cached_property
     def is_pass_or_fail(self) -> bool:
@@ -149,11 +148,10 @@ class Tallies:
     """Makes the tally of any measure, over the whole of a table or over one of its slices."""
 
     def __init__(self, scores: Scores) -> None:
-        self._scores, self._clusters = scores, related(scores.clusters)
-        self.slices = scores.groups()
+        self._scores, self.slices = scores, scores.groups()
 
     def of(self, name: str, group: Slice | None = None) -> Tally:
-        column, clusters = self._scores.columns[name], self._clusters
+        column, clusters = self._scores.columns[name], self._scores.related_clusters()
         if group is None:
             return Tally(column, range(len(column)), clusters)
         rows = self.slices.get(group, [])

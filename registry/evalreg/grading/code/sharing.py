@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from types import ModuleType
 
-from evalreg.source.adapter import PREFIX
+from evalreg.source.adapter import FORMATS, PREFIX, format_of
 from evalreg.source.modules import PARSING
 from evalreg.source.scopes import Scopes, bound_name
 
@@ -94,7 +94,9 @@ def _is_fixed(node: ast.AST | None) -> bool:
 
 @lru_cache(4)
 def scopes_of(code_text: str) -> Scopes | None:
-    """Return the code's scopes, or None if it cannot be parsed."""
+    """Return the scopes of all but the adapter, or None if the code cannot be parsed."""
+    if form := FORMATS.get(format_of(code_text) or 0):
+        code_text = code_text.removesuffix(form.adapter)
     try:
         with PARSING, warnings.catch_warnings(action="ignore"):
             return Scopes(ast.parse(code_text))

@@ -15,6 +15,8 @@ from evalreg.source.scopes import Scopes
 _SET_KEYS = (*SAMPLE_FIELDS, "query_messages")
 _HAS_NO_ANSWER = f'item.get("{ANSWER}") is None'
 _HAS_NO_TEXT = f'not isinstance(item.get("{ANSWER}"), str) or isinstance(item.get("query"), list)'
+#: An author's names may hide `float` and `type`.
+_RETURN_FLOAT = "    if score.__class__ is (0.0).__class__:\n        return score\n"
 
 
 def with_shortcut(code_text: str) -> str:
@@ -34,6 +36,7 @@ def _short_adapter(form: Format) -> str:
     helpers, signature, body = form.adapter.partition("def grade(sample, item):\n")
     copying, call, rest = body.partition("    score = ")
     is_needed = _HAS_NO_ANSWER if form.number < TEXT_FORMAT else _HAS_NO_TEXT
+    rest = rest.replace("\n", f"\n{_RETURN_FLOAT}", 1)
     return f"{helpers}{signature}    if {is_needed}:\n{indent(copying, '    ')}{call}{rest}"
 
 
