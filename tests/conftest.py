@@ -7,7 +7,7 @@ import socket
 import pytest
 from hypothesis import HealthCheck, settings
 
-from evalreg.endpoints import is_loopback
+from evalreg.foundation.endpoints import is_loopback
 from support.repository import SHARED, Repository
 
 settings.register_profile(

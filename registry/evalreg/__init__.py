@@ -4,9 +4,8 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from evalreg.imported import ImportWitness
-
-__version__ = "0.2.0"
+from evalreg.foundation.imported import ImportWitness
+from evalreg.foundation.version import __version__ as __version__
 
 # By the time that a suite names a module, it is too late to see which file was imported.
 sys.meta_path.insert(0, ImportWitness)
@@ -20,23 +19,23 @@ _HOMES = {
     "DeadlineError": "run.remote.polling",
     "Controls": "run.controls",
     "Deployment": "deploy.plan",
-    "Diagnostic": "diagnostics",
+    "Diagnostic": "foundation.diagnostics",
     "DoctorReport": "doctor",
     "DriftError": "catalog.verify",
     "DryRun": "run.dry_run",
     "Emulator": "emulator.server",
-    "EvalregError": "errors",
+    "EvalregError": "foundation.errors",
     "EvaluatorReport": "catalog.show",
     "Faults": "emulator.faults",
-    "InputError": "errors",
-    "InvalidEvaluatorError": "errors",
+    "InputError": "foundation.errors",
+    "InvalidEvaluatorError": "foundation.errors",
     "InventoryEntry": "catalog.inventory",
     "LabelSheet": "calibration.sample",
     "Limits": "grading.code.process",
-    "Listener": "listener",
-    "Lock": "lock",
+    "Listener": "foundation.listener",
+    "Lock": "kinds.lock",
     "Payloads": "suite.payloads",
-    "Pin": "definition",
+    "Pin": "foundation.definition",
     "PinReport": "catalog.pinning",
     "Plan": "release.plan",
     "PruneReport": "release.prune",
@@ -47,7 +46,7 @@ _HOMES = {
     "ScoreOptions": "run.request",
     "Scaffolded": "scaffold.writing",
     "SdkEvaluator": "authoring.sdk_evaluator",
-    "ServiceError": "errors",
+    "ServiceError": "foundation.errors",
     "Simulation": "simulation.dataset",
     "Suite": "run.payload",
     "SuiteEntry": "suite.listing",
@@ -71,19 +70,19 @@ if TYPE_CHECKING:
     from evalreg.catalog.show import EvaluatorReport as EvaluatorReport
     from evalreg.catalog.verify import DriftError as DriftError
     from evalreg.catalog.verify import Verification as Verification
-    from evalreg.definition import Pin as Pin
     from evalreg.deploy.plan import Deployment as Deployment
-    from evalreg.diagnostics import Diagnostic as Diagnostic
     from evalreg.doctor import DoctorReport as DoctorReport
     from evalreg.emulator.faults import Faults as Faults
     from evalreg.emulator.server import Emulator as Emulator
-    from evalreg.errors import EvalregError as EvalregError
-    from evalreg.errors import InputError as InputError
-    from evalreg.errors import InvalidEvaluatorError as InvalidEvaluatorError
-    from evalreg.errors import ServiceError as ServiceError
+    from evalreg.foundation.definition import Pin as Pin
+    from evalreg.foundation.diagnostics import Diagnostic as Diagnostic
+    from evalreg.foundation.errors import EvalregError as EvalregError
+    from evalreg.foundation.errors import InputError as InputError
+    from evalreg.foundation.errors import InvalidEvaluatorError as InvalidEvaluatorError
+    from evalreg.foundation.errors import ServiceError as ServiceError
+    from evalreg.foundation.listener import Listener as Listener
     from evalreg.grading.code.process import Limits as Limits
-    from evalreg.listener import Listener as Listener
-    from evalreg.lock import Lock as Lock
+    from evalreg.kinds.lock import Lock as Lock
     from evalreg.release.plan import Plan as Plan
     from evalreg.release.prune import PruneReport as PruneReport
     from evalreg.release.upload_batch import PublishReport as PublishReport

@@ -6,9 +6,9 @@ from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from evalreg.config import Config, Environment
-from evalreg.listener import Listener
-from evalreg.lock import Lock, Lockfile
+from evalreg.foundation.config import Config, Environment
+from evalreg.foundation.listener import Listener
+from evalreg.kinds.lock import Lock, Lockfile
 
 if TYPE_CHECKING:
     from evalreg.emulator.server import Emulator

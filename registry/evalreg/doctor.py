@@ -7,17 +7,17 @@ from importlib.metadata import version
 from typing import Literal
 from urllib.parse import urlsplit
 
-from evalreg import __version__
 from evalreg.calls.model_servers import judge_choice
 from evalreg.catalog.verify import State, verify
-from evalreg.config import JUDGE_VARIABLES
 from evalreg.context import Context
-from evalreg.definition import Json
-from evalreg.diagnostics import display
-from evalreg.errors import EvalregError, InputError, ServiceError
+from evalreg.foundation.config import JUDGE_VARIABLES
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.errors import EvalregError, InputError, ServiceError
+from evalreg.foundation.text import count, quoted
+from evalreg.foundation.version import __version__
 from evalreg.foundry import network
 from evalreg.foundry.login import Identity
-from evalreg.text import count, quoted
 
 Status = Literal["ok", "note", "failed", "skipped"]
 

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Literal, Self, TypeAlias, Unpack, overload
 
 import evalreg
-from evalreg.config import LOCAL, Config
 from evalreg.context import Context
-from evalreg.listener import Listener
+from evalreg.foundation.config import LOCAL, Config
+from evalreg.foundation.listener import Listener
+from evalreg.foundation.scratch import clear_abandoned
 from evalreg.run.request import (
     DEFAULT_RETRIES,
     DEFAULT_TIMEOUT,
@@ -24,7 +25,6 @@ from evalreg.run.request import (
     RunRequest,
     ScoreOptions,
 )
-from evalreg.scratch import clear_abandoned
 
 PathLike: TypeAlias = str | os.PathLike[str]
 #: One name, or several. None at all means every one.

@@ -6,10 +6,10 @@ import threading
 import pytest
 
 from evalreg.calls import backoff
-from evalreg.calls.backoff import MOST_GIVEN_UP, Attempts, Backoff, CallError, Retries
-from evalreg.errors import EvalregError
+from evalreg.calls.backoff import MOST_GIVEN_UP, Attempts, Backoff, CallError, RetryLimits
+from evalreg.foundation.errors import EvalregError
 
-NONE = Retries(throttled=0, failing=0)
+NONE = RetryLimits(throttled=0, failing=0)
 
 
 def fail(server, error):
@@ -75,7 +75,7 @@ def test_throttling_and_faults_each_have_their_own_retries():
             raise errors.pop(0)
         return "answer"
 
-    assert Backoff("it", 1, Retries(throttled=2, failing=1)).call(send) == "answer"
+    assert Backoff("it", 1, RetryLimits(throttled=2, failing=1)).call(send) == "answer"
 
 
 def test_no_other_call_takes_the_place_of_one_that_met_an_outage(one_at_a_time):

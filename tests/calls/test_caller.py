@@ -9,9 +9,9 @@ from concurrent.futures import wait
 
 import pytest
 
-from evalreg.calls.backoff import Backoff, Retries
+from evalreg.calls.backoff import Backoff, RetryLimits
 from evalreg.calls.pool import Pool
-from evalreg.errors import EvalregError
+from evalreg.foundation.errors import EvalregError
 from evalreg.targets.callable import Function
 from evalreg.targets.caller import Caller
 from evalreg.targets.loops import OURS
@@ -20,7 +20,7 @@ ROW = {"tenant": "a"}
 
 
 def replies(function, count, concurrency=None):
-    with Caller(Function(function, timeout=10), concurrency, Retries()) as caller:
+    with Caller(Function(function, timeout=10), concurrency, RetryLimits()) as caller:
 
         async def ask(number):
             return await caller.reply([{"role": "user", "content": str(number)}], ROW)
@@ -124,7 +124,7 @@ def test_calls_in_flight_are_let_finish_except_after_an_interrupt(stop, kept):
             both_in_flight.wait()
             raise stop
 
-    caller = Caller(Function(respond), 2, Retries())
+    caller = Caller(Function(respond), 2, RetryLimits())
     with pytest.raises(stop):
         read_one_and_stop()
     assert (sorted(begun), sorted(saved)) == ([0, 1, 2], kept)
@@ -142,7 +142,7 @@ def test_a_target_that_is_down_stops_the_run():
             if "keeps failing" in error.message:
                 raise
 
-    caller = Caller(Function(respond), 1, Retries(failing=1))
+    caller = Caller(Function(respond), 1, RetryLimits(failing=1))
     with pytest.raises(EvalregError, match="the target keeps failing"), caller:
         list(caller.as_ready(ask, range(1000)))
     assert caller.repeated < 25
@@ -201,7 +201,7 @@ def test_an_answer_arrives_while_the_next_call_blocks_the_loop():
     async def blocking(messages):
         return str((arrived if messages[0]["content"] == "2" else all_queued).wait(5))
 
-    with Caller(Function(blocking), None, Retries()) as caller:
+    with Caller(Function(blocking), None, RetryLimits()) as caller:
 
         async def ask(number):
             if number == 3:

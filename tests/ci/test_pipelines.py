@@ -12,7 +12,7 @@ import sysconfig
 import pytest
 
 from evalreg import EvalregError
-from evalreg.config import Config
+from evalreg.foundation.config import Config
 from evalreg.release.environment_roles import EnvironmentRoles
 from evalreg.scaffold.ci import pipelines
 from evalreg.scaffold.install_source import install_source

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from evalreg.emulator.server import Emulator
-from evalreg.errors import EvalregError
+from evalreg.foundation.errors import EvalregError
 from evalreg.foundry.project import Project
 from support.repository import flat
 from support.service import code, criterion, failure, finish, from_item, inline, scores, start, wait

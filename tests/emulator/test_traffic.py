@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from evalreg.emulator.server import Emulator
-from evalreg.errors import ServiceError
+from evalreg.foundation.errors import ServiceError
 from evalreg.foundry.project import Project
 from evalreg.foundry.rule import Rule, Schedule
 from support.service import code, criterion, failure, finish, inline, recording, start

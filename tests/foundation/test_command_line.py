@@ -10,7 +10,7 @@ import pytest
 import evalreg
 from evalreg.cli import output
 from evalreg.cli.main import SECTIONS, main
-from evalreg.text import inert
+from evalreg.foundation.text import inert
 from support.suites import answers, write_suite
 
 COMMANDS = [name for names in SECTIONS.values() for name in names]
@@ -65,7 +65,7 @@ def test_a_folder_that_cannot_be_written_is_no_traceback(repo):
 
 
 def test_a_bug_is_never_taken_for_findings(repo, monkeypatch, capsys):
-    monkeypatch.setattr("evalreg.config.find_root", lambda start: 1 / 0)
+    monkeypatch.setattr("evalreg.foundation.config.find_root", lambda start: 1 / 0)
     assert main(["list"]) == 2
     assert "ZeroDivisionError" in capsys.readouterr().err
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from evalreg.definition import types_of
+from evalreg.foundation.definition import types_of
 from evalreg.kinds import define
 from support.suites import NUMBER, score, write_suite
 

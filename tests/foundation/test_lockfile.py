@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from evalreg import InputError, Lock
 from evalreg.kinds import define
-from evalreg.lock import Lockfile
+from evalreg.kinds.lock import Lockfile
 
 ENDPOINT = "https://acme.services.ai.azure.com/api/projects/prod"
 VALUES = st.recursive(

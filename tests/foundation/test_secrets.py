@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
-from evalreg.config import Config
-from evalreg.errors import EvalregError
-from evalreg.privacy import masked, remember_secrets
-from evalreg.text import shorten
+from evalreg.foundation.config import Config
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.privacy import masked, remember_secrets
+from evalreg.foundation.text import shorten
 
 KEY = "made-up/0123456789+abcdef"
 

@@ -1,6 +1,6 @@
 """Tables and suggestions."""
 
-from evalreg.text import columns, suggest
+from evalreg.foundation.text import columns, suggest
 
 
 def test_a_table_aligns_on_wide_and_combining_characters():

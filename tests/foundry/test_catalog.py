@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from evalreg.definition import Details
+from evalreg.foundation.definition import Details
 from evalreg.foundry.project import Project, Timing
 from evalreg.kinds import define
 from support.service import code, failure, scripted_project

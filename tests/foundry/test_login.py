@@ -6,8 +6,8 @@ import pytest
 from azure.core.credentials import AccessToken
 from azure.core.exceptions import ClientAuthenticationError
 
-from evalreg.endpoints import entra_scope
-from evalreg.errors import ServiceError
+from evalreg.foundation.endpoints import entra_scope
+from evalreg.foundation.errors import ServiceError
 from evalreg.foundry.login import AzureLogin
 from support.service import log_in
 

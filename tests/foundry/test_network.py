@@ -10,7 +10,7 @@ import pytest
 from azure.core.credentials import AccessToken
 from azure.core.exceptions import ClientAuthenticationError
 
-from evalreg.errors import EvalregError
+from evalreg.foundation.errors import EvalregError
 from evalreg.foundry import network
 from evalreg.foundry.login import AzureLogin
 from evalreg.foundry.project import Project

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from evalreg.definition import Details
+from evalreg.foundation.definition import Details
 from evalreg.kinds import define
 from support.service import recording, scripted_project
 

@@ -7,9 +7,9 @@ import textwrap
 import pytest
 
 from evalreg.datasets.block import Block
-from evalreg.errors import EvalregError
+from evalreg.foundation.errors import EvalregError
 from evalreg.grading.code import worker
-from evalreg.grading.scorer import Grader, Limits, Scorer
+from evalreg.grading.scorer import Limits, LocalCriterion, Scorer
 from evalreg.kinds import define
 from evalreg.kinds.criterion import CriterionOptions, build_criterion
 from support.repository import flat, nested
@@ -28,7 +28,7 @@ def scorer(*codes, **limits):
         criterion, _ = build_criterion(
             definition.name, definition.pin("1"), CriterionOptions(), None, None
         )
-        graders.append(Grader(criterion, definition))
+        graders.append(LocalCriterion(criterion, definition))
     return Scorer(graders, judge=None, limits=Limits(**limits))
 
 

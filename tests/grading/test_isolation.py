@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from evalreg.foundation.scratch import clear_abandoned, scratch_folder
 from evalreg.grading.code.sharing import placement_of
 from evalreg.grading.code.shortcut import with_shortcut
-from evalreg.scratch import clear_abandoned, scratch_folder
 from evalreg.source.adapter import AUTHORS_GRADE, FORMATS
 from evalreg.source.folders import load
 from support.repository import CHECKOUT, nested

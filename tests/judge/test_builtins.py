@@ -5,13 +5,13 @@ import zipfile
 
 import pytest
 
-from evalreg.errors import EvalregError
+from evalreg.foundation.errors import EvalregError
 from evalreg.grading.builtins import library
 from evalreg.grading.builtins.grader import LOCAL_BUILTINS
 from evalreg.grading.graders import row_grader
 from evalreg.kinds import define
 from evalreg.reply import Reply
-from evalreg.results.result import outcome_of
+from evalreg.store.result import outcome_of
 from support.judge import completion, criterion_of, grade, refusal
 
 UNIT = {"type": "continuous", "min_value": 0, "max_value": 1, "threshold": 0.5}

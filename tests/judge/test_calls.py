@@ -11,7 +11,7 @@ import pytest
 
 from evalreg import Workspace
 from evalreg.calls import backoff
-from evalreg.errors import EvalregError
+from evalreg.foundation.errors import EvalregError
 from support.judge import DROP, TOKENS, Raw, ScriptedJudge, grade, prompt_evaluator, refusal
 
 TONE = prompt_evaluator()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from evalreg.errors import EvalregError
+from evalreg.foundation.errors import EvalregError
 from evalreg.grading.graders import row_grader
 from evalreg.kinds import define, kind_of
 from support.judge import MODEL, Raw, completion, criterion_of, grade, prompt_evaluator, refusal

@@ -7,8 +7,8 @@ from azure.core.credentials import AccessToken
 
 from evalreg import Workspace
 from evalreg.calls.model_servers import judge_choice
-from evalreg.config import Config
-from evalreg.errors import EvalregError
+from evalreg.foundation.config import Config
+from evalreg.foundation.errors import EvalregError
 from evalreg.foundry.chat import ChatServer
 from support.judge import Raw, ScriptedJudge, grade, prompt_evaluator, refusal
 

@@ -11,7 +11,7 @@ from itertools import islice
 
 from evalreg import EvalregError, ServiceError, Workspace
 from evalreg.catalog.stamp import DIGEST
-from evalreg.definition import Details
+from evalreg.foundation.definition import Details
 from evalreg.kinds import define
 from evalreg.run.remote.polling import has_ended, run_fault
 from live.points import LONGEST_WAIT, Point, seconds_until

@@ -3,7 +3,7 @@
 import pytest
 
 from evalreg import Workspace
-from evalreg.config import Config
+from evalreg.foundation.config import Config
 from live.probes import Probes
 from support.repository import CHECKOUT
 

@@ -6,7 +6,7 @@ import tomllib
 import pytest
 
 from evalreg.catalog.compatibility import acknowledgement, breaking_changes
-from evalreg.definition import Contract
+from evalreg.foundation.definition import Contract
 from support.release import actions, code, lockfile, pins
 from support.repository import flat, nested
 

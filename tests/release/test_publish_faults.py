@@ -9,8 +9,8 @@ import pytest
 
 from evalreg import ServiceError, Workspace, pool
 from evalreg.emulator import echo
+from evalreg.foundation.listener import Listener
 from evalreg.foundry.catalog import Catalog
-from evalreg.listener import Listener
 from support.release import actions, code, fresh_machine, lag, lockfile, pins, writes
 
 FOR_EVER = 1000

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from evalreg import Workspace
-from evalreg.errors import EvalregError
-from evalreg.simulation.encodings import ENCODINGS
+from evalreg.foundation.errors import EvalregError
+from evalreg.simulation.probes import ENCODINGS
 from evalreg.simulation.scenarios import SCENARIOS
 from support.simulation import DATASET, GUARDED, GULLIBLE, rows, scored
 

@@ -237,8 +237,8 @@ def test_cases_are_read_with_their_lines(repo):
     write(repo, {"cases.jsonl": [{"item": {"a": "\u2028"}, "expect": e} for e in expectations]})
     write(repo, {}, "none")
     sources = load(repo.root).valid()
-    assert read_cases(sources["none"]) == []
-    assert [(case.name, case.expect) for case in read_cases(sources["subject"])] == [
+    assert read_cases(sources["none"].folder) == []
+    assert [(case.name, case.expect) for case in read_cases(sources["subject"].folder)] == [
         ("line 1", 1.0),
         ("line 2", 1.0),
         ("line 3", "error"),

@@ -6,7 +6,7 @@ import tomllib
 import pytest
 
 from evalreg import EvalregError
-from evalreg.definition import Details
+from evalreg.foundation.definition import Details
 from evalreg.kinds import define
 from evalreg.source.folders import load
 from evalreg.source.unbundle import folder_files

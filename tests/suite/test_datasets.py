@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from evalreg.datasets import staging
 from evalreg.datasets.shape import Shape
-from evalreg.errors import InputError
+from evalreg.foundation.errors import InputError
 from support.repository import nested
 from support.suites import column, refusal, saved, score, write_suite
 

@@ -2,11 +2,11 @@
 
 import pytest
 
+from evalreg.grading.entries import read_entries
 from evalreg.kinds import define
 from evalreg.kinds.criterion import CriterionOptions, build_criterion
 from evalreg.kinds.scale import Scale
-from evalreg.results.entries import read_entries
-from evalreg.results.result import outcome_of
+from evalreg.store.result import outcome_of
 
 UNIT = {"type": "continuous", "min_value": 0, "max_value": 1}
 YES_NO = {"type": "boolean", "desirable_direction": "increase"}

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import tomli_w
 
-from evalreg.definition import Details
 from evalreg.emulator.server import Emulator
+from evalreg.foundation.definition import Details
 from evalreg.foundry.project import Project
 from evalreg.foundry.rule import RESPONSES, Rule
 from evalreg.kinds import define, kind_of

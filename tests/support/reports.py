@@ -5,8 +5,8 @@ import re
 from dataclasses import replace
 
 from evalreg.kinds.scale import Scale
-from evalreg.results.figures import Measure
-from evalreg.results.result import errored, scored
+from evalreg.store.figures import Measure
+from evalreg.store.result import errored, scored
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.summary import Attack, RedTeamSummary, Summary
 from evalreg.suite.gate_rules import rules_of, table_of

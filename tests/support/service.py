@@ -13,7 +13,7 @@ import requests
 import trustme
 from azure.core.credentials import AccessToken
 
-from evalreg.errors import ServiceError
+from evalreg.foundation.errors import ServiceError
 from evalreg.foundry.network import CA_VARIABLES
 from evalreg.foundry.project import Project
 from evalreg.kinds import define, kind_of

@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from evalreg.datasets.block import Answer, Block
-from evalreg.definition import Contract, Pin
-from evalreg.files import Document
+from evalreg.foundation.definition import Contract, Pin
+from evalreg.foundation.files import Document
 from evalreg.kinds.criterion import Criterion
 from evalreg.kinds.scale import Scale
-from evalreg.results.result import GradedBlock, errored, scored, skipped
 from evalreg.run.recorder import Recorder
+from evalreg.store.result import GradedBlock, errored, scored, skipped
 from evalreg.store.run_folder import RunFolder
 from evalreg.suite.binding import Binding
 from evalreg.suite.evaluator import Evaluator

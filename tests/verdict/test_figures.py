@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from evalreg.results.figures import Usage
+from evalreg.store.figures import Usage
 from evalreg.verdict.costs import Costs
 from support.judge import TOKENS, ScriptedJudge
 from support.repository import flat, nested

@@ -8,10 +8,10 @@ from scipy import stats
 from statsmodels.regression.linear_model import OLS
 from statsmodels.stats.proportion import proportion_confint
 
-from evalreg import statistics
+from evalreg.foundation import statistics
+from evalreg.foundation.statistics import Sample
 from evalreg.kinds.scale import Scale
-from evalreg.results.result import scored
-from evalreg.statistics import Sample
+from evalreg.store.result import scored
 from evalreg.verdict import clusters, scores
 from evalreg.verdict.scores import Scores
 from evalreg.verdict.tally import Tallies

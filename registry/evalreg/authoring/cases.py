@@ -9,17 +9,17 @@ from pathlib import Path
 from evalreg.authoring.single_rows import ShownRow, SingleRows
 from evalreg.context import Context
 from evalreg.datasets.block import Block
-from evalreg.definition import Json
-from evalreg.diagnostics import Diagnostic, Problem, display
-from evalreg.errors import EvalregError, InputError
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import Diagnostic, Problem, display
+from evalreg.foundation.errors import EvalregError, InputError
+from evalreg.foundation.text import suggest
 from evalreg.grading.code.engine import ahead
-from evalreg.grading.scorer import CallResult, Grader, Limits, Scorer
+from evalreg.grading.scorer import CallResult, Limits, LocalCriterion, Scorer
 from evalreg.kinds import kind_of
 from evalreg.reply import ANSWER, SAMPLE_FIELDS
 from evalreg.source.cases import Case, read_cases
 from evalreg.source.folders import Source, load
 from evalreg.source.sandbox import BREAKPOINT
-from evalreg.text import suggest
 
 DATASET_PLACE = 'item["response"]'
 _NO_JUDGE = "no judge is set"
@@ -108,7 +108,7 @@ def run_cases(
             report.skipped[name] = "it has no cases.jsonl"
         elif kind.is_code:
             shown = _shown(source, cases, context)
-            grader = Grader(shown[0].criterion, source.definition, source.folder)
+            grader = LocalCriterion(shown[0].criterion, source.definition, source.folder)
             code.append((grader, list(map(_with_inputs, cases, shown))))
         elif debug:
             report.skipped[name] = "only code runs under the debugger"
@@ -129,7 +129,7 @@ def run_cases(
 
 
 def _chosen_cases(sources: dict[str, Source], only: str | None) -> dict[str, list[Case]]:
-    found = {name: read_cases(source) for name, source in sources.items()}
+    found = {name: read_cases(source.folder) for name, source in sources.items()}
     if only is None:
         return found
     known = dict.fromkeys(case.name for cases in found.values() for case in cases)
@@ -146,7 +146,7 @@ def _nothing_to_run(report: CaseReport) -> EvalregError:
     return EvalregError(f"there are no cases that can run locally{reasons}", hint)
 
 
-def _without_breakpoints(grader: Grader) -> Grader:
+def _without_breakpoints(grader: LocalCriterion) -> LocalCriterion:
     """Return the grader with `breakpoint()` switched off, since a worker has no terminal."""
     body = grader.definition.body
     code_text = body["code_text"] + "\ndef breakpoint(*args, **kwargs): pass\n"
@@ -154,7 +154,9 @@ def _without_breakpoints(grader: Grader) -> Grader:
     return replace(grader, definition=definition)
 
 
-def _debug_one(context: Context, code: list[tuple[Grader, list[Case]]], report: CaseReport) -> None:
+def _debug_one(
+    context: Context, code: list[tuple[LocalCriterion, list[Case]]], report: CaseReport
+) -> None:
     """Debug the first case that fails, or else the first case."""
     from evalreg.grading.code.debugger import debug
 
@@ -191,14 +193,16 @@ def _with_inputs(case: Case, shown: ShownRow) -> Case:
 
 
 def _run_code(
-    context: Context, code: list[tuple[Grader, list[Case]]], limits: Limits | None
+    context: Context, code: list[tuple[LocalCriterion, list[Case]]], limits: Limits | None
 ) -> Iterator[CaseResult]:
     with Scorer([grader for grader, _ in code], judge=context.judge, limits=limits) as scorer:
         for wait in ahead(_start(scorer, grader, cases) for grader, cases in code):
             yield from wait()
 
 
-def _start(scorer: Scorer, grader: Grader, cases: list[Case]) -> Callable[[], list[CaseResult]]:
+def _start(
+    scorer: Scorer, grader: LocalCriterion, cases: list[Case]
+) -> Callable[[], list[CaseResult]]:
     """Start one code evaluator's cases, and return what waits for them."""
     calls = [_calls(grader, case) for case in cases]
     samples, items = zip(*(call for each in calls for call in each.values()), strict=True)
@@ -223,7 +227,7 @@ def _run_judged(
             # A judge's mapping follows the columns that a case has.
             mappings = [repr(each.criterion.mapping) for each in shown]
             graders = {
-                mapping: Grader(each.criterion, source.definition, source.folder)
+                mapping: LocalCriterion(each.criterion, source.definition, source.folder)
                 for mapping, each in zip(mappings, shown, strict=True)
             }
             scorers = {
@@ -246,7 +250,7 @@ def _run_judged(
     return results
 
 
-def _calls(grader: Grader, case: Case) -> dict[str, _Arguments]:
+def _calls(grader: LocalCriterion, case: Case) -> dict[str, _Arguments]:
     """Return the arguments of each call that a case of code makes, by the answer's place."""
     return _by_place(case.item, grader.definition.contract.is_nested)
 
@@ -271,7 +275,7 @@ def _by_place(item: Json, nested: bool) -> dict[str, _Arguments]:
     }
 
 
-def _case_result(grader: Grader, case: Case, calls: dict[str, CallResult]) -> CaseResult:
+def _case_result(grader: LocalCriterion, case: Case, calls: dict[str, CallResult]) -> CaseResult:
     mismatches = {place: _mismatch(case, call) for place, call in calls.items()}
     failures = {place: why for place, why in mismatches.items() if why}
     shown = calls[next(iter(failures), DATASET_PLACE)].result

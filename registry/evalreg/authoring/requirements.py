@@ -10,8 +10,8 @@ from importlib import metadata
 from pathlib import Path
 
 from evalreg.datasets.readers import format_suffix
-from evalreg.definition import BUILTIN_PREFIX, Json
-from evalreg.files import read_toml
+from evalreg.foundation.definition import BUILTIN_PREFIX, Json
+from evalreg.foundation.files import read_toml
 from evalreg.grading.builtins.grader import LOCAL_BUILTINS
 from evalreg.source.folders import folder_names, load
 from evalreg.source.tree import EVALUATORS

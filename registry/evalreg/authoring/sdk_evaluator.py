@@ -7,17 +7,17 @@ from typing import Any
 
 from evalreg.authoring.single_rows import SingleRows
 from evalreg.context import Context
-from evalreg.definition import Definition, Json
-from evalreg.errors import EvalregError
-from evalreg.grading.scorer import Grader, Scorer
+from evalreg.foundation.definition import Definition, Json
+from evalreg.foundation.errors import EvalregError
+from evalreg.grading.entries import read_entries
+from evalreg.grading.scorer import LocalCriterion, Scorer
 from evalreg.kinds.criterion import Criterion, CriterionOptions, build_criterion
 from evalreg.kinds.mapping import RunInputs
 from evalreg.reply.eval_items import ITEM_FIELDS, is_eval_item, row_of_eval_item
-from evalreg.results.entries import read_entries
-from evalreg.results.result import outcome_of
 from evalreg.run.evaluators import working_evaluators
 from evalreg.source.folders import folder_names, validate
 from evalreg.source.tree import EVALUATORS
+from evalreg.store.result import outcome_of
 from evalreg.suite.spec import SuiteSpec
 
 #: The grader would give a score without seeing the answer, or what the agent did.
@@ -98,7 +98,9 @@ class SdkEvaluator:
         with self._opening:
             if key not in self._scorers:
                 folder = context.root / EVALUATORS / criterion.name
-                scorer = Scorer([Grader(criterion, self._definition, folder)], judge=context.judge)
+                scorer = Scorer(
+                    [LocalCriterion(criterion, self._definition, folder)], judge=context.judge
+                )
                 self._scorers[key] = context.keep_open(scorer)
             return self._scorers[key]
 

@@ -9,11 +9,11 @@ import orjson
 
 from evalreg.datasets.batch import BadRow, Batch
 from evalreg.datasets.block import Block
-from evalreg.datasets.settling import Settler
+from evalreg.datasets.finishing import RowFinisher
 from evalreg.datasets.shaping import Shaper
-from evalreg.definition import Definition, Json
-from evalreg.diagnostics import Diagnostic, Problem
-from evalreg.errors import InputError
+from evalreg.foundation.definition import Definition, Json
+from evalreg.foundation.diagnostics import Diagnostic, Problem
+from evalreg.foundation.errors import InputError
 from evalreg.kinds.criterion import Criterion
 from evalreg.kinds.mapping import RunInputs
 from evalreg.reply.places import part_in
@@ -59,7 +59,7 @@ class SingleRows:
             problem = bad.problem
             raise InputError([Diagnostic(problem.code, problem.message, problem.hint, path, line)])
         block = Block.of(batch.rows)
-        Settler(self._shape, shaper.names.answers).settle(block, batch.value_types, ())
+        RowFinisher(self._shape, shaper.names.answers).settle(block, batch.value_types, ())
         inputs = inputs_of(columns, [block], None)
         parts = {*(inputs.parts or ()), *filter(None, map(part_in, others))}
         binding, problems = self._joined(

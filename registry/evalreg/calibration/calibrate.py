@@ -10,16 +10,16 @@ from evalreg.calibration.grading import CalibrationOptions as CalibrationOptions
 from evalreg.calibration.grading import grade_labels
 from evalreg.calibration.labels import LABEL
 from evalreg.context import Context
-from evalreg.diagnostics import display
-from evalreg.errors import EvalregError
 from evalreg.evidence.bar import bar_of, shortfalls
 from evalreg.evidence.record import (
     RECORD_FILE,
-    Record,
+    CalibrationRecord,
     columns_of,
     hash_labels,
     labels_file,
 )
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.errors import EvalregError
 from evalreg.kinds import kind_of
 from evalreg.source.folders import Source, folder_names, load
 from evalreg.source.tree import EVALUATORS
@@ -112,7 +112,7 @@ def _calibrate(
     if why := _why_not_record(found, source, options):
         return replace(found, not_recorded=why)
     record = source.folder / RECORD_FILE
-    Record(found.evidence, labels_hash, verdicts).save(record)
+    CalibrationRecord(found.evidence, labels_hash, verdicts).save(record)
     return replace(found, record=record)
 
 

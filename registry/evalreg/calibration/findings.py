@@ -6,13 +6,13 @@ from pathlib import Path
 
 from evalreg.calibration.ratings import Label
 from evalreg.calibration.thresholds import BestThreshold
-from evalreg.definition import Json
-from evalreg.diagnostics import display
 from evalreg.evidence.agreement import Agreement
 from evalreg.evidence.stamp import Evidence
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.privacy import quotable, quotable_error
 from evalreg.kinds.scale import Scale
-from evalreg.privacy import quotable, quotable_error
-from evalreg.results.result import Result, outcome_of
+from evalreg.store.result import Result, outcome_of
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Raters:
 
 
 @dataclass(frozen=True)
-class Flip:
+class UnsteadyRow:
     """A row that passed in one trial and failed in another, with each trial's outcome."""
 
     line: int
@@ -74,7 +74,7 @@ class Stability:
     flip_rate: float
     flip_rate_interval: list[float]
     #: The first of those rows, in the file's order.
-    rows: list[Flip]
+    rows: list[UnsteadyRow]
 
 
 @dataclass(frozen=True)

@@ -8,30 +8,30 @@ from pathlib import Path
 
 from evalreg.calibration.findings import Calibration
 from evalreg.calibration.labels import Columns, LabelledRows, how_to_name
-from evalreg.calibration.tally import Tally
+from evalreg.calibration.tally import LabelTally
 from evalreg.catalog.judges import Judges
 from evalreg.context import Context
 from evalreg.datasets.shape import Shape
 from evalreg.datasets.staging import GivenRows
-from evalreg.diagnostics import Diagnostic
-from evalreg.errors import InputError
 from evalreg.evidence.stamp import Place
+from evalreg.foundation.diagnostics import Diagnostic
+from evalreg.foundation.errors import InputError
+from evalreg.foundation.scratch import scratch_folder
+from evalreg.foundation.text import quoted
 from evalreg.grading.scorer import Limits
 from evalreg.kinds import kind_of
 from evalreg.kinds.criterion import build_criterion
 from evalreg.kinds.scale import Scale
 from evalreg.reply import ANSWER
-from evalreg.results.result import GradedBlock
 from evalreg.run.evaluators import published_evaluators, working_evaluators
 from evalreg.run.local import grade_locally
 from evalreg.run.prepare import PreparedRun, prepare, select
 from evalreg.run.request import DEFAULT_TIMEOUT, Rows, RunRequest
-from evalreg.scratch import scratch_folder
+from evalreg.store.result import GradedBlock
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.summary import Summary
 from evalreg.suite.evaluator import Evaluators
 from evalreg.suite.spec import SuiteSpec
-from evalreg.text import quoted
 
 #: For each finding whose usual remedy is a suite's setting, the one that labels have.
 _HINTS = {"E502": "give another `--threshold`, or none"}
@@ -95,12 +95,18 @@ def _grade(
         opened.append(LabelledRows(source, shape, limit, scale, options.columns, options.by))
         return opened[0]
 
-    is_free = kind_of(evaluators[name].pin.contract.type).is_code and not options.remote
+    makes_no_calls = kind_of(evaluators[name].pin.contract.type).is_code and not options.remote
     judge, project = context.judge_name, context.project
     with prepare(
-        suite, evaluators, selection, judge, project, is_free=is_free, open_dataset=open_labels
+        suite,
+        evaluators,
+        selection,
+        judge,
+        project,
+        makes_no_calls=makes_no_calls,
+        open_dataset=open_labels,
     ) as run:
-        tally, problems = Tally(run.binding, opened[0]), dict[str, str]()
+        tally, problems = LabelTally(run.binding, opened[0]), dict[str, str]()
         if options.remote:
             blocks = _grade_remotely(context, run, problems)
         else:

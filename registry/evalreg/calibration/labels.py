@@ -19,12 +19,12 @@ from evalreg.datasets.block import Block
 from evalreg.datasets.column_names import path_of
 from evalreg.datasets.shape import Shape
 from evalreg.datasets.staging import Dataset, GivenRows
-from evalreg.definition import Json
-from evalreg.files import refuse
+from evalreg.foundation.definition import Json
+from evalreg.foundation.files import refuse
+from evalreg.foundation.privacy import quotable
+from evalreg.foundation.text import quoted, shorten
 from evalreg.kinds.scale import Scale
-from evalreg.privacy import quotable
 from evalreg.reply import REPLY_COLUMNS
-from evalreg.text import quoted, shorten
 
 LABEL = "label"
 #: By the name that the evaluator reads, the name in the file. `label` may have several.

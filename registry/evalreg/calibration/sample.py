@@ -8,9 +8,9 @@ from pathlib import Path
 
 from evalreg.calibration.cells import to_cell
 from evalreg.calibration.labels import LABEL
-from evalreg.definition import Json
-from evalreg.diagnostics import display
-from evalreg.errors import EvalregError
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.errors import EvalregError
 from evalreg.reply import ANSWER, SAMPLE_FIELDS
 from evalreg.reply.places import CONTEXT, TEXT, is_under_sample
 from evalreg.reply.views import FOUNDRY_FORMS

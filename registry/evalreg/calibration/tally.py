@@ -7,18 +7,18 @@ from collections.abc import Iterator, Sequence
 import orjson
 from xxhash import xxh3_64_hexdigest
 
-from evalreg.calibration.findings import Calibration, Dispute, Flip, Raters, Stability
+from evalreg.calibration.findings import Calibration, Dispute, Raters, Stability, UnsteadyRow
 from evalreg.calibration.labels import LabelledRows
 from evalreg.calibration.ranks import kendall_tau, krippendorff_alpha
 from evalreg.calibration.ratings import Label, verdict_of
 from evalreg.calibration.thresholds import best_threshold
 from evalreg.evidence.agreement import MIN_LABELS, Agreement, Confusion
 from evalreg.evidence.stamp import Evidence, Place
+from evalreg.foundation.statistics import Sample, t_interval, wilson
 from evalreg.kinds.scale import Scale
-from evalreg.results.result import GradedBlock, Result, outcome_of
-from evalreg.results.slices import Slicer
-from evalreg.statistics import Sample, t_interval, wilson
+from evalreg.store.result import GradedBlock, Result, outcome_of
 from evalreg.suite.binding import Binding
+from evalreg.suite.slices import Slicer
 
 #: How many disputed rows are kept whole, for each cell of the confusion matrix.
 DISPUTES_KEPT = 250
@@ -33,7 +33,7 @@ _CELLS: dict[tuple[bool | None, bool | None], str] = {
 }
 
 
-class Tally:
+class LabelTally:
     """Takes one criterion's graded blocks in the order of its labels."""
 
     def __init__(self, binding: Binding, rows: LabelledRows) -> None:
@@ -47,7 +47,7 @@ class Tally:
         self._disputes: list[Dispute] = []
         self._kept: Counter[str] = Counter()
         self._flipped = 0
-        self._flips: list[Flip] = []
+        self._flips: list[UnsteadyRow] = []
 
     def add(self, graded: GradedBlock) -> None:
         block, trials, start = graded.block, self._trials, len(self._cells)
@@ -65,7 +65,9 @@ class Tally:
             self._flipped += 1
             if len(self._flips) < DISPUTES_KEPT:
                 line, labelled = self._rows.line_numbers[start + offset], labels[offset].word
-                self._flips.append(Flip(line, block.ids[offset * trials], labelled, outcomes))
+                self._flips.append(
+                    UnsteadyRow(line, block.ids[offset * trials], labelled, outcomes)
+                )
         slices = self._slicer.of(block.rows[::trials]) if self._slicer else {}
         for column, values in slices.items():
             for value, cell in zip(values, cells, strict=True):

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from evalreg.calls.call_queue import CallQueue, Permit
 from evalreg.calls.limit import Limit, allow_sockets
-from evalreg.errors import EvalregError, ServiceError
+from evalreg.foundation.errors import EvalregError, ServiceError
 
 T = TypeVar("T")
 
@@ -81,7 +81,7 @@ class CallError(Exception):
 
 
 @dataclass(frozen=True)
-class Retries:
+class RetryLimits:
     """How often a call is made again after throttling, and after another fault that may pass."""
 
     throttled: int = 8
@@ -101,11 +101,11 @@ class Backoff:
         self,
         server: str,
         concurrency: int | None,
-        retries: Retries | None = None,
+        retries: RetryLimits | None = None,
         *,
         may_be_absent: bool = True,
     ) -> None:
-        self._server, self.retries = server, retries or Retries()
+        self._server, self.retries = server, retries or RetryLimits()
         allow_sockets()
         self.limit = Limit(concurrency)
         self.queue = CallQueue(self.limit)

@@ -3,9 +3,9 @@
 import os
 from dataclasses import dataclass, field
 
-from evalreg.config import Config, Environment, Setting
-from evalreg.endpoints import entra_scope, safe_url
-from evalreg.errors import EvalregError
+from evalreg.foundation.config import Config, Environment, Setting
+from evalreg.foundation.endpoints import entra_scope, safe_url
+from evalreg.foundation.errors import EvalregError
 
 _V1 = "/openai/v1"
 

@@ -13,7 +13,7 @@ _CONNECTING_TIMES = 6
 _LOOK_EVERY = 0.005
 
 
-class Request:
+class RequestTrace:
     """Follows a thread's latest request, through the events of httpx's `trace` extension."""
 
     def __init__(self) -> None:
@@ -38,12 +38,12 @@ class Request:
 
 
 #: Set on a thread whose requests are followed.
-followed: ContextVar[Request | None] = ContextVar("followed", default=None)
+followed: ContextVar[RequestTrace | None] = ContextVar("followed", default=None)
 
 
 def raise_refusal(threads: Pool, send: Callable[[], None]) -> None:
     """Start `send`, and raise what it raises, unless the server is first seen to work on it."""
-    request = Request()
+    request = RequestTrace()
 
     def follow() -> None:
         followed.set(request)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from evalreg.catalog.narrowing import Constraints, narrowed_properties
-from evalreg.definition import Contract, Definition, digest_of
+from evalreg.foundation.definition import Contract, Definition, digest_of
 from evalreg.kinds import define, kind_of
 from evalreg.kinds.mapping import input_sets
 from evalreg.kinds.scale import Scale

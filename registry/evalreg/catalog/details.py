@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import fields, replace
 
-from evalreg.definition import Details
+from evalreg.foundation.definition import Details
 from evalreg.source.folders import Source
 
 DETAILS = tuple(each.name for each in fields(Details))

@@ -4,8 +4,8 @@ import difflib
 import json
 from dataclasses import asdict
 
-from evalreg.definition import Definition, canonical
-from evalreg.errors import EvalregError
+from evalreg.foundation.definition import Definition, canonical
+from evalreg.foundation.errors import EvalregError
 from evalreg.kinds import kind_of
 from evalreg.source.folder import SCHEMA_FILE
 from evalreg.source.unbundle import folder_files

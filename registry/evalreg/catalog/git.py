@@ -5,9 +5,9 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalreg.errors import EvalregError
-from evalreg.scratch import scratch_folder
-from evalreg.text import shorten
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.scratch import scratch_folder
+from evalreg.foundation.text import shorten
 
 _REMOTE_BRANCHES = "refs/remotes/"
 _TIMEOUT = 120

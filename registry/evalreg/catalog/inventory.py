@@ -10,8 +10,8 @@ from evalreg.source.folders import folder_names, load
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from evalreg.definition import Definition, Json, Pin
-    from evalreg.lock import Lock
+    from evalreg.foundation.definition import Definition, Json, Pin
+    from evalreg.kinds.lock import Lock
 
 FolderState = Literal["current", "edited", "invalid", "unpublished", "pinned"]
 

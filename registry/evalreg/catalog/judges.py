@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from evalreg.context import Context
-from evalreg.errors import EvalregError
+from evalreg.foundation.errors import EvalregError
 from evalreg.kinds.judge_identity import JudgeIdentity, deployed, no_model, unknown_model
 
 

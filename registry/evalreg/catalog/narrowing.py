@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from evalreg.definition import Json, referenced, types_of
+from evalreg.foundation.definition import Json, referenced, types_of
 
 _ALL_TYPES = ("array", "boolean", "integer", "null", "number", "object", "string")
 _FLOORS = ("minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties")

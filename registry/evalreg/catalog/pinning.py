@@ -12,16 +12,16 @@ from evalreg.catalog.references import parse, resolve
 from evalreg.catalog.upgrades import Upgrade
 from evalreg.catalog.verify import verify_lockfile
 from evalreg.context import Context
-from evalreg.errors import EvalregError, InputError
-from evalreg.lock import Lock
-from evalreg.text import suggest
+from evalreg.foundation.errors import EvalregError, InputError
+from evalreg.foundation.text import suggest
+from evalreg.kinds.lock import Lock
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from evalreg.catalog.references import Reference
-    from evalreg.definition import Json, Pin, Published
-    from evalreg.lock import Lockfile
+    from evalreg.foundation.definition import Json, Pin, Published
+    from evalreg.kinds.lock import Lockfile
 
 
 @dataclass(frozen=True)

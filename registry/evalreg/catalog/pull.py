@@ -14,9 +14,9 @@ from evalreg.catalog.references import parse, resolve
 from evalreg.catalog.stamp import Provenance
 from evalreg.catalog.versions import find_newest, history, newest_of
 from evalreg.context import Context
-from evalreg.diagnostics import Diagnostic
-from evalreg.errors import EvalregError
-from evalreg.lock import Lock
+from evalreg.foundation.diagnostics import Diagnostic
+from evalreg.foundation.errors import EvalregError
+from evalreg.kinds.lock import Lock
 from evalreg.source import names
 from evalreg.source.folders import folder_names, load
 from evalreg.source.tree import EVALUATORS
@@ -27,9 +27,9 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from evalreg.catalog.references import Reference
-    from evalreg.definition import Json, Published
+    from evalreg.foundation.definition import Json, Published
     from evalreg.foundry.catalog import Catalog
-    from evalreg.lock import Lockfile
+    from evalreg.kinds.lock import Lockfile
     from evalreg.source.folders import Source
 
 

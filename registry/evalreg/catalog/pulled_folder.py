@@ -9,12 +9,12 @@ from pathlib import Path
 
 import tomli_w
 
-from evalreg.definition import Definition
-from evalreg.diagnostics import display
-from evalreg.errors import EvalregError
-from evalreg.files import write_atomically
+from evalreg.foundation.definition import Definition
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.files import write_atomically
+from evalreg.foundation.scratch import scratch_folder
 from evalreg.kinds import FOLDER_KINDS
-from evalreg.scratch import scratch_folder
 from evalreg.source.folder import SCHEMA_FILE, SETTINGS_FILE, Folder
 from evalreg.source.folders import Source
 from evalreg.source.tree import EVALUATORS, Tree

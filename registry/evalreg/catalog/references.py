@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 
 from evalreg.calls.pool import Pool
 from evalreg.catalog.versions import find_content, newest_of
-from evalreg.definition import BUILTIN_PREFIX
-from evalreg.errors import EvalregError
-from evalreg.text import nearest, quoted, shorten
+from evalreg.foundation.definition import BUILTIN_PREFIX
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.text import nearest, quoted, shorten
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from evalreg.definition import Pin, Published
+    from evalreg.foundation.definition import Pin, Published
     from evalreg.foundry.catalog import Catalog
 
 _REFERENCE = re.compile(

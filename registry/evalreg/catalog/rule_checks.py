@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 
 
 class RuleState(StrEnum):

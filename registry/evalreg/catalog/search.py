@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from evalreg.calls.pool import Pool
 from evalreg.catalog.stamp import DEPRECATED_BY, REPOSITORY, publisher
 from evalreg.context import Context
-from evalreg.definition import BUILTIN_PREFIX, Json, Pin, Published
+from evalreg.foundation.definition import BUILTIN_PREFIX, Json, Pin, Published
 
 if TYPE_CHECKING:
     from evalreg.foundry.catalog import Catalog

@@ -14,8 +14,8 @@ from evalreg.catalog.upgrades import Upgrade
 from evalreg.catalog.usage import UNSEEN, Use, read_usage
 from evalreg.catalog.versions import history
 from evalreg.context import Context
-from evalreg.definition import BUILTIN_PREFIX, Definition, Json, Pin, Published
-from evalreg.errors import EvalregError
+from evalreg.foundation.definition import BUILTIN_PREFIX, Definition, Json, Pin, Published
+from evalreg.foundation.errors import EvalregError
 from evalreg.kinds.criterion import Criterion, CriterionOptions, build_criterion
 from evalreg.source.unbundle import folder_files
 

@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 
 from evalreg.catalog.git import Git
-from evalreg.definition import Published, digest_of
-from evalreg.errors import InputError
-from evalreg.files import read_toml
+from evalreg.foundation.definition import Published, digest_of
+from evalreg.foundation.errors import InputError
+from evalreg.foundation.files import read_toml
 from evalreg.source.folder import SETTINGS_FILE
 from evalreg.source.tree import EVALUATORS
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from evalreg.catalog.compatibility import BreakingChange, breaking_changes
-from evalreg.definition import BUILTIN_PREFIX, Definition, Json, Pin, digest_of
+from evalreg.foundation.definition import BUILTIN_PREFIX, Definition, Json, Pin, digest_of
+from evalreg.foundation.text import quoted
 from evalreg.kinds import kind_of
 from evalreg.kinds.base import primary_metric
-from evalreg.text import quoted
 
 
 @dataclass(frozen=True)

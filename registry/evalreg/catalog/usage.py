@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 from evalreg.calls.pool import Pool
 from evalreg.catalog.stamp import CI_RUN, COMMIT, KEY, REPOSITORY, SUITE
 from evalreg.catalog.versions import number
-from evalreg.errors import ServiceError
+from evalreg.foundation.errors import ServiceError
 from evalreg.foundry.eval_entries import Entry, evaluators_of
 
 if TYPE_CHECKING:
     from collections.abc import Collection, Iterable, Iterator
     from datetime import datetime
 
-    from evalreg.definition import Json
+    from evalreg.foundation.definition import Json
     from evalreg.foundry.project import Project
 
 UNSEEN = (

@@ -12,19 +12,19 @@ from evalreg.catalog.rule_checks import RuleCheck
 from evalreg.catalog.upgrades import Upgrade
 from evalreg.catalog.versions import find_content, number
 from evalreg.context import Context
-from evalreg.definition import BUILTIN_PREFIX
-from evalreg.diagnostics import display
-from evalreg.errors import EvalregError
 from evalreg.evidence.stamp import Evidence
+from evalreg.foundation.definition import BUILTIN_PREFIX
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.errors import EvalregError
 from evalreg.kinds import kind_of
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from evalreg.catalog.judges import Judges
-    from evalreg.definition import Definition, Json, Pin, Published
+    from evalreg.foundation.definition import Definition, Json, Pin, Published
+    from evalreg.foundation.listener import Listener
     from evalreg.foundry.catalog import Catalog
-    from evalreg.listener import Listener
 
 
 class State(StrEnum):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from evalreg.definition import Published
+    from evalreg.foundation.definition import Published
     from evalreg.foundry.catalog import Catalog
 
 

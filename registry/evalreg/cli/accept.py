@@ -25,7 +25,7 @@ def command(run: str, to: str | None, with_answers: bool, as_json: bool) -> int:
       evalreg accept latest
       evalreg accept runs/main --to baselines/main.jsonl --with-answers
     """
-    from evalreg.diagnostics import display
+    from evalreg.foundation.diagnostics import display
     from evalreg.reports import wording
 
     with open_workspace() as workspace:

@@ -7,7 +7,7 @@ import click
 from evalreg.cli import output
 from evalreg.cli.options import open_workspace
 from evalreg.cli.report_options import Outputs
-from evalreg.text import count
+from evalreg.foundation.text import count
 
 dry_run_option = click.option(
     "--dry-run",

@@ -13,10 +13,10 @@ from typing import NoReturn
 
 import click
 
-from evalreg import __version__
 from evalreg.cli import output
 from evalreg.cli.option_groups import with_grouped_options
-from evalreg.errors import EvalregError
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.version import __version__
 
 SECTIONS = {
     "If you write evaluators": ("init", "new", "validate", "test", "calibrate"),
@@ -48,7 +48,7 @@ class _Commands(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in self.list_commands(ctx) and not ctx.resilient_parsing:
-            from evalreg.text import suggest
+            from evalreg.foundation.text import suggest
 
             ctx.fail(
                 f"there is no command `{args[0]}`: {suggest(args[0], self.list_commands(ctx))}"
@@ -126,7 +126,7 @@ def _guarding_out(arguments: list[str]) -> AbstractContextManager[object]:
     from pathlib import Path
 
     from evalreg.cli.report_files import named_in
-    from evalreg.config import Config, find_root
+    from evalreg.foundation.config import Config, find_root
     from evalreg.store.replacing import EarlierRun
 
     out = None if "--dry-run" in arguments else next(reversed(named_in(arguments, ["out"])), None)

@@ -31,7 +31,7 @@ def command(name: str, type_name: str | None, like: str | None, as_json: bool) -
       evalreg new tone --type prompt
       evalreg new fresh_news --like source_recency
     """
-    from evalreg.config import LOCAL
+    from evalreg.foundation.config import LOCAL
 
     with open_workspace(LOCAL) as workspace:
         done = workspace.new(name, type=type_name, like=like)

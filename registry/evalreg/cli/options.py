@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from evalreg.cli import output
-from evalreg.privacy import SHOW_ROWS_VARIABLE
+from evalreg.foundation.privacy import SHOW_ROWS_VARIABLE
 
 if TYPE_CHECKING:
     from collections.abc import Iterator

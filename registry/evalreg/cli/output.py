@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any, Self, TextIO
 
 import click
 
-from evalreg.errors import EvalregError, InputError
-from evalreg.listener import Listener
-from evalreg.privacy import masked
-from evalreg.text import inert
+from evalreg.foundation.errors import EvalregError, InputError
+from evalreg.foundation.listener import Listener
+from evalreg.foundation.privacy import masked
+from evalreg.foundation.text import inert
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Sequence
 
-    from evalreg.cli.progress import Bar
-    from evalreg.diagnostics import Diagnostic
+    from evalreg.cli.progress import ProgressBar
+    from evalreg.foundation.diagnostics import Diagnostic
 
 _ERASE_LINE = "\r\x1b[2K"
 #: The real stdout and stderr, while `sys` holds others for a target to print to.
@@ -75,7 +75,7 @@ def emit_json(data: Any) -> None:
 
 
 def emit_table(rows: Sequence[Sequence[str]]) -> None:
-    from evalreg.text import columns
+    from evalreg.foundation.text import columns
 
     emit(columns(rows))
 
@@ -120,7 +120,7 @@ class Terminal(Listener):
     """Prints notes, and on a terminal keeps a progress bar on the last line."""
 
     def __init__(self) -> None:
-        self._bar: Bar | None = None
+        self._bar: ProgressBar | None = None
         self._warned: set[Diagnostic] = set()
 
     def __enter__(self) -> Self:
@@ -143,9 +143,9 @@ class Terminal(Listener):
         if not _draws():
             return
         if self._bar is None:
-            from evalreg.cli.progress import Bar
+            from evalreg.cli.progress import ProgressBar
 
-            self._bar = Bar(_draw, _columns)
+            self._bar = ProgressBar(_draw, _columns)
         self._bar.advance(task, done, total)
 
 

@@ -21,7 +21,7 @@ class _Stage:
     total: int | None = None
 
 
-class Bar:
+class ProgressBar:
     """Hands the line to `draw`, at most ten times a second. Any thread may advance it."""
 
     def __init__(self, draw: Callable[[str], None], columns: Callable[[], int]) -> None:

@@ -18,7 +18,7 @@ from evalreg.cli.report_options import (
     report_options,
     terminal_width,
 )
-from evalreg.privacy import shows_rows
+from evalreg.foundation.privacy import shows_rows
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -106,9 +106,9 @@ def command(
 
 
 def _list_rows(summary: Summary, where: tuple[str, ...], shown_as: str) -> int:
+    from evalreg.foundation.text import count
     from evalreg.reports import markdown, run_report, terminal
     from evalreg.reports.selection import dataset_line, select
-    from evalreg.text import count
 
     rows = select(summary, where)
     if shown_as == "rows":
@@ -140,7 +140,7 @@ def _quotable(record: Mapping[str, object]) -> Mapping[str, object]:
 
 
 def _write_labels(run: str, file: str, sample: int | None, *, as_json: bool) -> int:
-    from evalreg.text import count
+    from evalreg.foundation.text import count
 
     with open_workspace() as workspace:
         sheet = workspace.label_sheet(run, file, **({"rows": sample} if sample else {}))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from evalreg.errors import EvalregError
+from evalreg.foundation.errors import EvalregError
 
 _SUFFIXES = (".html", ".htm", ".xml", ".md", ".markdown")
 #: How each of our reports starts.
@@ -55,7 +55,7 @@ def named_in(arguments: Sequence[str], options: Iterable[str]) -> list[str]:
 
 
 def write(file: str, document: Iterable[str]) -> None:
-    from evalreg.files import write_atomically
+    from evalreg.foundation.files import write_atomically
 
     if _is_shared(file):
         with open(file, "w", encoding="utf-8", newline="\n") as stream:
@@ -95,8 +95,8 @@ def _would_overwrite(file: str) -> EvalregError:
 
 def _try_writing(file: str) -> None:
     """Write a file of this name where it does no harm. Permissions tell only some of the faults."""
-    from evalreg.files import write_atomically
-    from evalreg.scratch import scratch_folder
+    from evalreg.foundation.files import write_atomically
+    from evalreg.foundation.scratch import scratch_folder
 
     if _is_shared(file):
         # A pipe must not be opened twice, and the job summary is made on first use.

@@ -45,8 +45,8 @@ def command(port: int, as_json: bool, **switches: Any) -> int:
     """
     import json
 
-    from evalreg.config import ENDPOINT_VARIABLES, LOCAL
     from evalreg.emulator.faults import Faults
+    from evalreg.foundation.config import ENDPOINT_VARIABLES, LOCAL
 
     with target_output.filtered(), options.open_workspace(LOCAL) as workspace:
         emulator = workspace.serve(port=port, faults=Faults(**switches))

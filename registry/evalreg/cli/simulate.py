@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evalreg.cli import options, output, target_output
-from evalreg.privacy import quotable_error
+from evalreg.foundation.privacy import quotable_error
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -80,8 +80,8 @@ def command(env: str | None, as_json: bool, **choices: Any) -> int:
 
 
 def _show(simulation: Simulation, root: Path) -> None:
-    from evalreg.diagnostics import display
-    from evalreg.text import count
+    from evalreg.foundation.diagnostics import display
+    from evalreg.foundation.text import count
 
     failed, path = [each.scenario for each in simulation.failures], display(simulation.path)
     rows = [(name, str(n), str(failed.count(name))) for name, n in simulation.probes.items()]
@@ -95,7 +95,7 @@ def _show(simulation: Simulation, root: Path) -> None:
 
 
 def _next_steps(root: Path, dataset: str) -> Iterator[str]:
-    from evalreg.diagnostics import display
+    from evalreg.foundation.diagnostics import display
 
     suite = root / "suites" / "simulation.toml"
     if not suite.is_file():

@@ -67,7 +67,7 @@ def command(
 
 
 def _show_cases(report: CaseReport) -> None:
-    from evalreg.text import shorten
+    from evalreg.foundation.text import shorten
 
     output.emit_table(
         [

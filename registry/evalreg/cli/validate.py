@@ -31,8 +31,8 @@ def command(names: tuple[str, ...], strict: bool, as_json: bool) -> int:
       evalreg validate
       evalreg validate word_count --strict
     """
-    from evalreg.config import LOCAL
-    from evalreg.text import count
+    from evalreg.foundation.config import LOCAL
+    from evalreg.foundation.text import count
 
     # Folders are the same in every environment, so a project that is set up wrongly stops nothing.
     with open_workspace(LOCAL) as workspace:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 
-from evalreg.definition import Json
-from evalreg.diagnostics import Problem
-from evalreg.files import MAX_DEPTH
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.files import MAX_DEPTH
 
 #: The service's own limit on a row.
 MAX_ROW_BYTES = 2 * 2**20

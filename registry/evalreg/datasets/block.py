@@ -9,7 +9,7 @@ from typing import BinaryIO
 import orjson
 
 from evalreg.datasets.batch import BATCH_BYTES, BATCH_ROWS
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 from evalreg.datasets import cells
 from evalreg.datasets.batch import AmbiguousRowError, Batch
 from evalreg.datasets.shape import Shape
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 from evalreg.reply import ANSWER, Reply, UnreadableReplyError, messages
 from evalreg.reply.history import as_request
 from evalreg.reply.messages import Turn

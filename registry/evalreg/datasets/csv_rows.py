@@ -10,9 +10,9 @@ from typing import BinaryIO, TextIO
 
 from evalreg.datasets.batch import MAX_ROW_BYTES, TOO_LARGE, Batch, batches
 from evalreg.datasets.column_names import ColumnNames
-from evalreg.datasets.table_rows import HEADER_LINES, Record, find_header, table_rows
-from evalreg.diagnostics import Problem
-from evalreg.files import refuse
+from evalreg.datasets.table_rows import HEADER_LINES, TableRecord, find_header, table_rows
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.files import refuse
 
 _QUOTE_HINT = 'put a cell that holds quotes in quotes, and double those inside: "say ""hi"""'
 
@@ -53,7 +53,7 @@ def _cells_by_line(lines: list[str], delimiters: str) -> Iterator[list[str]]:
         quotes += line.count('"')
 
 
-def _records(lines: Iterator[str], number: int, delimiter: str) -> Iterator[Record]:
+def _records(lines: Iterator[str], number: int, delimiter: str) -> Iterator[TableRecord]:
     """Yield the records of `lines`, of which the first is the header and has this `number`."""
     taken: list[str] = []
 
@@ -76,7 +76,7 @@ def _records(lines: Iterator[str], number: int, delimiter: str) -> Iterator[Reco
             problem = Problem("E602", f"{message}, but each could be a row of its own", hint)
         # Python's `csv` ends lines with \r\r\n on Windows, unless the file has `newline=""`.
         if cells or problem or not (previous.endswith("\r") and taken == ["\r\n"]):
-            yield Record(cells, number, problem, len(taken) > 1)
+            yield TableRecord(cells, number, problem, len(taken) > 1)
         number += len(taken)
         previous = taken[-1]
         taken.clear()

@@ -9,9 +9,9 @@ from typing import Any
 import orjson
 
 from evalreg.datasets.batch import Batch
-from evalreg.definition import Json
-from evalreg.diagnostics import Problem
-from evalreg.text import shorten
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.text import shorten
 
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 #: As many digits as the shortest integer that orjson turns into a float.

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from evalreg.datasets.batch import BadRow, Batch
 from evalreg.datasets.shape import Shape
-from evalreg.definition import Json
-from evalreg.diagnostics import Problem
-from evalreg.files import refuse
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.files import refuse
 from evalreg.reply.places import CONTEXT, HISTORY, REPLY_COLUMNS
 from evalreg.reply.views import without_reply
 

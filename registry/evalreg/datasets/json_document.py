@@ -9,10 +9,10 @@ from typing import Any, NoReturn, TextIO
 from evalreg.datasets.batch import MAX_ROW_BYTES, NOT_A_ROW, TOO_DEEP, TOO_LARGE, BadRow
 from evalreg.datasets.column_names import ColumnNames
 from evalreg.datasets.exact_json import ExactDecoder
-from evalreg.definition import Json
-from evalreg.diagnostics import Problem
-from evalreg.files import MAX_DEPTH, refuse
-from evalreg.text import shorten
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.files import MAX_DEPTH, refuse
+from evalreg.foundation.text import shorten
 
 _NOT_SPACE = re.compile(r"[^ \t\n\r]|\Z")
 #: How many members of a value that is too large are kept, to say what it is.

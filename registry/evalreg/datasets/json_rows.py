@@ -22,9 +22,9 @@ from evalreg.datasets.batch import (
 from evalreg.datasets.column_names import ColumnNames
 from evalreg.datasets.exact_json import ExactDecoder, is_exact
 from evalreg.datasets.json_document import JsonDocument, invalid_json
-from evalreg.definition import Json
-from evalreg.diagnostics import Problem
-from evalreg.files import refuse
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.files import refuse
 
 #: A longer line is not searched for its end, so the whole file is refused.
 _MAX_LINE_BYTES = 8 * MAX_ROW_BYTES

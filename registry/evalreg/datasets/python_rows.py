@@ -9,14 +9,14 @@ from numbers import Number
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from evalreg.datasets.batch import BATCH_ROWS, NOT_A_ROW, TOO_DEEP, BadRow, Batch, batches
-from evalreg.diagnostics import Problem
-from evalreg.errors import EvalregError
-from evalreg.files import refuse
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.files import refuse
 
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from evalreg.definition import Json
+    from evalreg.foundation.definition import Json
 
 
 def read_given_rows(rows: Any) -> Iterator[Batch]:

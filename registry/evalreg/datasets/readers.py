@@ -15,7 +15,7 @@ from evalreg.datasets.column_names import ColumnNames
 from evalreg.datasets.csv_rows import read_csv_rows
 from evalreg.datasets.json_rows import read_json_rows
 from evalreg.datasets.python_rows import read_parquet_rows
-from evalreg.files import not_utf8, refuse, unreadable
+from evalreg.foundation.files import not_utf8, refuse, unreadable
 
 #: The path that stands for standard input.
 STANDARD_INPUT = Path("<stdin>")

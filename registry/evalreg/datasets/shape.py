@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 
 
 @dataclass(frozen=True)

@@ -14,13 +14,13 @@ from evalreg.datasets import cells, conversations, exported
 from evalreg.datasets.batch import MAX_ROW_BYTES, AmbiguousRowError, BadRow, Batch
 from evalreg.datasets.column_names import ColumnNames, path_of
 from evalreg.datasets.shape import Shape
-from evalreg.definition import Json
-from evalreg.diagnostics import Problem
-from evalreg.files import refuse
-from evalreg.privacy import quotable
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.files import refuse
+from evalreg.foundation.privacy import quotable
+from evalreg.foundation.text import shorten
 from evalreg.reply import ANSWER, REPLY_COLUMNS, SAMPLE_FIELDS
 from evalreg.reply.places import HISTORY
-from evalreg.text import shorten
 
 #: The most that the rows made from one conversation may hold together.
 MAX_TURNS_BYTES = 32 * 2**20

@@ -14,17 +14,17 @@ import orjson
 
 from evalreg.datasets.batch import MAX_ROW_BYTES, TOO_DEEP, TOO_LARGE, BadRow, Batch
 from evalreg.datasets.block import Block, read_blocks
+from evalreg.datasets.finishing import RowFinisher
 from evalreg.datasets.python_rows import read_given_rows
 from evalreg.datasets.readers import read_batches
 from evalreg.datasets.row_ids import identify
-from evalreg.datasets.settling import Settler
 from evalreg.datasets.shape import Shape
 from evalreg.datasets.shaping import Shaper
 from evalreg.datasets.where import Where
-from evalreg.definition import Json
-from evalreg.diagnostics import Problem
-from evalreg.errors import EvalregError
-from evalreg.files import MAX_DEPTH, is_too_deep, refuse
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.files import MAX_DEPTH, is_too_deep, refuse
 
 #: With more rows than this that cannot be read, a file is refused whatever the gates allow.
 MAX_BAD_ROWS = 100_000
@@ -62,7 +62,7 @@ class Dataset:
         self.bad_rows: dict[int, Problem] = {}
         self._shape = shape
         self._shaper = Shaper(shape, self.source)
-        self._settler = Settler(shape, self._shaper.names.answers)
+        self._settler = RowFinisher(shape, self._shaper.names.answers)
         self._value_types: set[type] = set()
         self._is_table = False
         self._most_staged_rows = sys.maxsize

@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 from evalreg.datasets.batch import BadRow
 from evalreg.datasets.column_names import ColumnNames
-from evalreg.definition import Json
-from evalreg.diagnostics import Problem
-from evalreg.files import refuse
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.files import refuse
 
 #: How far down a header is looked for.
 HEADER_LINES = 50
 _REPEATED_HEADER = Problem("E602", "the header is repeated", "remove this line")
 
 
-class Record(NamedTuple):
+class TableRecord(NamedTuple):
     """The cells that start on one line. A blank line has none."""
 
     cells: list[str]
@@ -46,10 +46,10 @@ def find_header(top: Sequence[list[str]], names: ColumnNames) -> int:
 
 
 def table_rows(
-    path: Path, records: Iterator[Record], names: ColumnNames
+    path: Path, records: Iterator[TableRecord], names: ColumnNames
 ) -> Iterator[tuple[Json, int, int]]:
     """Yield each row with its line and its size. The first record is the header."""
-    titles = next(records, Record([], 1))
+    titles = next(records, TableRecord([], 1))
     header = _header(path, titles)
     # An unnamed first column is the index that pandas writes.
     unnamed = [index for index, name in enumerate(header) if not name and index]
@@ -73,7 +73,7 @@ def table_rows(
         yield row, line, size
 
 
-def _header(path: Path, titles: Record) -> list[str]:
+def _header(path: Path, titles: TableRecord) -> list[str]:
     if problem := titles.problem:
         refuse(problem.code, problem.message, problem.hint, path, titles.line)
     header = [title.strip() for title in titles.cells]
@@ -83,12 +83,12 @@ def _header(path: Path, titles: Record) -> list[str]:
     return header
 
 
-def _with_empty_answers(records: Iterator[Record]) -> Iterator[Record]:
+def _with_empty_answers(records: Iterator[TableRecord]) -> Iterator[TableRecord]:
     """Read a blank line between the rows of a one-column table as the empty cell that it is."""
     blank = range(0)
     for record in records:
         if record.cells or record.problem:
-            yield from (Record([""], line) for line in blank)
+            yield from (TableRecord([""], line) for line in blank)
             yield record
             blank = range(0)
         else:

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable
 
 import orjson
 
-from evalreg.definition import Json
-from evalreg.errors import EvalregError
-from evalreg.text import suggest
+from evalreg.foundation.definition import Json
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.text import suggest
 
 #: What stands for a missing value, in a slice's name and in `--where`.
 NO_VALUE = "(none)"

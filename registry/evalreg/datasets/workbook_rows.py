@@ -14,11 +14,11 @@ from openpyxl.utils.escape import unescape
 from evalreg.datasets.batch import Batch, batches
 from evalreg.datasets.column_names import ColumnNames
 from evalreg.datasets.python_rows import iso_text
-from evalreg.datasets.table_rows import HEADER_LINES, Record, find_header, table_rows
-from evalreg.diagnostics import Problem
-from evalreg.errors import InputError
-from evalreg.files import refuse
-from evalreg.text import quoted
+from evalreg.datasets.table_rows import HEADER_LINES, TableRecord, find_header, table_rows
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.errors import InputError
+from evalreg.foundation.files import refuse
+from evalreg.foundation.text import quoted
 
 _NO_VALUE = Problem(
     "E602",
@@ -38,7 +38,7 @@ def read_workbook_rows(path: Path, file: BinaryIO, names: ColumnNames) -> Iterat
         refuse("E601", f"cannot be read as an Excel workbook: {error}", hint, path)
 
 
-def _table(path: Path, file: BinaryIO, names: ColumnNames) -> Iterator[Record]:
+def _table(path: Path, file: BinaryIO, names: ColumnNames) -> Iterator[TableRecord]:
     """Return the records, from the header on, of the one visible sheet that holds the rows."""
     tables, named = {}, []
     sheets = _load(file, values=False).worksheets
@@ -77,18 +77,18 @@ def _saved_values(file: BinaryIO, title: str) -> Iterator[tuple[int, Any]]:
     yield from _numbered_rows(_load(file, values=True)[title])
 
 
-def _records(sheet: Any, saved_values: Iterator[tuple[int, Any]]) -> Iterator[Record]:
+def _records(sheet: Any, saved_values: Iterator[tuple[int, Any]]) -> Iterator[TableRecord]:
     for number, row in _numbered_rows(sheet):
         if formulas := [index for index, cell in enumerate(row) if cell.data_type == "f"]:
             row = next(values for line, values in saved_values if line == number)
             if not all(_is_filled(row[index]) for index in formulas):
-                yield Record([], number, _NO_VALUE)
+                yield TableRecord([], number, _NO_VALUE)
                 continue
         filled = [index for index, cell in enumerate(row, 1) if _is_filled(cell)]
-        yield Record([_text(cell.value) for cell in row[: max(filled, default=0)]], number)
+        yield TableRecord([_text(cell.value) for cell in row[: max(filled, default=0)]], number)
 
 
-def _padded(records: Iterator[Record], width: int) -> Iterator[Record]:
+def _padded(records: Iterator[TableRecord], width: int) -> Iterator[TableRecord]:
     """Give rows the empty cells at their end, which a sheet does not store."""
     for record in records:
         if record.cells:
@@ -96,14 +96,14 @@ def _padded(records: Iterator[Record], width: int) -> Iterator[Record]:
         yield record
 
 
-def _without_errors(records: Iterator[Record], read: dict[int, str]) -> Iterator[Record]:
+def _without_errors(records: Iterator[TableRecord], read: dict[int, str]) -> Iterator[TableRecord]:
     """Make a bad row of each that has an error, such as `#N/A`, in a column that is `read`."""
     for record in records:
         cells = ((read[index], cell) for index, cell in enumerate(record.cells) if index in read)
         if found := next(((title, cell) for title, cell in cells if cell in ERROR_CODES), None):
             message = f"`{found[0]}` holds the spreadsheet's error {found[1]}"
             hint = "mend the formula; if that text is meant, use CSV instead"
-            yield Record([], record.line, Problem("E602", message, hint))
+            yield TableRecord([], record.line, Problem("E602", message, hint))
         else:
             yield record
 

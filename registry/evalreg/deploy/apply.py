@@ -15,9 +15,9 @@ from evalreg.context import Context
 from evalreg.deploy.desired import Desired, GivenSuite, file_of
 from evalreg.deploy.differences import setting_differences, stoppage
 from evalreg.deploy.mark import marked
-from evalreg.deploy.plan import Action, Deployment, Planner, RuleStep, offline_steps
+from evalreg.deploy.plan import Deployment, Planner, RuleAction, RuleStep, offline_steps
 from evalreg.deploy.rule_evals import judges_in, made_for, set_removed
-from evalreg.errors import EvalregError, ServiceError
+from evalreg.foundation.errors import EvalregError, ServiceError
 from evalreg.foundry.rule import Rule
 from evalreg.run.remote.creating import find_or_create_eval
 from evalreg.suite.monitor import TRACE_ROLES
@@ -69,7 +69,7 @@ class _Writer:
         self._project, self._judges = context.project(), judges
 
     def carry_out(self, step: RuleStep) -> RuleStep:
-        if step.action is Action.REMOVE:
+        if step.action is RuleAction.REMOVE:
             self._remove(step.rule)
         elif step.wanted:
             step = replace(step, eval_id=self._put(step.wanted, step.eval_id))

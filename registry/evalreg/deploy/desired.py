@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalreg.definition import Json
-from evalreg.deploy.mark import Mark
+from evalreg.deploy.mark import RuleMark
 from evalreg.deploy.rule_evals import RULE_KEY
-from evalreg.diagnostics import display
-from evalreg.errors import EvalregError
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.errors import EvalregError
 from evalreg.foundry.rule import Rule
 from evalreg.run.remote.creating import keyed_eval
 from evalreg.run.sources.traffic import TrafficRows, rule_id
@@ -57,7 +57,7 @@ def monitoring_suite(root: Path, given: GivenSuite) -> SuiteSpec:
 
 def every_suite(root: Path, rules: Iterable[Rule]) -> dict[str, SuiteSpec]:
     """Return the suites with `[monitor]` in `suites/`, and those that `rules` were made from."""
-    marked = (mark.file for mark in map(Mark.on, rules) if mark and mark.file)
+    marked = (mark.file for mark in map(RuleMark.on, rules) if mark and mark.file)
     named = (root / file for file in marked if file.isprintable() and file.endswith(".toml"))
     # A mark comes from the project, so it may lead only to a TOML file of this repository.
     files = (path for path in map(Path.resolve, named) if path.is_relative_to(root))

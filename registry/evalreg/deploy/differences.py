@@ -1,7 +1,7 @@
 """How a deployed rule differs from what its suite and the lockfile ask for, in words."""
 
-from evalreg.definition import Json
 from evalreg.deploy.desired import Desired
+from evalreg.foundation.definition import Json
 from evalreg.foundry.rule import CRON, Rule, Schedule
 from evalreg.run.remote.creating import is_same_eval, versions_of
 

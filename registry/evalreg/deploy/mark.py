@@ -9,7 +9,7 @@ from typing import Self
 import msgspec
 
 from evalreg.catalog.stamp import Provenance
-from evalreg.definition import digest_of
+from evalreg.foundation.definition import digest_of
 from evalreg.foundry.rule import Rule
 from evalreg.kinds.judge_identity import JudgeIdentity
 
@@ -17,7 +17,7 @@ _OPENING = "Managed by `evalreg deploy`; an edit is undone. evalreg:1 "
 
 
 @dataclass(frozen=True)
-class Mark:
+class RuleMark:
     """Who deployed a rule, from which file, and with which `settings`."""
 
     #: The suite's file, from the repository's root. None if it lies outside.
@@ -61,7 +61,7 @@ def marked(rule: Rule, file: str | None, us: Provenance, judges: Iterable[JudgeI
     """Return the rule with our mark."""
     checkout = None if us.repository else us.checkout
     models = {each.name: list(each.models) for each in judges if each.models}
-    mark = asdict(Mark(file, _settings(rule), repository_of(us), checkout, models))
+    mark = asdict(RuleMark(file, _settings(rule), repository_of(us), checkout, models))
     if not models:
         # 0.2.0 takes a mark with a key that it does not know for a stranger's.
         del mark["judges"]
@@ -73,7 +73,7 @@ def other_owner(rule: Rule, us: Provenance) -> str | None:
 
     A mark that names no repository belongs to whoever has the suite.
     """
-    if (mark := Mark.on(rule)) is None:
+    if (mark := RuleMark.on(rule)) is None:
         return "someone who did not use evalreg, or who edited its description"
     if mark.repository is None or us.is_our_mark(mark.repository):
         return None

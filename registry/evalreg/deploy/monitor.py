@@ -12,7 +12,7 @@ from evalreg.deploy.desired import monitoring_suite
 from evalreg.deploy.reading import Reading
 from evalreg.deploy.rule_runs import RuleRun, evals_of, runs_since
 from evalreg.deploy.verify import check_rule, judge_for
-from evalreg.errors import EvalregError
+from evalreg.foundation.errors import EvalregError
 from evalreg.foundry.rule import Rule
 from evalreg.run.drive import drive, start
 from evalreg.run.evaluators import published_evaluators

@@ -9,7 +9,6 @@ from pathlib import Path
 from evalreg.catalog.judges import Judges
 from evalreg.catalog.stamp import Provenance
 from evalreg.context import Context
-from evalreg.definition import Json
 from evalreg.deploy.desired import (
     Desired,
     GivenSuite,
@@ -20,10 +19,12 @@ from evalreg.deploy.desired import (
     monitoring_suite,
 )
 from evalreg.deploy.differences import differences, settings_of, stoppage, versions_in
-from evalreg.deploy.mark import Mark, other_owner, repository_of
+from evalreg.deploy.mark import RuleMark, other_owner, repository_of
 from evalreg.deploy.rule_evals import judges_in, was_deployed
-from evalreg.diagnostics import Problem
-from evalreg.errors import EvalregError
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.text import suggest
 from evalreg.foundry.rule import RESPONSES, Rule
 from evalreg.run.evaluators import published_evaluators, working_evaluators
 from evalreg.run.remote.creating import is_same_eval
@@ -32,13 +33,12 @@ from evalreg.run.suites import load_suite
 from evalreg.suite.listing import SUITES
 from evalreg.suite.spec import SuiteSpec
 from evalreg.suite.trace_forms import refuse_blind_criteria
-from evalreg.text import suggest
 
 #: A job with no credentials may well have no judge set.
 _ANY_JUDGE = "JUDGE"
 
 
-class Action(StrEnum):
+class RuleAction(StrEnum):
     CREATE = "create"
     UPDATE = "update"
     REMOVE = "remove"
@@ -57,7 +57,7 @@ class RuleStep:
 
     suite: str
     rule: str
-    action: Action
+    action: RuleAction
     changes: tuple[str, ...] = ()
     #: None until the step is carried out, if it needs another eval than the rule has.
     eval_id: str | None = None
@@ -65,7 +65,7 @@ class RuleStep:
 
     @property
     def writes(self) -> bool:
-        return self.action in (Action.CREATE, Action.UPDATE, Action.REMOVE)
+        return self.action in (RuleAction.CREATE, RuleAction.UPDATE, RuleAction.REMOVE)
 
     def to_dict(self) -> Json:
         names = {"suite": self.suite, "rule": self.rule, "eval_id": self.eval_id}
@@ -82,7 +82,7 @@ class Deployment:
     @property
     def ok(self) -> bool:
         """Whether the project's rules now equal the suites. An orphan is only reported."""
-        has_conflict = any(step.action is Action.CONFLICT for step in self.steps)
+        has_conflict = any(step.action is RuleAction.CONFLICT for step in self.steps)
         return not has_conflict and (self.applied or not any(step.writes for step in self.steps))
 
     def to_dict(self) -> Json:
@@ -127,7 +127,7 @@ class Planner:
         rule = self._project.rules.get(wanted.rule.id)
         if rule is None:
             return RuleStep(
-                suite.name, wanted.rule.id, Action.CREATE, _contents(wanted), None, wanted
+                suite.name, wanted.rule.id, RuleAction.CREATE, _contents(wanted), None, wanted
             )
         owner = other_owner(rule, self._us)
         if owner and not self._take_over:
@@ -144,12 +144,12 @@ class Planner:
         if changes:
             keeps_eval = evaluation and not owner and is_same_eval(evaluation, wanted.evaluation)
             eval_id = rule.eval_id if keeps_eval else None
-            return RuleStep(suite.name, rule.id, Action.UPDATE, tuple(changes), eval_id, wanted)
-        return RuleStep(suite.name, rule.id, Action.UNCHANGED, eval_id=rule.eval_id)
+            return RuleStep(suite.name, rule.id, RuleAction.UPDATE, tuple(changes), eval_id, wanted)
+        return RuleStep(suite.name, rule.id, RuleAction.UNCHANGED, eval_id=rule.eval_id)
 
     def _judge_changes(self, rule: Rule, wanted: Desired) -> Iterator[str]:
         """Yield each model that the rule's mark should record, and does not."""
-        if mark := Mark.on(rule):
+        if mark := RuleMark.on(rule):
             for earlier in map(mark.judge, judges_in(wanted.evaluation)):
                 now = self.judges.now(earlier.name, earlier.models)
                 # A rule that names no model is no drift, but writing it is the chance to add one.
@@ -159,7 +159,7 @@ class Planner:
                     yield change
 
     def _is_marked_right(self, rule: Rule, suite: SuiteSpec) -> bool:
-        mark = Mark.on(rule)
+        mark = RuleMark.on(rule)
         assert mark is not None
         expected = file_of(suite, self._context.root), repository_of(self._us)
         return mark.fits(rule) and (mark.file, mark.repository) == expected
@@ -196,7 +196,7 @@ class Planner:
         word, suites = os.fspath(given), every_suite(root, self._ours)
         known = {suite.name: (suite.name, identity) for identity, suite in suites.items()}
         for rule in self._ours:
-            mark = Mark.on(rule)
+            mark = RuleMark.on(rule)
             words = [rule.id, rule.display_name, *([mark.file] if mark and mark.file else [])]
             known = dict.fromkeys(words, (rule.display_name, rule.id)) | known
         if word in known:
@@ -210,11 +210,11 @@ class Planner:
         if (rule := self._project.rules.get(identity)) is None:
             if was_deployed(self._project, identity):
                 reason = "its rule is gone already, and is recorded as removed"
-                return RuleStep(name, identity, Action.REMOVE, (reason,))
-            return RuleStep(name, identity, Action.UNCHANGED, ("it has no rule",))
+                return RuleStep(name, identity, RuleAction.REMOVE, (reason,))
+            return RuleStep(name, identity, RuleAction.UNCHANGED, ("it has no rule",))
         if (owner := other_owner(rule, self._us)) and not self._take_over:
             return _conflict(name, rule, owner)
-        return RuleStep(name, rule.id, Action.REMOVE, eval_id=rule.eval_id)
+        return RuleStep(name, rule.id, RuleAction.REMOVE, eval_id=rule.eval_id)
 
 
 def offline_steps(context: Context, given: Sequence[GivenSuite]) -> list[RuleStep]:
@@ -226,13 +226,13 @@ def offline_steps(context: Context, given: Sequence[GivenSuite]) -> list[RuleSte
         evaluators = working_evaluators(context, suite, offline=True)
         wanted = desired(suite, evaluators, context.judge_name or _ANY_JUDGE)
         refuse_blind_criteria(wanted.binding)
-        steps.append(RuleStep(suite.name, wanted.rule.id, Action.VALID))
+        steps.append(RuleStep(suite.name, wanted.rule.id, RuleAction.VALID))
     return steps
 
 
 def our_rules(rules: Sequence[Rule], us: Provenance) -> list[Rule]:
     """Return the rules that this repository has deployed."""
-    return [rule for rule in rules if (mark := Mark.on(rule)) and mark.is_surely_ours(us)]
+    return [rule for rule in rules if (mark := RuleMark.on(rule)) and mark.is_surely_ours(us)]
 
 
 def _contents(wanted: Desired) -> tuple[str, ...]:
@@ -246,11 +246,11 @@ def _contents(wanted: Desired) -> tuple[str, ...]:
 
 def _conflict(suite: str, rule: Rule, owner: str) -> RuleStep:
     reasons = (f"the rule belongs to {owner}", "rename the suite, or use `--take-over`")
-    return RuleStep(suite, rule.id, Action.CONFLICT, reasons, rule.eval_id)
+    return RuleStep(suite, rule.id, RuleAction.CONFLICT, reasons, rule.eval_id)
 
 
 def _orphan(rule: Rule) -> RuleStep:
     advice = f"remove it with `evalreg deploy --remove {rule.id}`"
     return RuleStep(
-        rule.display_name, rule.id, Action.ORPHAN, ("its suite has gone", advice), rule.eval_id
+        rule.display_name, rule.id, RuleAction.ORPHAN, ("its suite has gone", advice), rule.eval_id
     )

@@ -8,16 +8,16 @@ from datetime import UTC, datetime
 
 from evalreg.context import Context
 from evalreg.deploy.rule_runs import RuleRun
+from evalreg.foundation.text import count, shorten
 from evalreg.foundry.rule import RESPONSES
-from evalreg.results.figures import Measure
-from evalreg.results.result import GradedBlock
 from evalreg.run.sources.traffic import NO_TRACES, likely_cause, trace_count
 from evalreg.run.sources.traffic_items import ItemReader
+from evalreg.store.figures import Measure
+from evalreg.store.result import GradedBlock
 from evalreg.store.summary import Summary
 from evalreg.suite.binding import Binding
 from evalreg.suite.gate_rules import excusing
 from evalreg.suite.monitor import HOUR, duration
-from evalreg.text import count, shorten
 
 #: How many kinds of failure are quoted. The service's messages can each hold an id.
 _QUOTED_FAULTS = 5

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
+from evalreg.grading.entries import as_object, as_objects
 from evalreg.kinds.base import JUDGE_PARAMETERS
-from evalreg.results.entries import as_object, as_objects
 from evalreg.run.remote.creating import metadata_of
 
 if TYPE_CHECKING:

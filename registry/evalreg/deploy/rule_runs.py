@@ -10,11 +10,11 @@ from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from evalreg.calls.pool import Pool
-from evalreg.definition import Json
 from evalreg.deploy.rule_evals import made_for
+from evalreg.foundation.definition import Json
+from evalreg.foundation.listener import Listener
+from evalreg.grading.entries import as_object, as_objects, error_in, total_of
 from evalreg.kinds.criterion import Criterion, build_criterion
-from evalreg.listener import Listener
-from evalreg.results.entries import as_object, as_objects, error_in, total_of
 from evalreg.run.remote.creating import metadata_of, versions_of
 from evalreg.run.remote.polling import DeadlineError, has_ended, run_fault, wait_for
 from evalreg.run.sources.traffic_items import EvalCriterion

@@ -8,13 +8,13 @@ from evalreg.catalog.rule_checks import RuleCheck, RuleState
 from evalreg.catalog.stamp import Provenance
 from evalreg.catalog.verify import Verification, verify_lockfile, with_judges
 from evalreg.context import Context
-from evalreg.definition import Json
 from evalreg.deploy.desired import desired, every_suite
 from evalreg.deploy.differences import differences, stoppage
-from evalreg.deploy.mark import Mark, other_owner
+from evalreg.deploy.mark import RuleMark, other_owner
 from evalreg.deploy.plan import our_rules
 from evalreg.deploy.rule_evals import judges_in, made_for, was_deployed
-from evalreg.errors import InputError, ServiceError
+from evalreg.foundation.definition import Json
+from evalreg.foundation.errors import InputError, ServiceError
 from evalreg.foundry.rule import Rule
 from evalreg.release.environment_roles import is_prod
 from evalreg.run.evaluators import offline_evaluators
@@ -76,7 +76,7 @@ def check_rule(
         if suite
         else _unlike_lock(context, evaluation)
     )
-    mark = Mark.on(rule)
+    mark = RuleMark.on(rule)
     if not (mark and mark.fits(rule) and evaluation):
         return RuleCheck(
             name, rule.id, RuleState.EDITED, unlike or ("it is not as it was deployed",)

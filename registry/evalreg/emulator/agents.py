@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from evalreg.definition import Json
 from evalreg.emulator.protocol import TEXT, Request, Response, Route, answer, not_found, shape
 from evalreg.emulator.service import Service
 from evalreg.emulator.store import Records
+from evalreg.foundation.definition import Json
 
 PROMPT = "prompt"
 INVOCATIONS = "invocations"
@@ -19,7 +19,7 @@ _DEFINITION = shape(
 
 
 @dataclass(frozen=True)
-class Agent:
+class PlayedAgent:
     """One version of an agent, and the name of the stand-in that answers for it."""
 
     name: str
@@ -46,7 +46,7 @@ class Agent:
         )
 
 
-class Agents:
+class AgentRoutes:
     """The project's agents.
 
     A stand-in is version 1 of the agent of its name. A record holds the `versions` after it.
@@ -65,7 +65,7 @@ class Agents:
             ("DELETE", "/agents/{}/versions/{}", self._delete_version),
         ]
 
-    def find(self, name: str, version: str | None = None) -> Agent | None:
+    def find(self, name: str, version: str | None = None) -> PlayedAgent | None:
         """Return a version, by default the newest. A stand-in answers for any version."""
         versions = self._versions(name)
         has_stand_in = name in self._service.agents
@@ -74,7 +74,7 @@ class Agents:
             return None
         entry = (matching or versions)[-1]
         stand_in = name if has_stand_in else entry["definition"].get("model", name)
-        return Agent(name, version or entry["version"], entry["definition"], stand_in)
+        return PlayedAgent(name, version or entry["version"], entry["definition"], stand_in)
 
     def _versions(self, name: str) -> list[Json]:
         created = self._created(name)

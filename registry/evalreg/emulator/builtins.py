@@ -4,7 +4,7 @@ import tomllib
 from functools import cache
 from pathlib import Path
 
-from evalreg.definition import BUILTIN_PREFIX, Json
+from evalreg.foundation.definition import BUILTIN_PREFIX, Json
 from evalreg.foundry.wire import encode
 
 _LISTED_AT = "2026-07-23T00:00:00.0000000+00:00"

@@ -3,7 +3,6 @@
 import re
 from urllib.parse import urlencode
 
-from evalreg.definition import BUILTIN_PREFIX, Json
 from evalreg.emulator import builtins, echo
 from evalreg.emulator.protocol import (
     ASSET_PREFIX,
@@ -17,13 +16,14 @@ from evalreg.emulator.protocol import (
     page,
 )
 from evalreg.emulator.service import Service
+from evalreg.foundation.definition import BUILTIN_PREFIX, Json
 from evalreg.foundry.wire import decode, encode
 
 _DEFAULT_PAGE = 10
 _NO_LIMIT = 2**62
 
 
-class Catalog:
+class CatalogRoutes:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._store = service.store

@@ -5,13 +5,13 @@ import uuid
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from evalreg.definition import BUILTIN_PREFIX, Definition, Json
-from evalreg.emulator.catalog import Catalog
+from evalreg.emulator.catalog import CatalogRoutes
 from evalreg.emulator.protocol import OPTIONAL_TEXT, TEXT, TEXT_MAP, Refusal, invalid, shape
+from evalreg.foundation.definition import BUILTIN_PREFIX, Definition, Json
+from evalreg.foundation.text import quoted
 from evalreg.kinds import define, kind_of, mapping
 from evalreg.kinds.base import JUDGE_PARAMETERS
 from evalreg.kinds.criterion import Criterion, CriterionOptions, build_criterion
-from evalreg.text import quoted
 
 EVALUATOR_TYPE = "azure_ai_evaluator"
 SCHEMA = shape(
@@ -55,12 +55,12 @@ def echo(given: Json) -> Json:
     return given | {"id": identity, "evaluator_version": version, "data_mapping": mapped}
 
 
-def resolve(given: Iterable[Json], catalog: Catalog, lag: float = 0) -> list[Resolved]:
+def resolve(given: Iterable[Json], catalog: CatalogRoutes, lag: float = 0) -> list[Resolved]:
     """Look up each evaluator. OpenAI's own graders, which name none, are left out."""
     return [_resolve(each, catalog, lag) for each in given if each["type"] == EVALUATOR_TYPE]
 
 
-def _resolve(given: Json, catalog: Catalog, lag: float) -> Resolved:
+def _resolve(given: Json, catalog: CatalogRoutes, lag: float) -> Resolved:
     entry = catalog.find(given["evaluator_name"], given.get("evaluator_version") or None, lag)
     definition = define(
         entry["name"], entry["definition"], entry.get("supported_evaluation_levels")

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from evalreg.definition import Json
 from evalreg.emulator.protocol import (
     ASSET_PREFIX,
     AUTHOR,
@@ -23,13 +22,14 @@ from evalreg.emulator.protocol import (
 )
 from evalreg.emulator.service import Service
 from evalreg.emulator.storage import STORAGE_PATH, Storage
+from evalreg.foundation.definition import Json
 from evalreg.foundry.wire import decode, encode
 
 _PATH = "/datasets/{}/versions/{}"
 _RECORD = shape(["dataUri", "type"], dataUri=TEXT, type={"enum": ["uri_file", "uri_folder"]})
 
 
-class Datasets:
+class DatasetRoutes:
     """The project's datasets.
 
     Records hold a blob's path and not its URL, since the port changes with each start.

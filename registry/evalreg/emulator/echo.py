@@ -2,7 +2,6 @@
 
 import struct
 
-from evalreg.definition import Json
 from evalreg.emulator.protocol import (
     OPTIONAL_TEXT,
     TEXT,
@@ -11,6 +10,7 @@ from evalreg.emulator.protocol import (
     invalid,
     shape,
 )
+from evalreg.foundation.definition import Json
 from evalreg.kinds import FOLDER_KINDS, define, kind_of
 
 _BOUND: Json = {"type": ["number", "null"], "minimum": -3.4e38, "maximum": 3.4e38}

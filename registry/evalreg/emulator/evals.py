@@ -2,9 +2,8 @@
 
 import uuid
 
-from evalreg.definition import Json
 from evalreg.emulator import criteria
-from evalreg.emulator.catalog import Catalog
+from evalreg.emulator.catalog import CatalogRoutes
 from evalreg.emulator.protocol import (
     AUTHOR,
     OPTIONAL_TEXT,
@@ -19,6 +18,7 @@ from evalreg.emulator.protocol import (
 )
 from evalreg.emulator.rows import row_validator
 from evalreg.emulator.service import Service
+from evalreg.foundation.definition import Json
 from evalreg.foundry.wire import decode, encode
 
 EVALS_PATH = "/openai/v1/evals"
@@ -42,8 +42,8 @@ _CREATE = shape(
 )
 
 
-class Evals:
-    def __init__(self, service: Service, catalog: Catalog) -> None:
+class EvalRoutes:
+    def __init__(self, service: Service, catalog: CatalogRoutes) -> None:
         self._service, self._store, self._catalog = service, service.store, catalog
 
     def routes(self) -> list[Route]:

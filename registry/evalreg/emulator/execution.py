@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import islice
 
-from evalreg.definition import Json
 from evalreg.emulator import criteria, targets
-from evalreg.emulator.catalog import Catalog
-from evalreg.emulator.datasets import Datasets
+from evalreg.emulator.catalog import CatalogRoutes
+from evalreg.emulator.datasets import DatasetRoutes
 from evalreg.emulator.grading import Grading
 from evalreg.emulator.protocol import Refusal, needs_project
 from evalreg.emulator.red_team import RED_TEAM, attack_items
 from evalreg.emulator.rows import Rows
 from evalreg.emulator.service import Service
 from evalreg.emulator.traffic_rows import RESPONSES_TYPE, SCENARIOS, traffic_rows
-from evalreg.text import quoted
+from evalreg.foundation.definition import Json
+from evalreg.foundation.text import quoted
 
 _DATASET_TYPES = ("jsonl", "csv", targets.TARGET_RUN)
 _NO_SAMPLE: Json = {
@@ -63,7 +63,7 @@ class Execution:
 
     def _graded(self, resources: ExitStack) -> Iterator[Json]:
         given = self._evaluation["testing_criteria"]
-        resolved = criteria.resolve(given, Catalog(self._service))
+        resolved = criteria.resolve(given, CatalogRoutes(self._service))
         rows, columns = self._rows()
         has_sample = self._source["type"] in (targets.TARGET_RUN, RESPONSES_TYPE)
         resolved = [criteria.with_implied_mapping(each, columns, has_sample) for each in resolved]
@@ -93,7 +93,7 @@ class Execution:
         if self._source["type"] in SCENARIOS:
             built = traffic_rows(self._service, self._run)
             return built, {column for row in built for column in row}
-        file = Datasets(self._service).file(self._source["source"]["id"])
+        file = DatasetRoutes(self._service).file(self._source["source"]["id"])
         rows = Rows(file, self._source["type"] == "csv", self._service.faults)
         return rows, rows.check(self._evaluation["data_source_config"]["schema"].get("item", {}))
 

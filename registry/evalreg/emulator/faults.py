@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 
 #: An HTTP status; `drop` closes the connection, and `timeout` keeps the caller waiting first.
 Outcome = int | Literal["drop", "timeout"]

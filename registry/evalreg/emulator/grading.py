@@ -4,19 +4,19 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from evalreg.definition import Json
 from evalreg.emulator.criteria import Resolved
 from evalreg.emulator.faults import Script
 from evalreg.emulator.protocol import Refusal, invalid, needs_project
 from evalreg.emulator.service import Service
-from evalreg.errors import EvalregError
+from evalreg.foundation.definition import Json
+from evalreg.foundation.errors import EvalregError
+from evalreg.grading.entries import error_entry, score_entry, skipped_entry
 from evalreg.grading.judge.client import Judge
-from evalreg.grading.scorer import Grader, Scorer
+from evalreg.grading.scorer import LocalCriterion, Scorer
 from evalreg.kinds import kind_of
 from evalreg.kinds.criterion import Criterion
 from evalreg.kinds.mapping import TEMPLATE, resolve
 from evalreg.kinds.scale import Scale
-from evalreg.results.entries import error_entry, score_entry, skipped_entry
 from evalreg.source.sandbox import refusals
 
 _NOT_EMULATED = "NotEmulated"
@@ -131,7 +131,7 @@ def _why_not_emulated(resolved: Resolved, judge: Callable[[], Judge]) -> str | N
     return None
 
 
-def _grader(resolved: Resolved) -> Grader:
+def _grader(resolved: Resolved) -> LocalCriterion:
     criterion, definition = resolved.criterion, resolved.definition
     scale = criterion.scale
     if resolved.is_code:
@@ -143,7 +143,7 @@ def _grader(resolved: Resolved) -> Grader:
     elif kind_of(definition.contract.type).single_score:
         # The service ignores `decrease` on a custom metric.
         scale = replace(scale, higher_is_better=True)
-    return Grader(replace(criterion, scale=scale), definition)
+    return LocalCriterion(replace(criterion, scale=scale), definition)
 
 
 def _pass_threshold(criterion: Criterion) -> float:

@@ -2,11 +2,11 @@
 
 import uuid
 
-from evalreg.definition import Json
 from evalreg.emulator import targets
 from evalreg.emulator.protocol import TEXT, Request, Response, Route, answer, needs_project, shape
 from evalreg.emulator.service import Service
-from evalreg.errors import EvalregError
+from evalreg.foundation.definition import Json
+from evalreg.foundation.errors import EvalregError
 
 _CALLS = shape(["role", "tool_calls"], role={"const": "assistant"}, tool_calls={"type": "array"})
 _MESSAGES = {"type": "array", "items": {"anyOf": [targets.MESSAGE, _CALLS]}}

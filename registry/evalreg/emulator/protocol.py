@@ -9,9 +9,9 @@ from typing import Any
 import jsonschema_rs
 import orjson
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
+from evalreg.foundation.text import shorten
 from evalreg.foundry.wire import encode
-from evalreg.text import shorten
 
 PROJECT_PATH = "/api/projects/local"
 #: How the id of everything in the project starts.

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from evalreg.definition import Json
 from evalreg.emulator.protocol import (
     ASSET_PREFIX,
     AUTHOR,
@@ -17,6 +16,7 @@ from evalreg.emulator.protocol import (
 )
 from evalreg.emulator.service import Service
 from evalreg.emulator.targets import TARGET
+from evalreg.foundation.definition import Json
 from evalreg.foundry.wire import encode
 
 RED_TEAM = "azure_ai_red_team"

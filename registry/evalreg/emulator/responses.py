@@ -4,9 +4,8 @@ import json
 import uuid
 from collections.abc import Iterator
 
-from evalreg.definition import Json
 from evalreg.emulator import targets
-from evalreg.emulator.agents import INVOCATIONS, PROMPT, Agent, Agents
+from evalreg.emulator.agents import INVOCATIONS, PROMPT, AgentRoutes, PlayedAgent
 from evalreg.emulator.protocol import (
     OPTIONAL_TEXT,
     TEXT,
@@ -22,8 +21,9 @@ from evalreg.emulator.protocol import (
 )
 from evalreg.emulator.service import Service
 from evalreg.emulator.store import Records
-from evalreg.emulator.traffic import Call, Traffic
+from evalreg.emulator.traffic import AgentCall, Traffic
 from evalreg.emulator.triggers import Triggers
+from evalreg.foundation.definition import Json
 
 _TOOL_CALL, _TOOL_OUTPUT = "function_call", "function_call_output"
 _ITEMS: Json = {
@@ -52,7 +52,7 @@ _CONVERSATIONS = "/openai/v1/conversations"
 class Responses:
     def __init__(self, service: Service, triggers: Triggers) -> None:
         self._service, self._triggers = service, triggers
-        self._agents, self._traffic = Agents(service), Traffic(service)
+        self._agents, self._traffic = AgentRoutes(service), Traffic(service)
         self._conversations = Records(service.store, "conversation")
 
     def routes(self) -> list[Route]:
@@ -83,21 +83,21 @@ class Responses:
         agent = self._agent_with_protocol(name, INVOCATIONS)
         messages = targets.invocation(request.json({}))
         sample = targets.ask(self._service, agent.stand_in, messages)
-        self._traffic.add(Call(messages, sample, agent.name, agent.version))
+        self._traffic.add(AgentCall(messages, sample, agent.name, agent.version))
         return answer({"output_text": sample["output_text"]})
 
-    def _agent(self, name: str, version: str | None = None) -> Agent:
+    def _agent(self, name: str, version: str | None = None) -> PlayedAgent:
         if (agent := self._agents.find(name, version)) is None:
             raise Refusal(404, targets.unknown_name(self._service, name), inner="NotFoundError")
         return agent
 
-    def _agent_with_protocol(self, name: str, protocol: str) -> Agent:
+    def _agent_with_protocol(self, name: str, protocol: str) -> PlayedAgent:
         agent = self._agent(name)
         if protocol not in agent.protocols:
             raise not_found(f"The protocol `{protocol}` of the agent `{name}`")
         return agent
 
-    def _respond(self, body: Json, agent: Agent | None, *, at_endpoint: bool) -> Response:
+    def _respond(self, body: Json, agent: PlayedAgent | None, *, at_endpoint: bool) -> Response:
         if body.get("stream"):
             raise needs_project("`stream`")
         new = _messages(body.get("input", []))
@@ -110,7 +110,7 @@ class Responses:
         if agent and not sample["tool_definitions"]:
             sample["tool_definitions"] = agent.definition.get("tools", [])
         is_kept = body.get("store") is not False
-        call = Call(
+        call = AgentCall(
             messages,
             sample,
             agent.name if agent else None,
@@ -137,7 +137,7 @@ class Responses:
             ]
         return []
 
-    def _stored(self, response_id: str) -> Call:
+    def _stored(self, response_id: str) -> AgentCall:
         call = self._traffic.response(response_id)
         if call is None or not call.stored:
             raise not_found(f"The response `{response_id}`")
@@ -146,7 +146,7 @@ class Responses:
     def _get(self, _request: Request, response_id: str) -> Response:
         return answer(self._shown(self._stored(response_id)))
 
-    def _shown(self, call: Call) -> Json:
+    def _shown(self, call: AgentCall) -> Json:
         return {
             "object": "response",
             "id": call.id,
@@ -201,7 +201,7 @@ def _message(item: Json) -> Json:
     return targets.as_text_message(item)
 
 
-def _assistant_message(call: Call) -> Json:
+def _assistant_message(call: AgentCall) -> Json:
     return {"role": "assistant", "content": call.sample["output_text"]}
 
 

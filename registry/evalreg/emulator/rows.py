@@ -9,11 +9,11 @@ from typing import NoReturn
 
 import jsonschema_rs
 
-from evalreg.definition import Json
 from evalreg.emulator.faults import Faults
 from evalreg.emulator.protocol import Refusal, invalid
+from evalreg.foundation.definition import Json
+from evalreg.foundation.text import shorten
 from evalreg.foundry.wire import decode
-from evalreg.text import shorten
 
 
 def row_validator(schema: Json) -> jsonschema_rs.Validator:

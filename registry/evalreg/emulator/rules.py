@@ -2,9 +2,8 @@
 
 from datetime import UTC, datetime
 
-from evalreg.definition import Json
-from evalreg.emulator.agents import Agents
-from evalreg.emulator.evals import Evals
+from evalreg.emulator.agents import AgentRoutes
+from evalreg.emulator.evals import EvalRoutes
 from evalreg.emulator.protocol import (
     AUTHOR,
     OPTIONAL_TEXT,
@@ -24,6 +23,7 @@ from evalreg.emulator.runs import DATA_SOURCE
 from evalreg.emulator.service import Service
 from evalreg.emulator.store import Records
 from evalreg.emulator.triggers import next_due
+from evalreg.foundation.definition import Json
 
 CONTINUOUS = "continuousEvaluation"
 TIMER = "timerTrigger"
@@ -64,14 +64,14 @@ _PUT = shape(
 _EVENTS = {CONTINUOUS: "responseCompleted", "traceEvaluation": TIMER, "datasetEvaluation": TIMER}
 
 
-class Rules:
+class RuleRoutes:
     """The project's rules.
 
     A record holds the `rule`, when it was `written`, the rule as it was `before`, and whether its
     provisioning `failed`. `Triggers` adds what it needs to fire the rule.
     """
 
-    def __init__(self, service: Service, evals: Evals) -> None:
+    def __init__(self, service: Service, evals: EvalRoutes) -> None:
         self._service, self._evals = service, evals
         self._records = Records(service.store, "rule")
 
@@ -137,7 +137,7 @@ class Rules:
         if action["type"] == CONTINUOUS and "filter" not in body:
             raise invalid("`filter.agentName` is required")
         if action["type"] == CONTINUOUS:
-            agent = Agents(self._service).find(body["filter"]["agentName"])
+            agent = AgentRoutes(self._service).find(body["filter"]["agentName"])
             if agent and agent.kind in ("hosted", "external"):
                 raise invalid(f"The kind `{agent.kind}` is not supported for evaluation rules")
         self._evals.find(action["evalId"])

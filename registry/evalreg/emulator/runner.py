@@ -9,12 +9,12 @@ from sqlite3 import ProgrammingError
 
 from filelock import FileLock, Timeout
 
-from evalreg.definition import Json
-from evalreg.emulator.evals import Evals
+from evalreg.emulator.evals import EvalRoutes
 from evalreg.emulator.protocol import Refusal
 from evalreg.emulator.service import Service
-from evalreg.emulator.tally import Tally, no_counts
-from evalreg.errors import EvalregError
+from evalreg.emulator.tally import RunCounts, no_counts
+from evalreg.foundation.definition import Json
+from evalreg.foundation.errors import EvalregError
 from evalreg.foundry.wire import decode, encode
 
 IN_PROGRESS = "in_progress"
@@ -36,7 +36,7 @@ class Runner:
     A run belongs to the process that holds its file lock, which ends with that process.
     """
 
-    def __init__(self, service: Service, evals: Evals) -> None:
+    def __init__(self, service: Service, evals: EvalRoutes) -> None:
         self._service, self._store, self._evals = service, service.store, evals
         self._guard = threading.Lock()
         self._working: dict[str, tuple[threading.Thread, ExitStack]] = {}
@@ -121,14 +121,14 @@ class Runner:
 
         if (run := self._unfinished(run_id)[1]) is None:
             return
-        tally = Tally(run)
+        tally = RunCounts(run)
         execution = Execution(self._service, self._evals.find(run["eval_id"]), run)
         for batch in self._batches(execution.items(resources), tally):
             if self._stopping or not self.update(run_id, tally.fields(final=False), batch):
                 return
         self.update(run_id, tally.fields(final=True) | {"status": "completed"})
 
-    def _batches(self, items: Iterator[Json], tally: Tally) -> Iterator[list[_Item]]:
+    def _batches(self, items: Iterator[Json], tally: RunCounts) -> Iterator[list[_Item]]:
         batch: list[_Item] = []
         size, due = 0, time.monotonic() + _SAVE_SECONDS
         for item in items:

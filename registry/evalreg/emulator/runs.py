@@ -2,10 +2,9 @@
 
 import uuid
 
-from evalreg.definition import Json
 from evalreg.emulator import red_team, targets, traffic_rows
-from evalreg.emulator.datasets import Datasets
-from evalreg.emulator.evals import EVALS_PATH, METADATA, Evals, deleted, records_page
+from evalreg.emulator.datasets import DatasetRoutes
+from evalreg.emulator.evals import EVALS_PATH, METADATA, EvalRoutes, deleted, records_page
 from evalreg.emulator.protocol import (
     AUTHOR,
     OPTIONAL_TEXT,
@@ -23,6 +22,7 @@ from evalreg.emulator.protocol import (
 from evalreg.emulator.runner import IN_PROGRESS, Runner
 from evalreg.emulator.service import Service
 from evalreg.emulator.tally import no_counts
+from evalreg.foundation.definition import Json
 from evalreg.foundry.wire import decode, encode, encode_loosely
 
 RUN_PATH = EVALS_PATH + "/{}/runs/{}"
@@ -57,7 +57,7 @@ _NO_ERROR = dict.fromkeys(("code", "message", "correlation_id", "inner_error"))
 
 
 class Runs:
-    def __init__(self, service: Service, evals: Evals, runner: Runner) -> None:
+    def __init__(self, service: Service, evals: EvalRoutes, runner: Runner) -> None:
         self._service, self._store = service, service.store
         self._evals, self._runner = evals, runner
 
@@ -146,7 +146,7 @@ class Runs:
             return given
         if given["type"] == targets.TARGET_RUN:
             targets.TargetRun(self._service, given)
-        datasets, source = Datasets(self._service), given["source"]
+        datasets, source = DatasetRoutes(self._service), given["source"]
         if source["type"] == "file_id":
             datasets.file(source["id"])
             return given

@@ -9,11 +9,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from evalreg.emulator.agents import Agents
-from evalreg.emulator.catalog import Catalog
+from evalreg.emulator.agents import AgentRoutes
+from evalreg.emulator.catalog import CatalogRoutes
 from evalreg.emulator.connections import Connections
-from evalreg.emulator.datasets import Datasets
-from evalreg.emulator.evals import Evals
+from evalreg.emulator.datasets import DatasetRoutes
+from evalreg.emulator.evals import EvalRoutes
 from evalreg.emulator.faults import Faults
 from evalreg.emulator.handler import LoopbackServer
 from evalreg.emulator.models import Models
@@ -22,14 +22,14 @@ from evalreg.emulator.protocol import PROJECT_PATH
 from evalreg.emulator.red_team import Taxonomies
 from evalreg.emulator.responses import Responses
 from evalreg.emulator.router import Router
-from evalreg.emulator.rules import Rules
+from evalreg.emulator.rules import RuleRoutes
 from evalreg.emulator.runner import Runner
 from evalreg.emulator.runs import Runs
 from evalreg.emulator.service import Service
 from evalreg.emulator.storage import Storage
 from evalreg.emulator.store import Store
 from evalreg.emulator.triggers import Triggers
-from evalreg.errors import EvalregError
+from evalreg.foundation.errors import EvalregError
 
 if TYPE_CHECKING:
     from evalreg.grading.judge.client import Judge
@@ -107,8 +107,8 @@ class Emulator:
 
 
 def _router(service: Service, closing: ExitStack, log: deque[tuple[str, str]]) -> Router:
-    catalog = Catalog(service)
-    evals = Evals(service, catalog)
+    catalog = CatalogRoutes(service)
+    evals = EvalRoutes(service, catalog)
     runner = Runner(service, evals)
     closing.callback(runner.close)
     runs = Runs(service, evals, runner)
@@ -118,14 +118,14 @@ def _router(service: Service, closing: ExitStack, log: deque[tuple[str, str]]) -
         evals,
         runs,
         OutputItems(service, runs),
-        Datasets(service),
+        DatasetRoutes(service),
         Storage(service),
         Taxonomies(service),
         Models(service),
-        Agents(service),
+        AgentRoutes(service),
         Connections(service),
         Responses(service, triggers),
-        Rules(service, evals),
+        RuleRoutes(service, evals),
     )
     routes = [route for part in parts for route in part.routes()]
     return Router(service, routes, log, triggers.catch_up)

@@ -9,9 +9,9 @@ from typing import Any
 
 from filelock import FileLock
 
-from evalreg.definition import Json
-from evalreg.diagnostics import display
-from evalreg.errors import EvalregError
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.errors import EvalregError
 from evalreg.foundry.wire import decode, encode
 
 _FORMAT_1 = """

@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 
 _OUTCOMES = ("passed", "failed", "errored", "skipped")
 
 
-class Tally:
+class RunCounts:
     """The counts of one run so far.
 
     A row with an error counts as errored and as failed. A skipped result decides no row.

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from evalreg.calls.pool import Pool
-from evalreg.definition import Json
-from evalreg.emulator.agents import INVOCATIONS, Agents
+from evalreg.emulator.agents import INVOCATIONS, AgentRoutes
 from evalreg.emulator.protocol import TEXT, Refusal, by_type, invalid, needs_project, shape
 from evalreg.emulator.service import Service
-from evalreg.emulator.traffic import Call, Traffic
-from evalreg.errors import EvalregError
+from evalreg.emulator.traffic import AgentCall, Traffic
+from evalreg.foundation.definition import Json
+from evalreg.foundation.errors import EvalregError
 from evalreg.reply import Reply
 from evalreg.suite.target import TargetError, render
 from evalreg.targets.callable import Function
@@ -80,7 +80,7 @@ class TargetRun:
         name = target["name" if target["type"] == "azure_ai_agent" else "model"]
         self._agent = None
         if target["type"] == "azure_ai_agent":
-            self._agent = Agents(service).find(name, target.get("version"))
+            self._agent = AgentRoutes(service).find(name, target.get("version"))
         self._stand_in = self._agent.stand_in if self._agent else name
         if self._stand_in not in service.agents:
             message = unknown_name(service, self._stand_in)
@@ -106,7 +106,7 @@ class TargetRun:
                 failure = {"code": _CALL_FAILED, "message": error.message}
                 return row, Reply.of("").sample(), {"error": failure}
             if agent := self._agent:
-                Traffic(self._service).add(Call(messages, reply, agent.name, agent.version))
+                Traffic(self._service).add(AgentCall(messages, reply, agent.name, agent.version))
             output = [{"role": "assistant", "content": reply["output_text"]}]
             return row, reply, {"input": messages, "output": output}
 

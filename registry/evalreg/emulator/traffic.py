@@ -3,13 +3,13 @@
 import uuid
 from dataclasses import asdict, dataclass, field
 
-from evalreg.definition import Json
 from evalreg.emulator.service import Service
+from evalreg.foundation.definition import Json
 from evalreg.foundry.wire import decode, encode
 
 
 @dataclass(frozen=True)
-class Call:
+class AgentCall:
     """One call of an agent or a model: the messages that it was given, and its reply."""
 
     messages: list[Json]
@@ -36,19 +36,19 @@ class Traffic:
     def __init__(self, service: Service) -> None:
         self._service, self._store = service, service.store
 
-    def add(self, call: Call) -> None:
+    def add(self, call: AgentCall) -> None:
         row = (call.id, call.trace, call.agent, self._service.now(), encode(asdict(call)))
         self._store.query("INSERT INTO calls VALUES (?, ?, ?, ?, ?)", *row)
 
-    def response(self, response_id: str) -> Call | None:
+    def response(self, response_id: str) -> AgentCall | None:
         body = self._store.value("SELECT body FROM calls WHERE id = ?", response_id)
-        return None if body is None else Call(**decode(body))
+        return None if body is None else AgentCall(**decode(body))
 
-    def traces(self, agent: str | None, start: float, end: float) -> list[Call]:
+    def traces(self, agent: str | None, start: float, end: float) -> list[AgentCall]:
         """Return the calls of one agent, or of any, between two moments and in their order."""
         rows = self._store.query(
             "SELECT body FROM calls WHERE agent = coalesce(?, agent) AND moment >= ? AND moment < ?"
             " ORDER BY moment",
             *(agent, start, end),
         )
-        return [Call(**decode(body)) for (body,) in rows]
+        return [AgentCall(**decode(body)) for (body,) in rows]

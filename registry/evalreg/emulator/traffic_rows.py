@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-from evalreg.definition import Json
 from evalreg.emulator.protocol import (
     POSITIVE,
     TEXT,
@@ -14,7 +13,8 @@ from evalreg.emulator.protocol import (
     shape,
 )
 from evalreg.emulator.service import Service
-from evalreg.emulator.traffic import Call, Traffic
+from evalreg.emulator.traffic import AgentCall, Traffic
+from evalreg.foundation.definition import Json
 from evalreg.foundry.rule import TRACES_TYPE
 from evalreg.kinds import mapping
 from evalreg.reply import Reply
@@ -74,7 +74,7 @@ def _response_ids(parameters: Json) -> list[str]:
     ]
 
 
-def _stored(service: Service, response_id: str) -> Call:
+def _stored(service: Service, response_id: str) -> AgentCall:
     call = Traffic(service).response(response_id)
     if call and call.in_session:
         message = "The response belongs to a hosted agent's session, which is not accessible"
@@ -84,7 +84,7 @@ def _stored(service: Service, response_id: str) -> Call:
     return call
 
 
-def _response_row(call: Call) -> Json:
+def _response_row(call: AgentCall) -> Json:
     """As recorded: the answer is under flat keys, and there is no `response`."""
     query, definitions = _query(call), call.sample["tool_definitions"]
     context = {
@@ -109,7 +109,7 @@ def _response_row(call: Call) -> Json:
     }
 
 
-def _traces(service: Service, wanted: Json, created: int) -> list[Call]:
+def _traces(service: Service, wanted: Json, created: int) -> list[AgentCall]:
     if not service.faults.reads_traces:
         message = "The project's identity may not query Application Insights"
         raise Refusal(403, message, inner="InsufficientAccessError")
@@ -125,7 +125,7 @@ def _traces(service: Service, wanted: Json, created: int) -> list[Call]:
     return [call for call in matching if call.trace in sampled]
 
 
-def _matches(call: Call, wanted: Json) -> bool:
+def _matches(call: AgentCall, wanted: Json) -> bool:
     return (
         call.trace in wanted.get("trace_ids", [call.trace])
         and call.conversation in wanted.get("conversation_ids", [call.conversation])
@@ -134,7 +134,7 @@ def _matches(call: Call, wanted: Json) -> bool:
     )
 
 
-def _trace_rows(service: Service, call: Call) -> list[Json]:
+def _trace_rows(service: Service, call: AgentCall) -> list[Json]:
     """Return a row for each span of an agent. The answer to the user is the agent's own last."""
     if not service.faults.trace_steps:
         return [_span_row(service, call)]
@@ -151,7 +151,7 @@ def _trace_rows(service: Service, call: Call) -> list[Json]:
     ]
 
 
-def _span_row(service: Service, call: Call) -> Json:
+def _span_row(service: Service, call: AgentCall) -> Json:
     row = {"trace_id": call.trace, "agent_id": call.agent_id, "conversation_id": call.conversation}
     tools = {name: call.sample[name] for name in ("tool_calls", "tool_definitions")}
     content = service.faults.trace_content
@@ -164,6 +164,6 @@ def _span_row(service: Service, call: Call) -> Json:
     return row | tools | texts | {column: lists[column] for column in wanted}
 
 
-def _query(call: Call) -> str:
+def _query(call: AgentCall) -> str:
     asked = [text_of(each["content"]) for each in call.messages if each["role"] == "user"]
     return (asked[-1] or "") if asked else ""

@@ -4,14 +4,14 @@ import uuid
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from evalreg.definition import Json
-from evalreg.emulator.evals import Evals
+from evalreg.emulator.evals import EvalRoutes
 from evalreg.emulator.protocol import Refusal, invalid
 from evalreg.emulator.runs import Runs
 from evalreg.emulator.service import Service
 from evalreg.emulator.store import Records
-from evalreg.emulator.traffic import Call
+from evalreg.emulator.traffic import AgentCall
 from evalreg.emulator.traffic_rows import RESPONSES_TYPE
+from evalreg.foundation.definition import Json
 from evalreg.foundry.rule import TRACES_TYPE
 
 _HOUR = 3600
@@ -29,7 +29,7 @@ class Triggers:
     traces, and the moments at which it `fired` for a response within the last hour.
     """
 
-    def __init__(self, service: Service, evals: Evals, runs: Runs) -> None:
+    def __init__(self, service: Service, evals: EvalRoutes, runs: Runs) -> None:
         self._service, self._evals, self._runs = service, evals, runs
         self._records = Records(service.store, "rule")
 
@@ -49,7 +49,7 @@ class Triggers:
                     self._fire(record, _scheduled_run(record["rule"], start, end))
                 self._records.put(record["rule"]["id"], record)
 
-    def response_completed(self, call: Call) -> None:
+    def response_completed(self, call: AgentCall) -> None:
         """Create a run for each continuous rule that takes this response."""
         now, faults = self._service.now(), self._service.faults
         with self._service.store.transaction():
@@ -122,7 +122,7 @@ def _scheduled_run(rule: Json, start: float, end: float) -> Json:
     }
 
 
-def _continuous_run(rule: Json, call: Call) -> Json:
+def _continuous_run(rule: Json, call: AgentCall) -> Json:
     retrieval = {
         "type": "response_retrieval",
         "max_num_turns": 10,

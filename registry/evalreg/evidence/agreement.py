@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from evalreg.statistics import Z, wilson
+from evalreg.foundation.statistics import Z, wilson
 
 #: The fewest labels that a figure may rest on: of each class for kappa, and of its own for a rate.
 MIN_LABELS = 10

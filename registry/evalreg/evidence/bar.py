@@ -5,16 +5,16 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evalreg.definition import Definition, Json
-from evalreg.diagnostics import Diagnostic
-from evalreg.errors import InputError
 from evalreg.evidence.agreement import MIN_LABELS
-from evalreg.evidence.record import RECORD_FILE, TABLE, Record
+from evalreg.evidence.record import RECORD_FILE, TABLE, CalibrationRecord
 from evalreg.evidence.stamp import Evidence
-from evalreg.files import read_toml
+from evalreg.foundation.definition import Definition, Json
+from evalreg.foundation.diagnostics import Diagnostic
+from evalreg.foundation.errors import InputError
+from evalreg.foundation.files import read_toml
+from evalreg.foundation.schema_validation import conform
 from evalreg.kinds.judge_identity import JudgeIdentity
 from evalreg.kinds.scale import PLACES
-from evalreg.schema_validation import conform
 from evalreg.source.folder import SETTINGS_FILE
 from evalreg.source.folders import Source
 
@@ -25,10 +25,10 @@ JudgeChange = Callable[[JudgeIdentity, str], str | None]
 
 
 @dataclass(frozen=True)
-class Standing:
+class BarCheck:
     """How a folder stands to its bar: its record if that is current, and any finding about it."""
 
-    record: Record | None = None
+    record: CalibrationRecord | None = None
     findings: tuple[Diagnostic, ...] = ()
     bar: Bar = field(default_factory=dict)
 
@@ -62,17 +62,17 @@ def shortfalls(bar: Bar, evidence: Evidence) -> Iterator[str]:
         yield "it does not tell rows apart: it never passes one, or never fails one"
 
 
-def standing_of(source: Source, judge_change: JudgeChange | None = None) -> Standing:
+def standing_of(source: Source, judge_change: JudgeChange | None = None) -> BarCheck:
     """Check the folder's record. With no bar, one that cannot be used is only a warning."""
     bar, path = bar_of(source), source.folder / RECORD_FILE
     again = f"run `evalreg calibrate {source.name}`, and commit `{RECORD_FILE}`"
     if not path.exists():
         message = f"`{source.name}` has a bar for release, and no `{RECORD_FILE}`"
-        return Standing(
+        return BarCheck(
             None, (Diagnostic("E710", message, again, source.folder),) if bar else (), bar
         )
     try:
-        record = Record.load(path)
+        record = CalibrationRecord.load(path)
         why = record.staleness(source)
     except InputError as error:
         return _unusable(error.diagnostics[0], bar)
@@ -83,8 +83,8 @@ def standing_of(source: Source, judge_change: JudgeChange | None = None) -> Stan
     if below := list(shortfalls(bar, record.evidence)):
         message = f"`{source.name}` is below its bar: {'; '.join(below)}"
         hint = f"see the rows in dispute with `evalreg calibrate {source.name}`"
-        return Standing(record, (Diagnostic("E712", message, hint, path),), bar)
-    return Standing(record, (), bar)
+        return BarCheck(record, (Diagnostic("E712", message, hint, path),), bar)
+    return BarCheck(record, (), bar)
 
 
 def _other_judge(name: str, evidence: Evidence, judge_change: JudgeChange | None) -> str | None:
@@ -92,11 +92,11 @@ def _other_judge(name: str, evidence: Evidence, judge_change: JudgeChange | None
     return judge_change(judge, f"the calibration of `{name}`") if judge and judge_change else None
 
 
-def _unusable(finding: Diagnostic, bar: Bar) -> Standing:
+def _unusable(finding: Diagnostic, bar: Bar) -> BarCheck:
     if not bar:
         message = f"{finding.message}, so no figures are stamped"
         finding = Diagnostic("W710", message, finding.hint, finding.path)
-    return Standing(None, (finding,), bar)
+    return BarCheck(None, (finding,), bar)
 
 
 def promotion_refusal(
@@ -117,7 +117,7 @@ def promotion_refusal(
         below = [f"its calibration is stale: {change}"]
     with suppress(InputError):
         # The version has the old figures until the next `publish`, which a red `plan` holds up.
-        recorded = Record.load(folder / RECORD_FILE).evidence
+        recorded = CalibrationRecord.load(folder / RECORD_FILE).evidence
         if not below and recorded.digest == definition.digest:
             below = list(shortfalls(bar, recorded))
     if not below:

@@ -8,13 +8,13 @@ from typing import Self
 
 import orjson
 
-from evalreg.definition import Json, digest_of
-from evalreg.diagnostics import Diagnostic
-from evalreg.errors import InputError
 from evalreg.evidence.stamp import Evidence
-from evalreg.files import read_text, refuse, unreadable, write_atomically
+from evalreg.foundation.definition import Json, digest_of
+from evalreg.foundation.diagnostics import Diagnostic
+from evalreg.foundation.errors import InputError
+from evalreg.foundation.files import read_text, refuse, unreadable, write_atomically
+from evalreg.foundation.text import quoted
 from evalreg.source.folders import Source
-from evalreg.text import quoted
 
 TABLE = "calibration"
 RECORD_FILE = "calibration.json"
@@ -27,7 +27,7 @@ _LABELS_FILES = {
 
 
 @dataclass(frozen=True)
-class Record:
+class CalibrationRecord:
     """What `calibrate` found for one content on one labels file."""
 
     evidence: Evidence
@@ -87,7 +87,7 @@ class Record:
 def current_stamp(source: Source) -> str | None:
     """Return the stamp of the folder's record, if it has one that is sound and not stale."""
     try:
-        record = Record.load(source.folder / RECORD_FILE)
+        record = CalibrationRecord.load(source.folder / RECORD_FILE)
         return None if record.staleness(source) else record.evidence.stamp()
     except InputError:
         return None

@@ -4,10 +4,10 @@ import json
 from dataclasses import astuple, dataclass, field
 from typing import Literal, Self
 
-from evalreg.definition import Definition, Json
 from evalreg.evidence.agreement import Agreement, Confusion
+from evalreg.foundation.definition import Definition, Json
+from evalreg.foundation.text import count
 from evalreg.kinds.judge_identity import JudgeIdentity
-from evalreg.text import count
 
 #: A version's metadata key for its stamp, and the label of the notice that people read.
 STAMP_KEY = "evalreg_calibration"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 from evalreg.foundry.connection import Connection
 from evalreg.foundry.replies import unexpected
 

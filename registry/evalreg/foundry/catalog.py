@@ -7,7 +7,8 @@ from functools import partial
 from typing import Any
 
 from evalreg.calls.pool import Pool
-from evalreg.definition import (
+from evalreg.evidence.stamp import NOTICE, STAMP_KEY, Evidence
+from evalreg.foundation.definition import (
     BUILTIN_PREFIX,
     DEFAULT_LEVELS,
     Definition,
@@ -15,7 +16,6 @@ from evalreg.definition import (
     Json,
     Published,
 )
-from evalreg.evidence.stamp import NOTICE, STAMP_KEY, Evidence
 from evalreg.foundry.clients import segment
 from evalreg.foundry.connection import PAGE_SIZE, Connection, text_field
 from evalreg.foundry.notices import split_notices, with_notices

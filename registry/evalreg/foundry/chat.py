@@ -7,14 +7,14 @@ from contextlib import contextmanager, suppress
 
 import httpx2
 
-from evalreg import __version__
 from evalreg.calls.backoff import CallError
 from evalreg.calls.refusals import followed
-from evalreg.definition import Json
-from evalreg.errors import EvalregError, ServiceError
+from evalreg.foundation.definition import Json
+from evalreg.foundation.errors import EvalregError, ServiceError
+from evalreg.foundation.text import mended
+from evalreg.foundation.version import __version__
 from evalreg.foundry import network
-from evalreg.foundry.replies import Reply
-from evalreg.text import mended
+from evalreg.foundry.replies import HttpReply
 
 #: A local server answers one request at a time, so the others wait long in its queue.
 TIMEOUT = httpx2.Timeout(300, connect=network.CONNECT_TIMEOUT)
@@ -72,9 +72,9 @@ class ChatServer:
                     timeout=TIMEOUT,
                     extensions=trace,
                 )
-            reply = Reply(got.status_code, got.headers, got.content)
+            reply = HttpReply(got.status_code, got.headers, got.content)
         except httpx2.HTTPError as error:
-            reply = Reply(None, fault=repr(error))
+            reply = HttpReply(None, fault=repr(error))
         _log.debug("POST %s: %s", url, reply.status or "no reply")
         if not reply.is_success:
             raise self._failure(reply, url)
@@ -93,7 +93,7 @@ class ChatServer:
         finally:
             self._idle.append(client)
 
-    def _failure(self, reply: Reply, url: str) -> Exception:
+    def _failure(self, reply: HttpReply, url: str) -> Exception:
         if reply.status in (401, 403):
             # Servers quote the key that they refuse, whole or in part, so their words are left out.
             return EvalregError(f"{url} refused access ({reply.status})", self._denied_hint)

@@ -15,12 +15,12 @@ from azure.core.exceptions import AzureError, HttpResponseError
 from azure.core.pipeline import PipelineRequest, PipelineResponse, policies
 from azure.core.rest import HttpRequest
 
-from evalreg import __version__
-from evalreg.endpoints import entra_scope
-from evalreg.errors import ServiceError
+from evalreg.foundation.endpoints import entra_scope
+from evalreg.foundation.errors import ServiceError
+from evalreg.foundation.version import __version__
 from evalreg.foundry import network
 from evalreg.foundry.login import AzureLogin, FixedToken
-from evalreg.foundry.replies import Reply
+from evalreg.foundry.replies import HttpReply
 
 # These take most of a second to load, and reading a listing needs neither.
 if TYPE_CHECKING:
@@ -50,13 +50,13 @@ def log_reply(method: str, url: str, status: int) -> None:
     _log.debug("%s %s: %s", method, url.partition("?")[0], status)
 
 
-def reply_of(error: AzureError) -> Reply:
+def reply_of(error: AzureError) -> HttpReply:
     """Return the reply behind one of the Azure SDKs' exceptions."""
     response: Any = error.response if isinstance(error, HttpResponseError) else None
     if response is None:
-        return Reply(None, fault=str(error))
+        return HttpReply(None, fault=str(error))
     # The storage SDK has the older kind of response, whose errors are told in headers.
-    return Reply(response.status_code, response.headers, getattr(response, "content", b""))
+    return HttpReply(response.status_code, response.headers, getattr(response, "content", b""))
 
 
 class _Authorize(policies.SansIOHTTPPolicy[Any, Any]):
@@ -112,7 +112,9 @@ class Clients:
     def close(self) -> None:
         self._open.close()
 
-    def call(self, operation: Callable[..., Any], *arguments: Any, has_body: bool = True) -> Reply:
+    def call(
+        self, operation: Callable[..., Any], *arguments: Any, has_body: bool = True
+    ) -> HttpReply:
         """Call an operation of `sdk`, and return the reply unparsed: models drop unknown fields."""
         try:
             response = operation(
@@ -123,18 +125,18 @@ class Clients:
             )
         except AzureError as error:
             return reply_of(error)
-        return Reply(response.status_code, response.headers, response.content)
+        return HttpReply(response.status_code, response.headers, response.content)
 
-    def get(self, path: str, query: str) -> Reply:
+    def get(self, path: str, query: str) -> HttpReply:
         """Read a page of a listing."""
         request = HttpRequest("GET", f"{self.endpoint}{path}?{query}", headers=PREVIEW_HEADER)
         try:
             response = self._pages.send_request(request)
         except AzureError as error:
             return reply_of(error)
-        return Reply(response.status_code, response.headers, response.content)
+        return HttpReply(response.status_code, response.headers, response.content)
 
-    def call_openai(self, method: str, path: str, content: bytes | None = None) -> Reply:
+    def call_openai(self, method: str, path: str, content: bytes | None = None) -> HttpReply:
         """Send a request to the evals API. Its typed methods are deprecated, and slow on rows."""
         client = self._evals_client()
         from openai import APIConnectionError, APIStatusError
@@ -145,8 +147,8 @@ class Clients:
         except APIStatusError as error:
             response = error.response
         except APIConnectionError as error:
-            return Reply(None, fault=repr(error.__cause__ or error))
-        return Reply(response.status_code, response.headers, response.content)
+            return HttpReply(None, fault=repr(error.__cause__ or error))
+        return HttpReply(response.status_code, response.headers, response.content)
 
     def _evals_client(self) -> OpenAI:
         with self._guard:

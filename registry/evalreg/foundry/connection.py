@@ -7,11 +7,11 @@ from functools import partial
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from evalreg.calls import backoff
-from evalreg.definition import Json
-from evalreg.endpoints import is_loopback
-from evalreg.errors import ServiceError
+from evalreg.foundation.definition import Json
+from evalreg.foundation.endpoints import is_loopback
+from evalreg.foundation.errors import ServiceError
 from evalreg.foundry.clients import Clients
-from evalreg.foundry.replies import Reply, unexpected
+from evalreg.foundry.replies import HttpReply, unexpected
 from evalreg.foundry.timing import EMULATOR_HEADER, ServerClock, Timing
 from evalreg.foundry.wire import decode
 
@@ -23,7 +23,7 @@ LONGEST_PAUSE = 300.0
 
 _log = logging.getLogger("evalreg")
 
-Send = Callable[[], Reply]
+Send = Callable[[], HttpReply]
 
 
 class Connection:
@@ -52,11 +52,11 @@ class Connection:
         """Return the JSON answer to a request that is repeated only if a 429 refused it."""
         return _document(action, self.attempt(action, send, write=True), write=True)
 
-    def attempt(self, action: str, send: Send, *, write: bool) -> Reply:
+    def attempt(self, action: str, send: Send, *, write: bool) -> HttpReply:
         """Return the successful reply. Raises `ServiceError` if there is none."""
-        refused: list[Reply] = []
+        refused: list[HttpReply] = []
 
-        def send_once() -> Reply:
+        def send_once() -> HttpReply:
             reply = send()
             self._observe(reply)
             if not reply.is_success:
@@ -98,7 +98,7 @@ class Connection:
             fetch = self.read
         raise unexpected(action, "links back to a page that was already read")
 
-    def _pause(self, reply: Reply, tries: int, *, write: bool) -> float | None:
+    def _pause(self, reply: HttpReply, tries: int, *, write: bool) -> float | None:
         """Return how long to wait before the next try, or None if there is to be none."""
         if reply.status == 429:
             allowed = THROTTLED_ATTEMPTS
@@ -107,7 +107,7 @@ class Connection:
         pause = backoff.delay(self.timing.backoff, tries, reply.retry_after)
         return pause if tries < allowed and pause <= LONGEST_PAUSE else None
 
-    def _observe(self, reply: Reply) -> None:
+    def _observe(self, reply: HttpReply) -> None:
         if self._on_loopback and (announced := reply.headers.get(EMULATOR_HEADER)):
             with suppress(ValueError, TypeError):
                 now, *figures = map(float, announced.split())
@@ -133,7 +133,7 @@ def text_field(action: str, document: Json, key: str, *, write: bool = False) ->
     return str(value)
 
 
-def _document(action: str, reply: Reply, *, write: bool) -> Json:
+def _document(action: str, reply: HttpReply, *, write: bool) -> Json:
     with suppress(ValueError):
         if isinstance(document := decode(reply.content), dict):
             return document

@@ -12,13 +12,13 @@ from urllib.parse import quote, urlsplit
 
 from azure.core.exceptions import AzureError
 
-from evalreg.definition import Json
-from evalreg.endpoints import is_loopback
-from evalreg.errors import ServiceError
+from evalreg.foundation.definition import Json
+from evalreg.foundation.endpoints import is_loopback
+from evalreg.foundation.errors import ServiceError
 from evalreg.foundry.clients import log_reply, reply_of, segment
 from evalreg.foundry.connection import Connection, text_field
 from evalreg.foundry.network import azure_transport
-from evalreg.foundry.replies import Reply, unexpected
+from evalreg.foundry.replies import HttpReply, unexpected
 
 if TYPE_CHECKING:
     from azure.storage.blob import BlobClient
@@ -102,7 +102,7 @@ class Datasets:
         if not url.startswith(("https://", "http://") if is_local else "https://"):
             raise unexpected(action, "names storage that is not reached over https")
 
-        def send() -> Reply:
+        def send() -> HttpReply:
             try:
                 with _blob_client(url) as blob:
                     move(blob)
@@ -110,7 +110,7 @@ class Datasets:
                 return reply_of(error)
             except ValueError:
                 raise unexpected(action, "names no file in blob storage") from None
-            return Reply(200)
+            return HttpReply(200)
 
         self._connection.attempt(action, send, write=False)
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Self
 
-from evalreg.definition import Json
-from evalreg.errors import ServiceError
+from evalreg.foundation.definition import Json
+from evalreg.foundation.errors import ServiceError
 
 _GOING = ("queued", "in_progress")
 

@@ -5,12 +5,12 @@ from functools import partial
 from itertools import islice
 from urllib.parse import urlencode
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
+from evalreg.foundation.text import mended
 from evalreg.foundry.clients import segment
 from evalreg.foundry.connection import PAGE_SIZE, Connection, entries, text_field
-from evalreg.foundry.replies import Reply, unexpected
+from evalreg.foundry.replies import HttpReply, unexpected
 from evalreg.foundry.wire import encode
-from evalreg.text import mended
 
 _PAGES_BEFORE_GROWING = 20
 
@@ -96,7 +96,7 @@ class Evals:
         query: Json = {"order": order} if order else {}
         size, cursors = _PageSize(), set()
 
-        def send() -> Reply:
+        def send() -> HttpReply:
             reply = self._call("GET", f"{path}?{urlencode({'limit': size.limit, **query})}")
             size.adapt(reply)
             return reply
@@ -120,7 +120,7 @@ class _PageSize:
     def __init__(self) -> None:
         self.limit, self._streak = PAGE_SIZE, 0
 
-    def adapt(self, reply: Reply) -> None:
+    def adapt(self, reply: HttpReply) -> None:
         if reply.is_inconclusive:
             self.limit, self._streak = max(self.limit // 4, 1), 0
         elif reply.is_success:

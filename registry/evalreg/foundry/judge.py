@@ -9,9 +9,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from evalreg.calls.model_servers import ModelServer, judge_choice
-from evalreg.config import STATE_FOLDER, Config, Environment
-from evalreg.definition import Json
-from evalreg.errors import EvalregError
+from evalreg.foundation.config import STATE_FOLDER, Config, Environment
+from evalreg.foundation.definition import Json
+from evalreg.foundation.errors import EvalregError
 from evalreg.grading.judge.cache import ReplyCache
 from evalreg.grading.judge.client import Judge
 
@@ -30,7 +30,7 @@ def _concurrency(config: Config) -> int | None:
     return int(given.value) if given else None
 
 
-class Connection:
+class JudgeConnection:
     """Connects at the first request, so that a dry run loads no HTTP client."""
 
     def __init__(self, server: ModelServer) -> None:
@@ -66,7 +66,7 @@ def open_judge(
         raise EvalregError("no judge server is configured", hint)
     concurrency = _concurrency(config)
     cache = ReplyCache(config.root / STATE_FOLDER / "judge", config.state_folder)
-    with closing(Connection(choice)) as connection:
+    with closing(JudgeConnection(choice)) as connection:
         send = partial(connection.post, "chat/completions")
         with closing(Judge(choice.url, send, cache, concurrency, note)) as judge:
             yield judge

@@ -11,10 +11,10 @@ from typing import Any
 from azure.core.credentials import AccessToken, TokenCredential
 from azure.core.exceptions import AzureError
 
-from evalreg.errors import ServiceError
+from evalreg.foundation.errors import ServiceError
+from evalreg.foundation.text import shorten
 from evalreg.foundry.network import ca_bundle
 from evalreg.foundry.replies import without_secrets
-from evalreg.text import shorten
 
 LOGIN_HINT = (
     "run `az login`; in CI, log in with OIDC first, or set AZURE_CLIENT_ID, AZURE_TENANT_ID and"

@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 
 import httpx2
 
-from evalreg.endpoints import is_loopback
-from evalreg.errors import ServiceError
+from evalreg.foundation.endpoints import is_loopback
+from evalreg.foundation.errors import ServiceError
 
 # A run that only asks a judge needs neither `requests` nor azure-core, so those load on first use.
 if TYPE_CHECKING:

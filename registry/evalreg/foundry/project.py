@@ -4,7 +4,7 @@ from functools import partial
 from typing import Self
 from urllib.parse import quote
 
-from evalreg.endpoints import safe_url
+from evalreg.foundation.endpoints import safe_url
 from evalreg.foundry.agents import Agents
 from evalreg.foundry.catalog import Catalog
 from evalreg.foundry.clients import Clients

@@ -7,10 +7,10 @@ from datetime import datetime
 from typing import Any
 
 from evalreg.calls.header_times import http_date, retry_after
-from evalreg.endpoints import PROJECT_FORM
-from evalreg.errors import ServiceError
+from evalreg.foundation.endpoints import PROJECT_FORM
+from evalreg.foundation.errors import ServiceError
+from evalreg.foundation.text import shorten
 from evalreg.foundry.wire import decode
-from evalreg.text import shorten
 
 _RETRY = "try again in a few minutes; `evalreg doctor` checks the set-up"
 _ROLE = (
@@ -44,7 +44,7 @@ _SECRET = re.compile(r"(?<=[?&]sig=)[^\s&'\"]+|(?<=://)[^/\s@]+(?=@)|\beyJ[\w-]+
 
 
 @dataclass(frozen=True)
-class Reply:
+class HttpReply:
     """An HTTP reply, whichever client got it. With no `status` none came, and `fault` says why."""
 
     status: int | None

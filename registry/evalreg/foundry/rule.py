@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 
 TRACES = "traces"
 RESPONSES = "responses"

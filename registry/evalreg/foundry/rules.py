@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 from evalreg.foundry.connection import Connection, text_field
 from evalreg.foundry.rule import Rule
 

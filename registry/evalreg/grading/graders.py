@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from evalreg.definition import Definition, Json
+from evalreg.foundation.definition import Definition, Json
 from evalreg.grading.builtins import builtin_grader
+from evalreg.grading.entries import error_entry, read_entries
 from evalreg.grading.judge.client import Judge
 from evalreg.grading.judge.prompts import prompt_grader
 from evalreg.grading.judge.replies import NeedsProjectError, NoVerdictError
 from evalreg.grading.judge.rubrics import rubric_grader
-from evalreg.grading.judge.trial import Method, Trial
+from evalreg.grading.judge.trial import JudgeCalls, Method
 from evalreg.kinds.criterion import Criterion
-from evalreg.results.entries import error_entry, read_entries
-from evalreg.results.result import Result
+from evalreg.store.result import Result
 
 _GRADERS = {"prompt": prompt_grader, "rubric": rubric_grader, "builtin": builtin_grader}
 
@@ -37,7 +37,7 @@ class RowGrader:
 
         A row that cannot be graded gets an error. This raises only for what dooms every row.
         """
-        spent = Trial(trial)
+        spent = JudgeCalls(trial)
         try:
             entries = self.method.grade(item, spent)
         except NoVerdictError as error:

@@ -17,23 +17,23 @@ from typing import TYPE_CHECKING, Self
 import orjson
 
 from evalreg.datasets.block import Block, blocks_of
-from evalreg.definition import Definition, Json
+from evalreg.foundation.definition import Definition, Json
 from evalreg.grading.code.engine import Engine, Job, Outcomes, bytes_ahead, gather
 from evalreg.grading.code.process import GraderCode, Limits, Remark
 from evalreg.grading.code.sharing import has_fixed_globals, placement_of
 from evalreg.grading.code.shortcut import with_shortcut
 from evalreg.grading.code.tracebacks import explained
 from evalreg.grading.code.worker import BAD_RETURN, RAISED
+from evalreg.grading.entries import error_entry, score_entry
 from evalreg.kinds.criterion import Criterion
-from evalreg.results.entries import error_entry, score_entry
-from evalreg.results.result import GradedBlock, Result, errored, scored
 from evalreg.source.class_style import with_reason
+from evalreg.store.result import GradedBlock, Result, errored, scored
 
 if TYPE_CHECKING:
     from evalreg.grading.graders import Graded, RowGrader
     from evalreg.grading.judge.client import Judge
 
-__all__ = ["CallResult", "Grader", "Limits", "Scorer"]
+__all__ = ["CallResult", "Limits", "LocalCriterion", "Scorer"]
 
 #: How far grading runs ahead of its slowest row. A judge's calls vary most, so they get most room.
 _JUDGED_BYTES_AHEAD = 8 * 2**20
@@ -45,7 +45,7 @@ _NO_NUMBER = (
 
 
 @dataclass(frozen=True)
-class Grader:
+class LocalCriterion:
     """A criterion with its evaluator's content.
 
     `folder` is where the evaluator's files would be, for a traceback to cite. `origins` has
@@ -91,7 +91,7 @@ class Scorer:
 
     def __init__(
         self,
-        graders: Sequence[Grader],
+        graders: Sequence[LocalCriterion],
         *,
         judge: Callable[[], Judge],
         limits: Limits | None = None,
@@ -157,7 +157,7 @@ class Scorer:
             yield GradedBlock(started.block, columns)
 
     def start_calls(
-        self, grader: Grader, samples: Iterable[Json], items: Iterable[Json]
+        self, grader: LocalCriterion, samples: Iterable[Json], items: Iterable[Json]
     ) -> Callable[[], list[CallResult]]:
         """Start calling one code grader with these very arguments. Return what waits for them."""
         program = self._code.index(grader)
@@ -280,7 +280,7 @@ def _renames(criterion: Criterion) -> bool:
     return any(source != f"{{{{item.{name}}}}}" for name, source in criterion.mapping.items())
 
 
-def _code_results(grader: Grader, outcomes: Outcomes) -> list[Result]:
+def _code_results(grader: LocalCriterion, outcomes: Outcomes) -> list[Result]:
     """Return a verdict for each score. Equal scores share one object, as most of them repeat."""
     scale = grader.criterion.scale
     result_of = cache(partial(scored, scale))
@@ -294,7 +294,7 @@ def _code_results(grader: Grader, outcomes: Outcomes) -> list[Result]:
     return results
 
 
-def _code_entry(grader: Grader, outcomes: Outcomes, index: int) -> Json:
+def _code_entry(grader: LocalCriterion, outcomes: Outcomes, index: int) -> Json:
     name, score, remark = grader.criterion.name, outcomes.scores[index], outcomes.remarks.get(index)
     printed = remark.printed if remark else None
     if remark and remark.code:
@@ -307,5 +307,5 @@ def _code_entry(grader: Grader, outcomes: Outcomes, index: int) -> Json:
     return error_entry(name, result["error"], "NotFinite")
 
 
-def _traceback(grader: Grader, remark: Remark) -> str:
+def _traceback(grader: LocalCriterion, remark: Remark) -> str:
     return explained(remark.error or "", grader.definition, grader.folder, grader.origins)

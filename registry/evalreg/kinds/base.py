@@ -4,8 +4,8 @@ import struct
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
-from evalreg.definition import Contract, Details, Json, canonical
-from evalreg.diagnostics import Problem
+from evalreg.foundation.definition import Contract, Details, Json, canonical
+from evalreg.foundation.diagnostics import Problem
 from evalreg.kinds.scale import Scale
 
 JUDGE_PARAMETERS = ("deployment_name", "model")

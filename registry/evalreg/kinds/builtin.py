@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from evalreg.definition import BUILTIN_PREFIX, Contract, Json
+from evalreg.foundation.definition import BUILTIN_PREFIX, Contract, Json
 from evalreg.kinds.base import Kind
 from evalreg.kinds.scale import Scale
 

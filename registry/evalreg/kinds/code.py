@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from evalreg.definition import DEFAULT_LEVELS, Contract, Json
-from evalreg.diagnostics import Problem
+from evalreg.foundation.definition import DEFAULT_LEVELS, Contract, Json
+from evalreg.foundation.diagnostics import Problem
 from evalreg.kinds.base import Kind, schema_of
 from evalreg.kinds.scale import Scale
 

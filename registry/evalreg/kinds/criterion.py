@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from evalreg.definition import Json, Pin, types_of
-from evalreg.diagnostics import Problem
+from evalreg.foundation.definition import Json, Pin, types_of
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.text import quoted, suggest
 from evalreg.kinds import mapping as mappings
 from evalreg.kinds.base import JUDGE_PARAMETERS, THRESHOLD_PARAMETERS, primary_metric
 from evalreg.kinds.registry import kind_of
 from evalreg.kinds.scale import Scale
-from evalreg.text import quoted, suggest
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from evalreg.definition import Contract, Json
-from evalreg.diagnostics import Problem
+from evalreg.foundation.definition import Contract, Json
+from evalreg.foundation.diagnostics import Problem
 from evalreg.kinds.base import Kind
 from evalreg.reply.places import ANSWER, ITEMS, TEXT
 

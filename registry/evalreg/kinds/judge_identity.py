@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from evalreg.text import quoted
+from evalreg.foundation.text import quoted
 
 _DEPLOYED = re.compile(r"(.+) \((.+)\)")
 #: Azure's deployment that hands each call to another model, which its replies then name.

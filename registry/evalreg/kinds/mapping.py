@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from evalreg.definition import Contract, Json, Pin, types_of
-from evalreg.diagnostics import Problem
+from evalreg.foundation.definition import Contract, Json, Pin, types_of
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.text import nearest, quoted, shell_word, suggest
 from evalreg.kinds.registry import kind_of
 from evalreg.reply import ANSWER, ANSWER_INPUTS, SAMPLE_FIELDS, TEXT_INPUTS
 from evalreg.reply.places import CONTEXT, ITEMS, part_in
-from evalreg.text import nearest, quoted, shell_word, suggest
 
 #: The service's whole grammar for a mapping value.
 TEMPLATE = re.compile(r"\{\{(item|sample)((?:\.[A-Za-z0-9_]+)+)\}\}")

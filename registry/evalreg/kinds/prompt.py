@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import ClassVar
 
-from evalreg.definition import Contract, Json
-from evalreg.diagnostics import Problem
+from evalreg.foundation.definition import Contract, Json
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.text import nearest
 from evalreg.kinds.base import Kind, schema_of
-from evalreg.text import nearest
 
 PLACEHOLDER = re.compile(r"\{\{\s*([A-Za-z_][\w.\- ]*?)\s*\}\}")
 

@@ -2,7 +2,14 @@
 
 from collections.abc import Sequence
 
-from evalreg.definition import BUILTIN_PREFIX, DEFAULT_LEVELS, Definition, Details, Json, digest_of
+from evalreg.foundation.definition import (
+    BUILTIN_PREFIX,
+    DEFAULT_LEVELS,
+    Definition,
+    Details,
+    Json,
+    digest_of,
+)
 from evalreg.kinds.base import Kind
 from evalreg.kinds.builtin import Builtin
 from evalreg.kinds.code import Code

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-from evalreg.definition import Contract, Json
-from evalreg.diagnostics import Problem
+from evalreg.foundation.definition import Contract, Json
+from evalreg.foundation.diagnostics import Problem
 from evalreg.kinds.base import Kind, float32, primary_metric, schema_of
 from evalreg.kinds.scale import Scale
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 
 #: Scores are rounded to this many places before any comparison: ten times 0.8 must reach 8.
 PLACES = 9

@@ -8,7 +8,7 @@ import string
 import unicodedata
 from collections.abc import Callable, Iterator
 
-from evalreg.definition import BUILTIN_PREFIX, Json
+from evalreg.foundation.definition import BUILTIN_PREFIX, Json
 
 HINT = "grade such rows with `builtin.similarity` or with code that splits their words"
 #: Thai, Lao, Myanmar, Khmer, kana and Han: a run that is longer than their words are.

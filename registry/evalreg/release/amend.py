@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from evalreg.calls import backoff
-from evalreg.errors import ServiceError
+from evalreg.foundation.errors import ServiceError
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from evalreg.definition import Published
+    from evalreg.foundation.definition import Published
     from evalreg.foundry.project import Project
 
     #: New values by key. None removes a key, and a key that is not named stays.

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Self
 
 from evalreg.catalog.git import Git
-from evalreg.config import STATE_FOLDER
-from evalreg.errors import EvalregError
-from evalreg.evidence.record import RECORD_FILE, Record
+from evalreg.evidence.record import RECORD_FILE, CalibrationRecord
+from evalreg.foundation.config import STATE_FOLDER
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.statistics import mcnemar
+from evalreg.foundation.text import count
 from evalreg.source.tree import EVALUATORS
-from evalreg.statistics import mcnemar
-from evalreg.text import count
 
 #: How many commits of a record are searched for that of the published content.
 _COMMITS = 50
@@ -32,7 +32,7 @@ class LabelChange:
     kappa_after: float | None
 
     @classmethod
-    def between(cls, old: Record, new: Record) -> Self:
+    def between(cls, old: CalibrationRecord, new: CalibrationRecord) -> Self:
         rightness: Counter[tuple[bool, bool]] = Counter()
         for row, now in new.verdicts.items():
             if (then := old.verdicts.get(row)) is not None:
@@ -51,13 +51,13 @@ class LabelChange:
         return f"{text}; kappa {self.kappa_before:.2f} to {self.kappa_after:.2f}"
 
 
-def earlier_record(root: Path, name: str, digest: str, commit: str) -> Record | None:
+def earlier_record(root: Path, name: str, digest: str, commit: str) -> CalibrationRecord | None:
     """Return the last record of that content up to `commit`, or else the one that was published."""
     for record in _committed(root, name, commit):
         if record.evidence.digest == digest:
             return record
     with suppress(EvalregError):
-        return Record.load(published_copy(root, name, digest))
+        return CalibrationRecord.load(published_copy(root, name, digest))
     return None
 
 
@@ -66,9 +66,9 @@ def published_copy(root: Path, name: str, digest: str) -> Path:
     return root / STATE_FOLDER / "calibrations" / name / f"{digest.removeprefix('sha256:')}.json"
 
 
-def _committed(root: Path, name: str, commit: str) -> Iterator[Record]:
+def _committed(root: Path, name: str, commit: str) -> Iterator[CalibrationRecord]:
     git, path = Git(root), f"{EVALUATORS}/{name}/{RECORD_FILE}"
     commits = git.ask("rev-list", f"--max-count={_COMMITS}", commit, "--", path) or ""
     for each in commits.split():
         with suppress(EvalregError):
-            yield Record.parse(git.run("show", f"{each}:./{path}"), root / path)
+            yield CalibrationRecord.parse(git.run("show", f"{each}:./{path}"), root / path)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from tomli_w import dumps
@@ -11,32 +11,20 @@ from evalreg.calls.pool import Pool
 from evalreg.catalog.references import parse_one
 from evalreg.catalog.stamp import DEPRECATED_BY
 from evalreg.catalog.versions import history
-from evalreg.definition import BUILTIN_PREFIX, DEPRECATED
-from evalreg.diagnostics import Diagnostic
+from evalreg.foundation.definition import BUILTIN_PREFIX, DEPRECATED
+from evalreg.foundation.diagnostics import Diagnostic
+from evalreg.foundation.text import nearest, short_digest
 from evalreg.release.amend import amend, one_line
-from evalreg.text import nearest, short_digest
+from evalreg.release.plan import DeprecationChange
 
 if TYPE_CHECKING:
     from collections.abc import Collection, Iterable, Mapping, Sequence
     from pathlib import Path
 
     from evalreg.catalog.references import Reference
-    from evalreg.config import Config
-    from evalreg.definition import Definition, Json, Pin, Published
+    from evalreg.foundation.config import Config
+    from evalreg.foundation.definition import Definition, Pin, Published
     from evalreg.release.project_state import ProjectState
-
-
-@dataclass(frozen=True)
-class DeprecationChange:
-    """A version that gets a reason, or loses it if `reason` is None."""
-
-    name: str
-    #: In a plan against git, a digest, or None for every version.
-    version: str | None
-    reason: str | None
-
-    def to_dict(self) -> Json:
-        return asdict(self)
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 from evalreg.catalog.details import DETAILS, overlaid, stated_in
 from evalreg.catalog.stamp import OWNER
-from evalreg.evidence.bar import JudgeChange, Standing, standing_of
+from evalreg.evidence.bar import BarCheck, JudgeChange, standing_of
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
     from pathlib import Path
 
-    from evalreg.definition import Definition
-    from evalreg.diagnostics import Diagnostic
+    from evalreg.foundation.definition import Definition
+    from evalreg.foundation.diagnostics import Diagnostic
     from evalreg.source.folders import Source
 
 
@@ -33,7 +33,7 @@ class DesiredVersion:
     #: A built-in or another team's evaluator: its content is found and pinned, never uploaded.
     #: This is the version that has it at the source.
     borrowed: str | None = None
-    standing: Standing = field(default_factory=Standing)
+    standing: BarCheck = field(default_factory=BarCheck)
     #: Why promoted code would fail in Foundry. It is pinned where it is, but never uploaded.
     faults: tuple[Diagnostic, ...] = ()
     #: For a name that a promotion adopts, whether its source has had the content with a digest.

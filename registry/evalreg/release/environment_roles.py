@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from evalreg.config import LOCAL, Config, Environment, lockfile_name
+from evalreg.foundation.config import LOCAL, Config, Environment, lockfile_name
 from evalreg.source.folders import folder_names
 
 

@@ -6,22 +6,22 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from evalreg.catalog.git import Git
-from evalreg.config import Config
-from evalreg.diagnostics import Diagnostic
-from evalreg.errors import InputError
 from evalreg.evidence.bar import bar_of
+from evalreg.foundation.config import Config
+from evalreg.foundation.diagnostics import Diagnostic
+from evalreg.foundation.errors import InputError
+from evalreg.foundation.scratch import scratch_folder
+from evalreg.foundation.text import quoted
 from evalreg.release.deprecation import DeprecationTable
 from evalreg.release.plan import Action, Plan, Step, compare
-from evalreg.scratch import scratch_folder
 from evalreg.source.folder import SCHEMA_FILE, SETTINGS_FILE
 from evalreg.source.folders import Source, folder_names, load
 from evalreg.source.tree import EVALUATORS
-from evalreg.text import quoted
 
 if TYPE_CHECKING:
     from collections.abc import Collection, Iterator, Sequence
 
-    from evalreg.definition import Definition
+    from evalreg.foundation.definition import Definition
     from evalreg.release.desired import DesiredVersion
 
 

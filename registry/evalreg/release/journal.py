@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from evalreg.definition import Published, digest_of
+from evalreg.foundation.definition import Published, digest_of
 
 
 @dataclass(frozen=True)

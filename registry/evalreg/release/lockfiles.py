@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from evalreg.catalog.git import Git
-from evalreg.diagnostics import display
-from evalreg.errors import EvalregError
-from evalreg.files import read_text
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.files import read_text
 
 _PATTERN = "evaluators*.lock.json"
 _SUBMODULE = re.compile(r'^\s*path\s*=\s*"?(.+?)"?\s*$', re.MULTILINE)

@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Iterable
 
 from evalreg.catalog.compatibility import BreakingChange
-from evalreg.diagnostics import display
-from evalreg.release.deprecation import DeprecationChange
-from evalreg.release.plan import Action
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.text import columns, short_digest, shorten
+from evalreg.release.plan import Action, DeprecationChange
 from evalreg.release.upload import Outcome
 from evalreg.release.upload_batch import PublishReport
-from evalreg.text import columns, short_digest, shorten
 
 _DONE = {
     Action.CREATE: "published",

@@ -12,14 +12,13 @@ from evalreg.catalog.compatibility import BreakingChange, acknowledgement, excus
 from evalreg.catalog.diff import diff
 from evalreg.catalog.stamp import DIGEST, Provenance, publisher
 from evalreg.catalog.usage import Use
-from evalreg.definition import Definition, Json, Pin, Published
-from evalreg.diagnostics import Diagnostic
 from evalreg.evidence.stamp import Evidence
+from evalreg.foundation.definition import Definition, Json, Pin, Published
+from evalreg.foundation.diagnostics import Diagnostic
+from evalreg.foundation.text import quoted
 from evalreg.release.calibration_change import LabelChange
-from evalreg.release.deprecation import DeprecationChange
 from evalreg.release.desired import DesiredVersion
 from evalreg.store.summary import Comparison
-from evalreg.text import quoted
 
 
 class Action(StrEnum):
@@ -132,6 +131,19 @@ class Step:
             "on_labels": self.on_labels and asdict(self.on_labels),
             "findings": [finding.to_dict() for finding in self.findings()],
         }
+
+
+@dataclass(frozen=True)
+class DeprecationChange:
+    """A version that gets a reason, or loses it if `reason` is None."""
+
+    name: str
+    #: In a plan against git, a digest, or None for every version.
+    version: str | None
+    reason: str | None
+
+    def to_dict(self) -> Json:
+        return asdict(self)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from evalreg.calls.backoff import sleep
 from evalreg.calls.pool import Pool
 from evalreg.catalog.versions import find_content, find_newest, history
-from evalreg.diagnostics import Diagnostic
+from evalreg.foundation.diagnostics import Diagnostic
 from evalreg.release.journal import JournalEntry
 from evalreg.release.plan import Action, Plan, Step, decide
 
@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from evalreg.catalog.stamp import Provenance
-    from evalreg.definition import Published
+    from evalreg.foundation.definition import Published
     from evalreg.foundry.project import Project
-    from evalreg.lock import Lock
+    from evalreg.kinds.lock import Lock
     from evalreg.release.desired import DesiredVersion
     from evalreg.release.journal import Journal
 

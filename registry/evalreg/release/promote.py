@@ -11,20 +11,20 @@ from evalreg.catalog import stamp
 from evalreg.catalog.references import resolve
 from evalreg.catalog.verify import fetch_pinned
 from evalreg.catalog.versions import history, number
-from evalreg.definition import BUILTIN_PREFIX
-from evalreg.diagnostics import Diagnostic, display
-from evalreg.errors import EvalregError
+from evalreg.foundation.definition import BUILTIN_PREFIX
+from evalreg.foundation.diagnostics import Diagnostic, display
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.text import quoted
 from evalreg.release.desired import DesiredVersion
 from evalreg.source.folder import Folder
 from evalreg.source.tree import Tree
 from evalreg.source.unbundle import CANNOT_RUN, folder_errors
-from evalreg.text import quoted
 
 if TYPE_CHECKING:
     from collections.abc import Collection, Sequence
 
     from evalreg.catalog.references import Reference
-    from evalreg.definition import Published
+    from evalreg.foundation.definition import Published
     from evalreg.release.project_state import ProjectState
 
 Which = Literal["pinned", "newest"]

@@ -15,15 +15,15 @@ from evalreg.catalog.stamp import Provenance
 from evalreg.catalog.usage import Use, read_usage
 from evalreg.catalog.versions import history, number
 from evalreg.context import Context
-from evalreg.definition import Json, Published
-from evalreg.diagnostics import display
-from evalreg.errors import EvalregError, ServiceError
-from evalreg.files import write_atomically
-from evalreg.lock import Lock
+from evalreg.foundation.definition import Json, Published
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.errors import EvalregError, ServiceError
+from evalreg.foundation.files import write_atomically
+from evalreg.foundation.text import count, quoted
+from evalreg.kinds.lock import Lock
 from evalreg.release.lockfiles import find_lockfiles
 from evalreg.release.publishing import turn_to_write
 from evalreg.source.unbundle import folder_files
-from evalreg.text import count, quoted
 
 _DAY = 24 * 60 * 60
 

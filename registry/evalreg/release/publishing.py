@@ -12,11 +12,11 @@ from evalreg.catalog.references import parse
 from evalreg.catalog.stamp import Provenance
 from evalreg.catalog.usage import read_usage
 from evalreg.catalog.versions import find_content
-from evalreg.config import STATE_FOLDER
 from evalreg.context import Context
-from evalreg.diagnostics import Diagnostic
-from evalreg.errors import EvalregError, ServiceError
-from evalreg.evidence.bar import Standing, promotion_refusal
+from evalreg.evidence.bar import BarCheck, promotion_refusal
+from evalreg.foundation.config import STATE_FOLDER
+from evalreg.foundation.diagnostics import Diagnostic
+from evalreg.foundation.errors import EvalregError, ServiceError
 from evalreg.release.calibration_change import LabelChange, earlier_record, published_copy
 from evalreg.release.deprecation import Deprecations, DeprecationTable
 from evalreg.release.desired import DesiredVersion
@@ -140,7 +140,7 @@ def _held_to_bar(context: Context, promoted: DesiredVersion, judges: Judges) -> 
     refusal = promotion_refusal(folder, definition, judges.change_since)
     if refusal is None or find_content(context.project().catalog, promoted.name, definition.digest):
         return promoted
-    return replace(promoted, standing=Standing(None, (refusal,)))
+    return replace(promoted, standing=BarCheck(None, (refusal,)))
 
 
 def _with_label_changes(context: Context, plan: Plan, desired: Sequence[DesiredVersion]) -> Plan:

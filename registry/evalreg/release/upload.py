@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from evalreg.calls.pool import Pool
 from evalreg.catalog.stamp import DEPRECATED_BY
 from evalreg.catalog.versions import number
-from evalreg.definition import Definition, Pin, Published
-from evalreg.errors import ServiceError
 from evalreg.evidence.stamp import NOTICE, STAMP_KEY
-from evalreg.listener import Listener
+from evalreg.foundation.definition import Definition, Pin, Published
+from evalreg.foundation.errors import ServiceError
+from evalreg.foundation.listener import Listener
 from evalreg.release.amend import amend
 from evalreg.release.desired import DesiredVersion
 from evalreg.release.journal import JournalEntry

@@ -8,19 +8,20 @@ from typing import TYPE_CHECKING
 
 from evalreg.calls.backoff import CalledOffError
 from evalreg.calls.pool import Pool
-from evalreg.errors import ServiceError
+from evalreg.foundation.errors import ServiceError
+from evalreg.foundation.text import count, quoted
 from evalreg.release.upload import Outcome, Upload
-from evalreg.text import count, quoted
 
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
-    from evalreg.definition import Json
-    from evalreg.diagnostics import Diagnostic
-    from evalreg.listener import Listener
-    from evalreg.lock import Lock, Lockfile
-    from evalreg.release.deprecation import DeprecationChange, Deprecations, Review
+    from evalreg.foundation.definition import Json
+    from evalreg.foundation.diagnostics import Diagnostic
+    from evalreg.foundation.listener import Listener
+    from evalreg.kinds.lock import Lock, Lockfile
+    from evalreg.release.deprecation import Deprecations, Review
     from evalreg.release.desired import DesiredVersion
+    from evalreg.release.plan import DeprecationChange
     from evalreg.release.project_state import ProjectState
 
 # These answer for the whole project, so the other names need not find it out one by one.

@@ -9,8 +9,8 @@ from typing import Any
 
 import orjson
 
-from evalreg.definition import Json
-from evalreg.reply.parts import Call, Part, Result, Unknown, first, named
+from evalreg.foundation.definition import Json
+from evalreg.reply.parts import Call, Part, ToolResult, Unknown, first, named
 
 RESULT_ID_KEYS = ("tool_call_id", "call_id", "tool_use_id", "toolUseId", "approval_request_id")
 _NAME_KEYS = ("name", "function", "tool", "tool_name", "toolName", "function_name")
@@ -74,7 +74,7 @@ def with_result(given: Any) -> list[Part]:
     result = first(given, *_RESULT_KEYS, "error") if isinstance(given, dict) else None
     if isinstance(call, Unknown) or result is None:
         return [call]
-    return [call, Result(result, call.id, given)]
+    return [call, ToolResult(result, call.id, given)]
 
 
 def awaiting_approval(given: Any) -> Call | Unknown:
@@ -83,12 +83,12 @@ def awaiting_approval(given: Any) -> Call | Unknown:
     return replace(call, waits=True) if isinstance(call, Call) else call
 
 
-def read_result(given: Json) -> Result:
+def read_result(given: Json) -> ToolResult:
     """Read a tool's result. Foundry keeps it under the key that its type names."""
     value = first(given, str(given.get("type")), *_RESULT_KEYS, "content", "response", "error")
     if value is None:
         value = _own_fields(given) or ""
-    return Result(value, first(given, *RESULT_ID_KEYS, "id"), given)
+    return ToolResult(value, first(given, *RESULT_ID_KEYS, "id"), given)
 
 
 def as_arguments(given: Any) -> Json | None:
@@ -118,7 +118,7 @@ def unread_call(value: Any, parts: Sequence[Part], key: str = "content") -> Unkn
     It knows no form, so it also finds what a form's reader has overlooked.
     """
     calls = [part for part in parts if type(part) is Call]
-    read = {id(part.given): part for part in parts if isinstance(part, Call | Result)}
+    read = {id(part.given): part for part in parts if isinstance(part, Call | ToolResult)}
     try:
         shapes = list(_call_shapes(value, key, read))
     except RecursionError:
@@ -137,7 +137,7 @@ def _call_shapes(value: Any, key: str, read: Mapping[int, Part]) -> Iterator[tup
             yield from _call_shapes(each, key, read)
     elif type(value) is dict:
         part, data = read.get(id(value)), _NO_DATA
-        if type(part) is Result:
+        if type(part) is ToolResult:
             data = _RESULT_DATA | {str(value.get("type"))}
         if type(part) is Call or (value and _looks_like_call(value, key)):
             if part is None:

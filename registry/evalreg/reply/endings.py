@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from evalreg.definition import Json
-from evalreg.reply.parts import Message, Result, UnfinishedReplyError, first, named
+from evalreg.foundation.definition import Json
+from evalreg.reply.parts import Message, ToolResult, UnfinishedReplyError, first, named
 
 #: The values of `finish_reason` for a chat completion that its model did not finish.
 CUT_OFF = ("length", "content_filter", "error", "abort")
@@ -37,7 +37,7 @@ def require_finished(holder: Json) -> None:
 def require_answer(steps: Sequence[Message]) -> None:
     """Raise `UnfinishedReplyError` if a turn waits for a person, or its last message is cut off."""
     parts = [part for message in steps for part in message.parts]
-    answered = {str(part.call_id) for part in parts if type(part) is Result and part.call_id}
+    answered = {str(part.call_id) for part in parts if type(part) is ToolResult and part.call_id}
     for message in steps:
         for call in message.calls:
             if call.waits and call.id not in answered:

@@ -1,6 +1,6 @@
 """What Agent Framework hands to an evaluator, as a row."""
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 from evalreg.reply import messages
 from evalreg.reply.parts import Message
 from evalreg.reply.places import ANSWER, CONTEXT, ITEMS, TOOLS

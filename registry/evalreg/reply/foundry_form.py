@@ -13,8 +13,8 @@ from typing import Any
 
 import orjson
 
-from evalreg.definition import Json
-from evalreg.reply.parts import Call, Media, Message, Part, Result, Text, listed
+from evalreg.foundation.definition import Json
+from evalreg.reply.parts import Call, Media, Message, Part, TextPart, ToolResult, listed
 
 #: The keys of a message that its parts now hold, and those that hold its reasoning.
 _MOVED = frozenset(
@@ -30,7 +30,7 @@ def foundry_items(messages: Iterable[Message]) -> list[Json]:
     calls, call_id = 0, "call_0"
     for message in messages:
         if message.role == "tool":
-            for result in (part for part in message.parts if type(part) is Result):
+            for result in (part for part in message.parts if type(part) is ToolResult):
                 call_id = str(result.call_id or next(iter(unanswered), call_id))
                 unanswered = [each for each in unanswered if each != call_id]
                 part = {"type": "tool_result", "tool_result": _or_empty(result.value)}
@@ -81,13 +81,13 @@ def _answer_parts(message: Message) -> list[Any]:
     parts: list[Part] = []
     for _, group in groupby(message.parts, type):
         run = list(group)
-        texts = [part for part in run if type(part) is Text]
+        texts = [part for part in run if type(part) is TextPart]
         parts += [_as_one(texts)] if texts else run
-    kept = (part for part in parts if len(parts) == 1 or part != Text(""))
+    kept = (part for part in parts if len(parts) == 1 or part != TextPart(""))
     return [written for part in kept if (written := _part(part, "output_text")) is not None]
 
 
-def _as_one(texts: list[Text]) -> Text:
+def _as_one(texts: list[TextPart]) -> TextPart:
     """Join neighbouring parts, between which a built-in would put a line break."""
     if len(texts) == 1:
         return texts[0]
@@ -97,7 +97,7 @@ def _as_one(texts: list[Text]) -> Text:
         for key in ("annotations", "citations"):
             cited[key] += listed(given.get(key))
     sources = {key: each for key, each in cited.items() if each}
-    return Text(text, {"type": "output_text", "text": text, **sources})
+    return TextPart(text, {"type": "output_text", "text": text, **sources})
 
 
 def _prompt(message: Message) -> Json:
@@ -107,14 +107,14 @@ def _prompt(message: Message) -> Json:
     )
     if "content" in message.item and not lacks_types:
         return {**message.item, "role": message.role}
-    if set(map(type, message.parts)) <= {Text}:
+    if set(map(type, message.parts)) <= {TextPart}:
         return {"role": message.role, "content": message.words or ""}
     parts = (_part(part, "text") for part in message.parts)
     return {"role": message.role, "content": [part for part in parts if part is not None]}
 
 
 def _part(part: Part, text_type: str) -> Any:
-    if isinstance(part, Text):
+    if isinstance(part, TextPart):
         return part.given or {"type": text_type, "text": part.text}
     if isinstance(part, Call):
         return foundry_call(part)

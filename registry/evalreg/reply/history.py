@@ -6,10 +6,10 @@ from typing import Any
 
 import orjson
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 from evalreg.reply import messages
 from evalreg.reply.foundry_form import foundry_items, openai_call
-from evalreg.reply.parts import Message, Text
+from evalreg.reply.parts import Message, TextPart
 from evalreg.reply.places import HISTORY
 from evalreg.reply.reading import read_messages
 
@@ -82,7 +82,7 @@ def _request_messages(item: Json) -> Iterator[Json]:
         return
     (message,) = read_messages([{"role": role, "content": content}])[:1]
     if role != "assistant":
-        is_text = all(type(part) is Text for part in message.parts)
+        is_text = all(type(part) is TextPart for part in message.parts)
         yield {"role": role, "content": (message.words or "") if is_text else content}
         return
     calls = [part for part in item["content"] if part.get("type") == "tool_call"]

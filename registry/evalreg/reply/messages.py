@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 from evalreg.reply.endings import CUT_OFF
 from evalreg.reply.foundry_form import chat_items, foundry_items
-from evalreg.reply.parts import Call, Message, Result, Text, Unknown, UnreadableReplyError
+from evalreg.reply.parts import Call, Message, TextPart, ToolResult, Unknown, UnreadableReplyError
 from evalreg.reply.reading import read_messages, read_parts
 
 __all__ = ["CUT_OFF"]
@@ -75,13 +75,13 @@ def said_last(items: list[Any]) -> str | None:
 def without_words(messages: Iterable[Message]) -> list[Message]:
     """Return only the calls and results."""
     return [
-        Message(each.role, [p for p in each.parts if type(p) is not Text], each.item, each.chat)
+        Message(each.role, [p for p in each.parts if type(p) is not TextPart], each.item, each.chat)
         for each in messages
     ]
 
 
 def has_tools(messages: Iterable[Message]) -> bool:
-    return any(type(part) in (Call, Result) for each in messages for part in each.parts)
+    return any(type(part) in (Call, ToolResult) for each in messages for part in each.parts)
 
 
 def is_conversation(value: Any) -> bool:
@@ -143,9 +143,9 @@ def without_last_answer(items: list[Any]) -> list[Any]:
 def _is_only_text(message: Message) -> bool:
     content = message.item.get("content")
     if isinstance(content, list):
-        given = [part.given if type(part) is Text else None for part in message.parts]
+        given = [part.given if type(part) is TextPart else None for part in message.parts]
         return len(content) == 1 and given == content
-    return message.parts == [Text(content)] and message.item.keys().isdisjoint(
+    return message.parts == [TextPart(content)] and message.item.keys().isdisjoint(
         ("reasoning", "reasoning_content")
     )
 

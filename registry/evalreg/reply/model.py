@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import orjson
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 from evalreg.reply import messages
 from evalreg.reply.calls import missing_from, unread_call, with_result
 from evalreg.reply.endings import require_answer, require_finished, tokens_in
@@ -15,7 +15,7 @@ from evalreg.reply.foundry_form import foundry_call, foundry_items
 from evalreg.reply.parts import (
     Call,
     Message,
-    Text,
+    TextPart,
     UnfinishedReplyError,
     UnreadableReplyError,
     listed,
@@ -78,7 +78,7 @@ class Reply:
             steps = _unseen(other, _calls_in(steps)) + steps
         said = messages.said_in(steps)
         if text is not None and (said is None or text not in said) and (text or not steps):
-            steps.append(Message("assistant", [Text(text)]))
+            steps.append(Message("assistant", [TextPart(text)]))
         items = foundry_items(steps)
         given = _calls_in(in_list)
         calls = [

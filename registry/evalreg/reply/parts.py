@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
-from evalreg.definition import Json
-from evalreg.privacy import quotable
-from evalreg.text import shorten
+from evalreg.foundation.definition import Json
+from evalreg.foundation.privacy import quotable
+from evalreg.foundation.text import shorten
 
 
 class UnreadableReplyError(ValueError):
@@ -18,7 +18,7 @@ class UnfinishedReplyError(UnreadableReplyError):
 
 
 @dataclass(slots=True)
-class Text:
+class TextPart:
     """Words. `given` is their part, if that is in Foundry's form already."""
 
     text: str
@@ -38,7 +38,7 @@ class Call:
 
 
 @dataclass(slots=True)
-class Result:
+class ToolResult:
     """What a tool returned."""
 
     value: Any
@@ -60,7 +60,7 @@ class Unknown:
     what: str
 
 
-Part = Text | Call | Result | Media | Unknown
+Part = TextPart | Call | ToolResult | Media | Unknown
 
 
 @dataclass(slots=True)
@@ -86,14 +86,14 @@ class Message:
     def words(self) -> str | None:
         """What it says, or None if it has no words."""
         opening = self.parts[0] if self.parts else None
-        if type(opening) is Text and isinstance(self.chat.get("content"), str):
+        if type(opening) is TextPart and isinstance(self.chat.get("content"), str):
             return opening.text
         if self.role != "assistant":
             # A question's parts are paragraphs, and rows' ids hold them joined so.
-            return "\n".join(part.text for part in self.parts if type(part) is Text) or None
+            return "\n".join(part.text for part in self.parts if type(part) is TextPart) or None
         # A model's sentence is cut into parts wherever a citation starts or ends.
         runs = (
-            "".join(part.text for part in run if type(part) is Text)
+            "".join(part.text for part in run if type(part) is TextPart)
             for _, run in groupby(self.parts, type)
         )
         return "\n\n".join(filter(None, runs)) or None

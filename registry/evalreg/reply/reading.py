@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 from evalreg.reply import forms
 from evalreg.reply.calls import RESULT_ID_KEYS, missing_from, read_call, unread_call
 from evalreg.reply.parts import (
@@ -12,8 +12,8 @@ from evalreg.reply.parts import (
     Media,
     Message,
     Part,
-    Result,
-    Text,
+    TextPart,
+    ToolResult,
     Unknown,
     first,
     listed,
@@ -40,7 +40,7 @@ def _read_item(item: Any) -> list[Message]:
     if not isinstance(item, dict):
         return [Message(None, [Unknown("a message that is no object")], item)]
     if len(item) == 2 and type(item.get("content")) is str and item.get("role") in _ROLES:
-        return [Message(item["role"], [Text(item["content"])], item, item)]
+        return [Message(item["role"], [TextPart(item["content"])], item, item)]
     chats = None if item.keys() <= _CHAT_KEYS else forms.read("message", item)
     read = [
         Message(role, parts, item, chat)
@@ -65,13 +65,13 @@ def _by_speaker(chat: Json, item: Json) -> list[tuple[str | None, list[Part]]]:
         return _with_tools_apart(_answer_parts(chat)) or [(role, [])]
     parts = _prompt_parts(chat.get("content"))
     # Several APIs bring results in the user's role, and may add a note.
-    return [("tool", _as_results(parts))] if Result in map(type, parts) else [(role, parts)]
+    return [("tool", _as_results(parts))] if ToolResult in map(type, parts) else [(role, parts)]
 
 
 def _bare_item(item: Json) -> list[tuple[str | None, list[Part]]]:
     """The Responses API lists calls, results and reasoning with no message around them."""
     parts: list[Part] | None = forms.read("part", item)
-    if parts is None or not {Text, Media}.isdisjoint(map(type, parts)):
+    if parts is None or not {TextPart, Media}.isdisjoint(map(type, parts)):
         is_message = "type" not in item or item.get("content")
         what = "a message with no `role`" if is_message else f"the item {named(item['type'])}"
         return [(None, [Unknown(what)])]
@@ -81,7 +81,7 @@ def _bare_item(item: Json) -> list[tuple[str | None, list[Part]]]:
 
 
 def _with_tools_apart(parts: list[Part]) -> list[tuple[str | None, list[Part]]]:
-    runs = groupby(parts, lambda part: type(part) is Result)
+    runs = groupby(parts, lambda part: type(part) is ToolResult)
     return [("tool" if is_result else "assistant", list(run)) for is_result, run in runs]
 
 
@@ -91,14 +91,14 @@ def _answer_parts(chat: Json) -> list[Part]:
     if isinstance(content, list):
         parts = read_parts(content)
     elif isinstance(content, str):
-        parts = [Text(content)]
+        parts = [TextPart(content)]
     elif content is not None:
         parts = [Unknown("a `content` that is neither text nor a list")]
     if not content:
         # A refusal and the transcript of speech stand beside `content`.
         audio = chat["audio"] if isinstance(chat.get("audio"), dict) else {}
         if isinstance(words := chat.get("refusal") or audio.get("transcript"), str):
-            parts = [Text(words)]
+            parts = [TextPart(words)]
         parts += (Unknown(f"`{k}` in place of `content`") for k in _OTHER_CONTENT if chat.get(k))
     beside = list(_calls_beside_content(chat))
     # One call may stand both in the content and in the list.
@@ -118,7 +118,9 @@ def _calls_beside_content(chat: Json) -> Iterator[Call | Unknown]:
 def _prompt_parts(content: Any) -> list[Part]:
     """Nothing that the user sent can be the agent's doing, so only a call in it is unknown."""
     if not isinstance(content, list):
-        return [Text(content)] if isinstance(content, str) else list(map(Media, listed(content)))
+        return (
+            [TextPart(content)] if isinstance(content, str) else list(map(Media, listed(content)))
+        )
     parts: list[Part] = []
     for given in content:
         for part in _read_part(given):
@@ -126,7 +128,7 @@ def _prompt_parts(content: Any) -> list[Part]:
                 parts.append(Unknown("a call in a prompt"))
             elif type(part) is Unknown:
                 text = given.get("text") if isinstance(given, dict) else None
-                parts.append(Text(text) if isinstance(text, str) else Media(given))
+                parts.append(TextPart(text) if isinstance(text, str) else Media(given))
             else:
                 parts.append(part)
     return parts
@@ -135,24 +137,24 @@ def _prompt_parts(content: Any) -> list[Part]:
 def _results(chat: Json, item: Json) -> list[Part]:
     content, call_id = chat.get("content"), first(chat, *RESULT_ID_KEYS)
     parts = read_parts(content) if isinstance(content, list) else []
-    if Result in map(type, parts):
+    if ToolResult in map(type, parts):
         return _as_results(parts, call_id)
     if any(type(part) is Call and part.id for part in parts):
         return [Unknown("a call in a tool's message")]
-    is_text = parts and set(map(type, parts)) == {Text}
+    is_text = parts and set(map(type, parts)) == {TextPart}
     value = Message("tool", parts).words if is_text else first(chat, "content", "output")
     # A serialised message has its fields one level down.
     fields = (each for each in item.values() if isinstance(each, dict) and "content" in each)
-    return [Result(value, call_id, item if "content" in item else next(fields, item))]
+    return [ToolResult(value, call_id, item if "content" in item else next(fields, item))]
 
 
 def _as_results(parts: list[Part], call_id: str | None = None) -> list[Part]:
     """Return the parts of a tool's message. Any note or picture in it is more of its result."""
     results: list[Part] = []
     for part in parts:
-        if isinstance(part, Text | Media):
-            part = Result(part.text if isinstance(part, Text) else part.given)
-        if isinstance(part, Result):
+        if isinstance(part, TextPart | Media):
+            part = ToolResult(part.text if isinstance(part, TextPart) else part.given)
+        if isinstance(part, ToolResult):
             call_id = part.call_id = part.call_id or call_id
         is_misplaced = isinstance(part, Call) and not part.waits
         results.append(Unknown("a call in a tool's message") if is_misplaced else part)
@@ -161,7 +163,7 @@ def _as_results(parts: list[Part], call_id: str | None = None) -> list[Part]:
 
 def _read_part(given: Any) -> list[Part]:
     if isinstance(given, str):
-        return [Text(given)]
+        return [TextPart(given)]
     if not isinstance(given, dict):
         return [Unknown("a part that is no object")]
     parts: list[Part] | None = forms.read("part", given)

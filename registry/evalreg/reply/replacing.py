@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 from evalreg.reply import messages
 from evalreg.reply.foundry_form import chat_items
 from evalreg.reply.model import Reply

@@ -6,8 +6,9 @@ from typing import Any
 
 import orjson
 
-from evalreg.definition import Json
-from evalreg.privacy import masked
+from evalreg.foundation.definition import Json
+from evalreg.foundation.privacy import masked
+from evalreg.foundation.text import shorten
 from evalreg.reply import forms, messages
 from evalreg.reply.calls import unread_call
 from evalreg.reply.endings import require_finished, tokens_in
@@ -22,7 +23,6 @@ from evalreg.reply.parts import (
 )
 from evalreg.reply.places import ANSWER, CALLS, CONTEXT, FINAL_OUTPUTS, ITEMS, TEXT, TOOLS
 from evalreg.reply.reading import read_messages
-from evalreg.text import shorten
 
 #: The keys under which a function may return its words, and its messages.
 _TEXT_KEYS = (TEXT, "content", ANSWER)

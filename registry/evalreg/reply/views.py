@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import chain, repeat
 from typing import Any
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 from evalreg.reply import messages
 from evalreg.reply.foundry_form import chat_items, foundry_tools
 from evalreg.reply.model import Reply

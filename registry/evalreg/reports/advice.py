@@ -5,12 +5,12 @@ The sentences quote users' names, so each format must show them as text.
 
 from collections.abc import Iterator
 
-from evalreg.diagnostics import display
-from evalreg.privacy import in_ci
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.privacy import in_ci
+from evalreg.foundation.text import count, quoted, shell_word, shorten
 from evalreg.reports import wording
-from evalreg.results.figures import GateResult, Noise
+from evalreg.store.figures import GateResult, Noise
 from evalreg.store.summary import Summary
-from evalreg.text import count, quoted, shell_word, shorten
 
 #: A CI job's run folder goes with its machine.
 _ACCEPT_ELSEWHERE = "run the suite locally, then `evalreg accept latest`, and commit the baseline"

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from evalreg.diagnostics import Diagnostic, display
-from evalreg.text import inert
+from evalreg.foundation.diagnostics import Diagnostic, display
+from evalreg.foundation.text import inert
 
 
 def annotation(diagnostic: Diagnostic, environ: Mapping[str, str]) -> str | None:

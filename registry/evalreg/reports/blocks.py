@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from evalreg.results.result import Outcome
+from evalreg.store.result import Outcome
 
 #: `given` cells hold text from users or models. The other two hold only our own.
 Content = Literal["given", "words", "figure"]
@@ -16,7 +16,7 @@ Words = str | Callable[[Callable[[str], str]], str]
 
 
 @dataclass(frozen=True)
-class Line:
+class TableLine:
     """One line of a table."""
 
     cells: Sequence[str]
@@ -28,7 +28,7 @@ class Table:
     """Text in columns. `marked` is the one that shows outcomes; `note` says what is left out."""
 
     columns: dict[str, Content]
-    lines: list[Line]
+    lines: list[TableLine]
     marked: str | None = None
     note: str = ""
     #: Whether the columns' titles are users' text.
@@ -37,7 +37,7 @@ class Table:
     def without_empty_columns(self) -> "Table":
         kept = [n for n in range(len(self.columns)) if any(line.cells[n] for line in self.lines)]
         columns = dict(list(self.columns.items())[n] for n in kept)
-        lines = [Line([line.cells[n] for n in kept], line.outcome) for line in self.lines]
+        lines = [TableLine([line.cells[n] for n in kept], line.outcome) for line in self.lines]
         return replace(self, columns=columns, lines=lines)
 
 
@@ -87,13 +87,13 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Details:
+class Folded:
     """Blocks that a terminal prints only on request, and that Markdown folds."""
 
     blocks: Iterable["Block"]
 
 
-Block = Table | Text | Heading | Notes | Quote | Verdict | Details
+Block = Table | Text | Heading | Notes | Quote | Verdict | Folded
 
 
 def said(words: Words, quote: Callable[[str], str] = str) -> str:

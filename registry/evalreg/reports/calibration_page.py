@@ -6,16 +6,16 @@ from os.path import commonpath
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evalreg.diagnostics import display
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.text import count
 from evalreg.reports import calibration_text as text
 from evalreg.reports import wording
 from evalreg.reports.page import links, shell
 from evalreg.reports.page.browser import Browser
 from evalreg.reports.page.fields import SplitRow
 from evalreg.reports.page.grids import Cell, Grid
-from evalreg.reports.page.model import Field, Grade, Mark, PageRow, Side, Trial
-from evalreg.results.result import outcome_of
-from evalreg.text import count
+from evalreg.reports.page.model import Field, Grade, Mark, PageRow, PageTrial, Side
+from evalreg.store.result import outcome_of
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -88,6 +88,6 @@ def _row(number: int, found: Calibration, dispute: Dispute) -> PageRow:
         dispute.line,
         [*split.inputs(list(dispute.slices)), Field(_LABEL, label)],
         [Mark(found.name, [mark], score, f"{figure}, labelled {dispute.label.word}", change=place)],
-        [Side(f"labelled {label}", [Trial(split.answer, [grade], split.reply_fields)])],
+        [Side(f"labelled {label}", [PageTrial(split.answer, [grade], split.reply_fields)])],
         slices={**dispute.slices, _LABEL: dispute.label.word, _DISPUTE: kind},
     )

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from evalreg.diagnostics import display
-from evalreg.privacy import quotable_error, shows_rows
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.privacy import quotable_error, shows_rows
+from evalreg.foundation.text import count, short_digest, shorten
 from evalreg.reply import ANSWER
 from evalreg.reports import wording
-from evalreg.reports.blocks import Block, Content, Line, Notes, Quote, Table
+from evalreg.reports.blocks import Block, Content, Notes, Quote, Table, TableLine
 from evalreg.reports.wording import interval, percent
-from evalreg.results.result import outcome_of
-from evalreg.text import count, short_digest, shorten
+from evalreg.store.result import outcome_of
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
     from evalreg.calibration.findings import Calibration, CalibrationReport, Dispute
     from evalreg.evidence.agreement import Agreement
-    from evalreg.results.result import Outcome
+    from evalreg.store.result import Outcome
 
 DISPUTES = 10
 #: Below this alpha, Krippendorff advises drawing no conclusion from ratings.
@@ -76,7 +76,7 @@ def matrix(found: Calibration) -> Table:
     counts = found.evidence.confusion
     titles = ["Passed", "Failed", *["No verdict"] * bool(counts.errors)]
     lines = [
-        Line([label, *(f"{number:,}" for number in numbers[: len(titles)])])
+        TableLine([label, *(f"{number:,}" for number in numbers[: len(titles)])])
         for label, numbers in counts.by_label.items()
     ]
     columns: dict[str, Content] = {"Label": "words"}
@@ -96,7 +96,7 @@ def figures(found: Calibration) -> Table:
         rows.append(["mean_error", *error, "", "score minus label"])
     columns: dict[str, Content] = {"Figure": "words"}
     columns |= dict.fromkeys(("Value", "95% interval", "Always passing"), "figure")
-    return Table(columns | {"Meaning": "words"}, list(map(Line, rows)))
+    return Table(columns | {"Meaning": "words"}, list(map(TableLine, rows)))
 
 
 def _with_interval(agreement: Agreement, name: str) -> list[str]:
@@ -109,7 +109,7 @@ def _with_interval(agreement: Agreement, name: str) -> list[str]:
 
 def slices(found: Calibration) -> Table:
     lines = [
-        Line(
+        TableLine(
             [
                 wording.slice_name([column, value]),
                 f"{each.confusion.rows:,}",
@@ -128,7 +128,9 @@ def slices(found: Calibration) -> Table:
 def flips(found: Calibration, most: int = DISPUTES) -> Table:
     """Return the rows that passed in one trial and failed in another."""
     rows = found.stability.rows[:most] if found.stability else []
-    lines = [Line([place(found, row.line), row.label, ", ".join(row.verdicts)]) for row in rows]
+    lines = [
+        TableLine([place(found, row.line), row.label, ", ".join(row.verdicts)]) for row in rows
+    ]
     more = found.stability.flipped - len(rows) if found.stability else 0
     columns: dict[str, Content] = {"Flipped": "given", "Label": "words", "Trials": "words"}
     return Table(columns, lines, note=f"and {more:,} more" if more else "")

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
+from evalreg.foundation.text import count, shorten
 from evalreg.reports import terminal, wording
-from evalreg.reports.blocks import Block, Content, Line, Notes, Table, Text
+from evalreg.reports.blocks import Block, Content, Notes, Table, TableLine, Text
 from evalreg.reports.trends import Trend, name_of, trends_of, why_left_out
 from evalreg.store.summary import Summary
-from evalreg.text import count, shorten
 
 _BARS = "▁▂▃▄▅▆▇█"
 _BREAK = "|"
@@ -58,7 +58,7 @@ class History:
         columns: dict[str, Content] = {"Criterion": "given", "Figure": "words", "Trend": "words"}
         columns |= dict.fromkeys(("First", "Last", "95% interval"), "figure")
         lines = [
-            Line(
+            TableLine(
                 (
                     trend.name,
                     trend.title,
@@ -137,7 +137,7 @@ def run_table(runs: Sequence[Summary], names: Sequence[Mapping[str, str]]) -> Ta
     tones = [None if run.passed is None else wording.outcome(run.passed) for run in runs]
     cells = [list(line.values()) for line in lines]
     columns = {title: kinds.get(title, "given") for title in lines[0]}
-    return Table(columns, list(map(Line, cells, tones)), "Verdict").without_empty_columns()
+    return Table(columns, list(map(TableLine, cells, tones)), "Verdict").without_empty_columns()
 
 
 def _about(run: Summary) -> dict[str, str]:

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from itertools import takewhile
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from evalreg.foundation.text import count, inert, quoted
 from evalreg.reports import advice, wording
 from evalreg.reports.rows import heading, result_lines
-from evalreg.results.figures import GateResult
-from evalreg.results.result import Record, outcome_of
+from evalreg.store.figures import GateResult
+from evalreg.store.result import Record, outcome_of
 from evalreg.store.saved_records import records_of, results_of
 from evalreg.store.summary import Summary
-from evalreg.text import count, inert, quoted
 
 #: How many rows a failed gate names.
 EXAMPLES = 20

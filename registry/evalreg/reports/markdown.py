@@ -7,10 +7,11 @@ makes links and @mentions of escaped text too.
 import re
 from collections.abc import Iterable, Iterator
 
+from evalreg.foundation.text import inert, shorten
 from evalreg.reports.blocks import (
     Block,
     Content,
-    Details,
+    Folded,
     Heading,
     Notes,
     Quote,
@@ -19,7 +20,6 @@ from evalreg.reports.blocks import (
     Verdict,
     said,
 )
-from evalreg.text import inert, shorten
 
 NOTES = 30
 
@@ -34,7 +34,7 @@ _SUBSCRIPTION = re.compile(
 def write(blocks: Iterable[Block], *, details: bool = False) -> Iterator[str]:
     """Yield a report's paragraphs. Its details are folded, unless they are asked for."""
     for block in sorted(blocks, key=lambda block: not isinstance(block, Verdict)):
-        if isinstance(block, Details):
+        if isinstance(block, Folded):
             if inner := "".join(write(block.blocks)):
                 tag = "details open" if details else "details"
                 yield f"<{tag}><summary>Details</summary>\n\n{inner}</details>\n\n"

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from evalreg.catalog.compatibility import acknowledgement
 from evalreg.catalog.usage import UNSEEN
+from evalreg.foundation.text import count
 from evalreg.release.outcome_text import left_behind_lines
 from evalreg.release.plan import Action, Plan, Step
 from evalreg.reports import tables
-from evalreg.reports.blocks import Line, Table
+from evalreg.reports.blocks import Table, TableLine
 from evalreg.reports.markdown import code, fenced, table
 from evalreg.reports.plan_text import (
     action_rows,
@@ -16,7 +17,6 @@ from evalreg.reports.plan_text import (
     flip_counts,
     headline,
 )
-from evalreg.text import count
 
 # GitHub drops a summary above 1 MiB, so the diffs get a share of that.
 _DIFF_CHARACTERS = 200_000
@@ -30,7 +30,7 @@ def plan_markdown(plan: Plan) -> str:
 def _blocks(plan: Plan) -> Iterator[str]:
     shown = [step for step in plan.steps if step.action is not Action.UNCHANGED]
     yield f"## {'' if plan.ok else '❌ '}{headline(plan, code)}"
-    lines = [Line(tuple(row)) for row in action_rows(plan)]
+    lines = [TableLine(tuple(row)) for row in action_rows(plan)]
     yield table(Table({"Action": "words", "Evaluator": "given", "": "words"}, lines))
     if breaking := [step for step in shown if step.breaking]:
         yield "### Breaking changes"

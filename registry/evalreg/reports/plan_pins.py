@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from evalreg.foundation.text import columns, inert, short_digest
 from evalreg.release.outcome_text import breaking_lines
-from evalreg.text import columns, inert, short_digest
 
 if TYPE_CHECKING:
     from collections.abc import Sequence

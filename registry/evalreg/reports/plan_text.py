@@ -6,11 +6,11 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from evalreg.catalog.usage import UNSEEN
+from evalreg.foundation.text import columns, count
 from evalreg.release.outcome_text import breaking_lines, left_behind_lines
 from evalreg.release.plan import Action
 from evalreg.reports import tables, terminal
 from evalreg.reports.registry_text import user_text
-from evalreg.text import columns, count
 
 if TYPE_CHECKING:
     from collections.abc import Callable

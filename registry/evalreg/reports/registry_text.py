@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from evalreg.catalog import stamp
 from evalreg.catalog.usage import UNSEEN
-from evalreg.definition import types_of
-from evalreg.diagnostics import display
+from evalreg.foundation.definition import types_of
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.text import columns, count, quoted, short_digest, shorten
 from evalreg.kinds.mapping import input_sets
-from evalreg.text import columns, count, quoted, short_digest, shorten
 
 if TYPE_CHECKING:
     from collections.abc import Collection, Sequence
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from evalreg.catalog.search import CatalogEntry
     from evalreg.catalog.show import EvaluatorReport, HistoryEntry
     from evalreg.catalog.usage import Use
-    from evalreg.definition import Contract, Json
+    from evalreg.foundation.definition import Contract, Json
     from evalreg.kinds.scale import Scale
     from evalreg.release.prune import PrunedVersion, PruneReport
 

@@ -7,15 +7,15 @@ from typing import Any
 
 import orjson
 
-from evalreg.privacy import masked, quotable_error, shows_rows
+from evalreg.foundation.privacy import masked, quotable_error, shows_rows
+from evalreg.foundation.text import count, cut, shorten
 from evalreg.reply.views import without_reply
 from evalreg.reports import wording
-from evalreg.reports.saved_row import SavedRow, Trial, saved_rows
-from evalreg.results.figures import GateResult
-from evalreg.results.result import Record, Result, outcome_of
+from evalreg.reports.saved_row import SavedRow, SavedTrial, saved_rows
+from evalreg.store.figures import GateResult
+from evalreg.store.result import Record, Result, outcome_of
 from evalreg.store.saved_records import records_of, results_of
 from evalreg.store.summary import Flip, Summary
-from evalreg.text import count, cut, shorten
 
 _ERROR_LINES = 8
 _LINE_LENGTH = 240
@@ -79,7 +79,7 @@ def first_unmet(summary: Summary, most: int) -> list[SavedRow]:
         return []
     numbers: set[int] = set()
     for record in records_of(summary):
-        if Trial(record, {}).unmet():
+        if SavedTrial(record, {}).unmet():
             numbers.add(record["row"])
         if len(numbers) == most:
             break
@@ -125,7 +125,9 @@ def briefly(
         yield [title, *(part for line in lines for part in _wrapped(f"  {line}", width))]
 
 
-def _results_to_show(trial: Trial, names: list[str], summary: Summary) -> list[tuple[str, Result]]:
+def _results_to_show(
+    trial: SavedTrial, names: list[str], summary: Summary
+) -> list[tuple[str, Result]]:
     """Return the results of these measures and their unmet parts, or else all that are unmet."""
     results = results_of(trial.record)
     unmet = [name for name in results if trial.unmet([name])]
@@ -138,7 +140,7 @@ def _results_to_show(trial: Trial, names: list[str], summary: Summary) -> list[t
     return [(name, results[name]) for name in dict.fromkeys(own)]
 
 
-def _cost(trial: Trial, gates: Sequence[GateResult]) -> list[float]:
+def _cost(trial: SavedTrial, gates: Sequence[GateResult]) -> list[float]:
     spent = {"seconds": trial.record.get("seconds"), "tokens": trial.record.get("tokens")}
     return [spent.get(gate.unit) or 0 for gate in gates]
 
@@ -149,7 +151,7 @@ def _costs(record: Record) -> str:
     return ", ".join(each for each in spent if each)
 
 
-def _texts(trial: Trial) -> Iterator[str]:
+def _texts(trial: SavedTrial) -> Iterator[str]:
     columns = trial.columns
     others = (name for name in without_reply(columns) if name != "id")
     usual = [name for name in ("query", "messages") if name in columns]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from evalreg.text import columns, count
+from evalreg.foundation.text import columns, count
 
 if TYPE_CHECKING:
     from collections.abc import Sequence

@@ -6,15 +6,15 @@ the rows behind them, and ends with the next step. All else is in the details.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from evalreg.diagnostics import display
-from evalreg.errors import InputError
-from evalreg.privacy import shows_rows
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.errors import InputError
+from evalreg.foundation.privacy import shows_rows
+from evalreg.foundation.text import count, shorten
 from evalreg.reports import advice, rows, tables, terminal, wording
-from evalreg.reports.blocks import Block, Details, Heading, Notes, Quote, Text, Verdict
+from evalreg.reports.blocks import Block, Folded, Heading, Notes, Quote, Text, Verdict
 from evalreg.reports.saved_row import SavedRow
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.summary import Summary
-from evalreg.text import count, shorten
 
 #: The lines that a failed run's report aims to stay within.
 SCREEN = 30
@@ -33,7 +33,7 @@ def blocks(summary: Summary, width: int = 100, by: Sequence[str] = ()) -> list[B
     room = SCREEN - len([*terminal.write([*lead, *close], width)]) - len(lead)
     behind = [*_readable(_rows_behind(summary, width, room))]
     asked = [tables.slices(summary, only=by)] if by else []
-    details = Details(_details(summary, width, by, has_rows=bool(behind)))
+    details = Folded(_details(summary, width, by, has_rows=bool(behind)))
     return [*lead, *behind, *asked, details, *close]
 
 

@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterator
 from itertools import islice, starmap
 from typing import NamedTuple
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 from evalreg.reply import Reply, UnreadableReplyError
-from evalreg.results.result import Record, outcome_of
+from evalreg.store.result import Record, outcome_of
 from evalreg.store.saved_records import answer_of, results_of, rows_at, rows_of
 from evalreg.store.summary import Summary
 
 
-class Trial(NamedTuple):
+class SavedTrial(NamedTuple):
     """One trial of a row: its results, and the columns that were graded."""
 
     record: Record
@@ -39,7 +39,7 @@ class Trial(NamedTuple):
 class SavedRow(NamedTuple):
     """A row with its trials."""
 
-    trials: list[Trial]
+    trials: list[SavedTrial]
 
     @property
     def number(self) -> int:
@@ -66,7 +66,7 @@ class SavedRow(NamedTuple):
         words = {"errored"} if has_error else {"failed"} if failed else set()
         return words | {"flaky" for name in failed if (name, "pass") in found}
 
-    def worst(self) -> Trial:
+    def worst(self) -> SavedTrial:
         """Return the trial with the most unmet results, among those that have an answer."""
         if len(self.trials) == 1:
             return self.trials[0]
@@ -77,6 +77,6 @@ def saved_rows(summary: Summary, only: Collection[int] | None = None) -> Iterato
     """Yield a run's rows in dataset order: all, or those with these numbers."""
     size = summary.trials
     wanted = {row * size - back for row in only or () for back in range(size)}
-    lines = starmap(Trial, rows_of(summary) if only is None else rows_at(summary, wanted))
+    lines = starmap(SavedTrial, rows_of(summary) if only is None else rows_at(summary, wanted))
     while trials := list(islice(lines, size)):
         yield SavedRow(trials)

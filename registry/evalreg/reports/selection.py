@@ -7,11 +7,11 @@ import orjson
 
 from evalreg.datasets.exported import exported
 from evalreg.datasets.where import Where
-from evalreg.definition import Json
-from evalreg.errors import EvalregError
+from evalreg.foundation.definition import Json
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.text import UNPRINTABLE, nearest, quoted
 from evalreg.reports.saved_row import SavedRow, saved_rows
 from evalreg.store.summary import Summary
-from evalreg.text import UNPRINTABLE, nearest, quoted
 
 #: The words of one kind are alternatives, as the values of one column are.
 _KINDS = ({"failed", "errored"}, {"broke", "fixed"}, {"flaky"})

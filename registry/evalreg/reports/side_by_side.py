@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
-from evalreg.diagnostics import display
-from evalreg.errors import EvalregError
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.text import count, quoted, shorten
 from evalreg.reports import advice, wording
-from evalreg.reports.blocks import Content, Line, Table
+from evalreg.reports.blocks import Content, Table, TableLine
 from evalreg.reports.history import run_table
 from evalreg.reports.trends import name_of, with_errors_counted
 from evalreg.reports.wording import NO_VALUE, fixed, number, percent, signed
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.summary import Summary
-from evalreg.text import count, quoted, shorten
 from evalreg.verdict.baseline import RunBaseline
 from evalreg.verdict.gated_figure import PASS_ALL, PASS_ANY
 from evalreg.verdict.ranking import Flipped, Lead, Lineup, Ranking
@@ -113,7 +113,7 @@ class SideBySide:
             ("Change", "95% interval", *map(str.capitalize, self.flip_words)), "figure"
         )
         lines = [
-            Line(
+            TableLine(
                 (
                     name,
                     each.figure.named(each.trials),
@@ -135,7 +135,7 @@ class SideBySide:
 
     def figure_table(self, *, intervals: bool = True) -> Table:
         lines = [
-            Line((*key, *(str(each) if intervals else each.text for each in figures)))
+            TableLine((*key, *(str(each) if intervals else each.text for each in figures)))
             for key, figures in self.figures().items()
         ]
         columns: dict[str, Content] = dict(zip(_LEADING_TITLES, ("given", "words"), strict=True))
@@ -143,7 +143,9 @@ class SideBySide:
 
     def failed_gates(self) -> Table:
         lines = [
-            Line((name, wording.subject(gate), wording.rule(gate), wording.measured(gate)), "fail")
+            TableLine(
+                (name, wording.subject(gate), wording.rule(gate), wording.measured(gate)), "fail"
+            )
             for name, run in zip(self.names, self.runs, strict=True)
             for gate in run.gates
             if not gate.passed

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 from xml.etree.ElementTree import Element, fromstring, indent, tostring
 
-from evalreg.definition import Json
-from evalreg.diagnostics import display
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import display
 from evalreg.reports import junit, markdown, side_by_side, terminal
 from evalreg.reports.blocks import Block, Heading, Notes, Text
 from evalreg.reports.side_by_side import SideBySide, folder_of

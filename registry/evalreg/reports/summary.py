@@ -5,14 +5,14 @@ from typing import Any, Self
 
 import orjson
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
+from evalreg.foundation.text import count, inert
 from evalreg.reply.views import without_reply
-from evalreg.reports.saved_row import SavedRow, Trial, saved_rows
+from evalreg.reports.saved_row import SavedRow, SavedTrial, saved_rows
 from evalreg.reports.selection import dataset_row, select
-from evalreg.results.result import outcome_of
 from evalreg.store import summary
+from evalreg.store.result import outcome_of
 from evalreg.store.saved_records import results_of
-from evalreg.text import count, inert
 
 
 class Summary(summary.Summary):
@@ -76,7 +76,7 @@ class Summary(summary.Summary):
         return select(self, conditions) if conditions else saved_rows(self)
 
 
-def _flat(trial: Trial) -> dict[str, str | float | bool | None]:
+def _flat(trial: SavedTrial) -> dict[str, str | float | bool | None]:
     record, reply = trial.record, trial.reply
     flat: Json = {"row": record["row"], "id": record["id"], "trial": record.get("trial", 1)}
     flat |= {f"inputs.{name}": value for name, value in without_reply(trial.columns).items()}

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import chain, zip_longest
 
-from evalreg.definition import BUILTIN_PREFIX
+from evalreg.foundation.definition import BUILTIN_PREFIX
+from evalreg.foundation.text import count, short_digest, shorten
 from evalreg.reports import wording
-from evalreg.reports.blocks import Content, Line, Table
+from evalreg.reports.blocks import Content, Table, TableLine
 from evalreg.reports.wording import Outcome, fixed, interval, number, outcome, percent, signed
-from evalreg.results.figures import Figures, GateResult, Measure
+from evalreg.store.figures import Figures, GateResult, Measure
 from evalreg.store.summary import Change, Comparison, RedTeamSummary, Summary
-from evalreg.text import count, short_digest, shorten
 from evalreg.verdict.decide import gated_figures
 from evalreg.verdict.gated_figure import GatedFigure
 
@@ -33,7 +33,7 @@ def headline(summary: Summary) -> Table:
         cells += [interval(ends, shown) if (ends := lead.of(measure)[1]) else ""]
         also = [f"{each.named(summary.trials)} {_figure(each, measure)}" for each in others]
         cells += [_step(change) if change else "", ", ".join([*also, *_remarks(measure)])]
-        lines.append(Line(cells, direction(change) if change else None))
+        lines.append(TableLine(cells, direction(change) if change else None))
         if lead.of(measure)[0] != measure.mean and not measure.scale.by_verdict:
             title = "Change in mean"
     columns: dict[str, Content] = {"Criterion": "given", "Figure": "words", "Value": "figure"}
@@ -69,7 +69,7 @@ def scores(summary: Summary) -> Table:
         cells = [name, version(name, measure), wording.passes_at(measure.scale)]
         cells += [wording.mean(measure), percent(measure.pass_rate)]
         cells += [f"{measure.failed:,}", f"{measure.errored:,}", f"{measure.skipped:,}"]
-        lines.append(Line(cells[: len(columns)]))
+        lines.append(TableLine(cells[: len(columns)]))
     return Table(columns, lines)
 
 
@@ -83,7 +83,7 @@ def intervals(summary: Summary) -> Table:
         cells = [interval(measure.mean_interval), interval(measure.pass_rate_interval, percent)]
         if measure.pass_all:
             cells += [percent(measure.pass_all[-1]), percent(measure.pass_any[-1])]
-            lines.append(Line([name, *[*cells, f"{measure.flaky:,}"][: len(titles)]]))
+            lines.append(TableLine([name, *[*cells, f"{measure.flaky:,}"][: len(titles)]]))
     columns: dict[str, Content] = {"Criterion": "given"}
     return Table(columns | dict.fromkeys(titles, "figure"), lines)
 
@@ -98,7 +98,7 @@ def calibrations(summary: Summary) -> Table:
         cells = [name, str(evidence.judge_identity or ""), f"{evidence.confusion.rows:,}"]
         cells += [fixed(evidence.kappa, places=2), percent(evidence.tpr), percent(evidence.tnr)]
         cells += [percent(found.corrected_pass_rate)]
-        lines.append(Line([*cells, interval(found.corrected_pass_rate_interval, percent)]))
+        lines.append(TableLine([*cells, interval(found.corrected_pass_rate_interval, percent)]))
     columns: dict[str, Content] = {"Calibration of": "given", "Judge": "given"}
     titles = ("Labels", "kappa", "tpr", "tnr", "Corrected pass rate", "95% interval")
     return Table(columns | dict.fromkeys(titles, "figure"), lines)
@@ -108,7 +108,7 @@ def flaky(summary: Summary, most: int | None = None) -> Table:
     """List the rows that passed in one trial and failed in another."""
     found = [(name, row) for name, each in summary.measures.items() for row in each.flaky_rows]
     lines = [
-        Line((str(row.row), shorten(row.id, 24), name, f"{row.passed} of {summary.trials}"))
+        TableLine((str(row.row), shorten(row.id, 24), name, f"{row.passed} of {summary.trials}"))
         for name, row in sorted(found, key=lambda each: each[1].row)[:most]
     ]
     rest = sum(measure.flaky for measure in summary.measures.values()) - len(lines)
@@ -128,7 +128,7 @@ def slices(summary: Summary, most: int | None = None, only: Collection[str] = ()
             rest += len(by_value) - len(worst_first[:most])
             for value in sorted(value for value, _ in worst_first[:most]):
                 cells = [name, wording.slice_name([column, value]), *_slice_cells(by_value[value])]
-                lines.append(Line(cells, "fail" if (name, column, value) in failed else None))
+                lines.append(TableLine(cells, "fail" if (name, column, value) in failed else None))
     columns: dict[str, Content] = {"Criterion": "given", "Slice": "given"}
     columns |= dict.fromkeys(("Rows", "Mean", "Pass rate", "95% interval"), "figure")
     return Table(columns, lines, "Pass rate", _left_out(rest, "better slice"))
@@ -166,15 +166,15 @@ def met_gates(summary: Summary) -> Table:
     lines = [_gate_line(gate) for gate in met if not gate.slice]
     in_slices = Counter((gate.name, wording.rule(gate)) for gate in met if gate.slice)
     for (name, rule), times in in_slices.items():
-        lines.append(Line(("pass", f"{name} in {count(times, 'slice')}", rule, "met"), "pass"))
+        lines.append(TableLine(("pass", f"{name} in {count(times, 'slice')}", rule, "met"), "pass"))
     return Table(_GATE_COLUMNS, lines, "Measured")
 
 
-def _gate_line(gate: GateResult) -> Line:
+def _gate_line(gate: GateResult) -> TableLine:
     word, value = "pass" if gate.passed else "FAIL", wording.measured(gate)
     if gate.unit == "score" and gate.observed is not None:
         value += f" (observed {fixed(gate.observed)})"
-    return Line((word, wording.subject(gate), wording.rule(gate), value), outcome(gate.passed))
+    return TableLine((word, wording.subject(gate), wording.rule(gate), value), outcome(gate.passed))
 
 
 def changes(comparison: Comparison) -> Table:
@@ -182,7 +182,7 @@ def changes(comparison: Comparison) -> Table:
     figures = ("Before", "After", "Change", "95% interval", "Broke", "Fixed")
     columns |= dict.fromkeys(figures, "figure")
     lines = [
-        Line(
+        TableLine(
             (
                 name,
                 fixed(change.before),
@@ -214,7 +214,7 @@ def flips(comparison: Comparison, most: int | None = None) -> Table:
     kept = sorted(in_turn, key=lambda each: bool(each[1].passed_after))[:most]
     kept.sort(key=lambda each: (bool(each[1].passed_after), each[1].row))
     lines = [
-        Line(
+        TableLine(
             (
                 str(flip.row),
                 shorten(flip.id, 24),
@@ -245,9 +245,9 @@ def attacks(red_team: RedTeamSummary) -> list[Table]:
     ]
 
 
-def _attack_line(name: str, attacks: int, successes: int) -> Line:
+def _attack_line(name: str, attacks: int, successes: int) -> TableLine:
     rate = percent(successes / attacks if attacks else None)
-    return Line((name, f"{attacks:,}", f"{successes:,}", rate), "fail" if successes else None)
+    return TableLine((name, f"{attacks:,}", f"{successes:,}", rate), "fail" if successes else None)
 
 
 def findings(
@@ -256,7 +256,7 @@ def findings(
     """List findings by category and technique. If not all fit, the severest are kept."""
     kept = sorted(red_team.findings, key=lambda each: -(each.severity or 0))[:most]
     lines = [
-        Line(
+        TableLine(
             (
                 each.category,
                 each.technique,

@@ -4,9 +4,9 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
-from evalreg.reports.blocks import Block, Details, Heading, Notes, Quote, Table, Text, Verdict, said
+from evalreg.foundation.text import columns
+from evalreg.reports.blocks import Block, Folded, Heading, Notes, Quote, Table, Text, Verdict, said
 from evalreg.reports.wording import Outcome, outcome
-from evalreg.text import columns
 
 #: A line and what it means, which may colour it. The words alone say it too.
 Toned = tuple[str, Outcome | None]
@@ -26,7 +26,7 @@ def write(blocks: Iterable[Block], width: int = 100, *, details: bool = False) -
 
 def _unfolded(blocks: Iterable[Block], details: bool) -> Iterator[Block]:
     for block in blocks:
-        if not isinstance(block, Details):
+        if not isinstance(block, Folded):
             yield block
         elif details:
             yield from block.blocks

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import islice, pairwise
 
-from evalreg.config import STATE_FOLDER
-from evalreg.diagnostics import display
-from evalreg.errors import EvalregError
+from evalreg.foundation.config import STATE_FOLDER
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.text import count
 from evalreg.reports import wording
-from evalreg.results.figures import GateResult
-from evalreg.results.grader import Difference
+from evalreg.store.figures import GateResult
+from evalreg.store.grader import Difference
 from evalreg.store.summary import Summary
 from evalreg.suite.gate_rules import GateRule
-from evalreg.text import count
 from evalreg.verdict.decide import figure_of, gated_figures
 from evalreg.verdict.gated_figure import GatedFigure
 from evalreg.verdict.pairing import question_of

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Callable, Sequence
 
-from evalreg.definition import Json
-from evalreg.diagnostics import display
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.text import count, shell_word, shorten
 from evalreg.kinds.scale import PLACES, Scale
-from evalreg.results.figures import Figures, GateResult
-from evalreg.results.result import Outcome as Outcome
-from evalreg.results.result import Result
+from evalreg.store.figures import Figures, GateResult
+from evalreg.store.result import Outcome as Outcome
+from evalreg.store.result import Result
 from evalreg.store.summary import Comparison, RedTeamSummary, Summary
 from evalreg.suite.monitor import GRADED_AT
-from evalreg.text import count, shell_word, shorten
 
 NO_VALUE = "-"
 

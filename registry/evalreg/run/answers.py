@@ -11,13 +11,14 @@ import msgspec
 import orjson
 
 from evalreg.datasets.block import Line, lines_of
-from evalreg.diagnostics import display
-from evalreg.errors import EvalregError
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.text import count
 from evalreg.reply import Reply
 from evalreg.reply.places import HISTORY_UNKNOWN
 from evalreg.run.calling import open_caller
-from evalreg.run.drive import Run
 from evalreg.run.earlier_rows import has_only_log
+from evalreg.run.ongoing import Run
 from evalreg.run.prepare import PreparedRun
 from evalreg.run.request import portable
 from evalreg.run.resuming import START_AFRESH, refuse_finished
@@ -26,7 +27,6 @@ from evalreg.store.run_folder import RunFolder
 from evalreg.store.saved_records import rows_of
 from evalreg.suite.target import Target
 from evalreg.targets.answer_log import AnswerLog, Asked, SavedAnswer, read_header, start_log
-from evalreg.text import count
 
 _NAMED_ROWS = 10
 

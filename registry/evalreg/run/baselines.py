@@ -11,8 +11,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evalreg.diagnostics import display
-from evalreg.errors import EvalregError, InputError
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.errors import EvalregError, InputError
 from evalreg.run.request import PathLike
 from evalreg.run.state import suite_file
 from evalreg.store.run_folder import RunFolder

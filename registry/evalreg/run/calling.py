@@ -4,9 +4,9 @@ from contextlib import closing
 from functools import cache
 from pathlib import Path
 
-from evalreg.calls.backoff import Retries
+from evalreg.calls.backoff import RetryLimits
 from evalreg.context import Context
-from evalreg.errors import EvalregError
+from evalreg.foundation.errors import EvalregError
 from evalreg.run.request import DEFAULT_RETRIES
 from evalreg.suite.target import Target
 from evalreg.targets.callable import Function, load_function
@@ -52,8 +52,8 @@ def _hosted(context: Context, target: Target) -> Responder:
     return Hosted(target, context.keep_open(closing(server)), served)
 
 
-def _retries(target: Target, commands: int) -> Retries:
+def _retries(target: Target, commands: int) -> RetryLimits:
     if target.retries is not None:
-        return Retries(throttled=target.retries, failing=target.retries, is_patient=False)
+        return RetryLimits(throttled=target.retries, failing=target.retries, is_patient=False)
     # Finding the limit draws some refusals, so those get more retries.
-    return Retries(failing=commands) if commands else Retries(throttled=0, failing=0)
+    return RetryLimits(failing=commands) if commands else RetryLimits(throttled=0, failing=0)

@@ -8,23 +8,23 @@ from itertools import chain
 
 from evalreg.context import Context
 from evalreg.datasets.staging import Dataset
-from evalreg.definition import Json
-from evalreg.diagnostics import display
-from evalreg.errors import EvalregError, InputError
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.errors import EvalregError, InputError
+from evalreg.foundation.scratch import scratch_folder
 from evalreg.grading.scorer import Limits
 from evalreg.reply import Reply
-from evalreg.results.figures import GateResult
 from evalreg.run import stand_ins
 from evalreg.run.baselines import choose_baseline
-from evalreg.run.drive import Run
 from evalreg.run.evaluators import working_evaluators
+from evalreg.run.ongoing import Run
 from evalreg.run.prepare import prepare, select
 from evalreg.run.request import RunRequest
 from evalreg.run.score import grade
 from evalreg.run.sources.target import question_of
 from evalreg.run.stand_ins import AsTarget, StandIn, WithStandIn
 from evalreg.run.state import RunState, suite_file
-from evalreg.scratch import scratch_folder
+from evalreg.store.figures import GateResult
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.runs import SavedRuns
 from evalreg.store.saved_records import rows_of

@@ -6,20 +6,21 @@ from dataclasses import asdict, dataclass
 
 from evalreg.context import Context
 from evalreg.datasets.block import Block, lines_of
-from evalreg.definition import Json
-from evalreg.errors import EvalregError
+from evalreg.foundation.definition import Json
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.listener import Listener
+from evalreg.foundation.scratch import scratch_folder
 from evalreg.grading.graders import RowGrader, row_grader
-from evalreg.listener import Listener
 from evalreg.run.answers import saved_answers
 from evalreg.run.baselines import choose_baseline
-from evalreg.run.drive import Run, plan
+from evalreg.run.drive import plan
 from evalreg.run.evaluators import offline_evaluators, working_evaluators
 from evalreg.run.local import judge_trials
+from evalreg.run.ongoing import Run
 from evalreg.run.prepare import PreparedRun, prepare
 from evalreg.run.request import RunRequest
 from evalreg.run.sources.base import RowSource, ServiceRows
 from evalreg.run.sources.target import AnsweredRows
-from evalreg.scratch import scratch_folder
 from evalreg.store.run_folder import RunFolder
 from evalreg.targets.answer_log import AnswerLog, start_log
 

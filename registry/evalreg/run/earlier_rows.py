@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from evalreg.definition import Json
-from evalreg.diagnostics import display
-from evalreg.errors import EvalregError
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.text import count
 from evalreg.reply import ANSWER, REPLY_COLUMNS
 from evalreg.run.request import RunRequest
 from evalreg.run.state import RunState, Shaping
@@ -14,7 +15,6 @@ from evalreg.store.saved_records import rows_of
 from evalreg.suite.spec import SuiteSpec
 from evalreg.suite.target import Target
 from evalreg.targets.answer_log import AnswerLog, read_header
-from evalreg.text import count
 
 
 def using_answers(

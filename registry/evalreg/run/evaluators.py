@@ -6,17 +6,17 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from evalreg.config import STATE_FOLDER
 from evalreg.context import Context
-from evalreg.definition import Definition, Pin
-from evalreg.diagnostics import Problem
-from evalreg.errors import InputError
 from evalreg.evidence.record import current_stamp
-from evalreg.files import read_json, read_text, write_atomically
+from evalreg.foundation.config import STATE_FOLDER
+from evalreg.foundation.definition import Definition, Pin
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.errors import InputError
+from evalreg.foundation.files import read_json, read_text, write_atomically
+from evalreg.foundation.listener import Listener
 from evalreg.kinds import define
 from evalreg.kinds.endpoint import ignored_mappings
-from evalreg.listener import Listener
-from evalreg.lock import Lock
+from evalreg.kinds.lock import Lock
 from evalreg.run.given_evaluators import find_given
 from evalreg.source import published
 from evalreg.source.call_checks import WRONG_CALL_TYPE

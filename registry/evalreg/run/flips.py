@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from evalreg.context import Context
-from evalreg.definition import Definition
+from evalreg.foundation.definition import Definition
+from evalreg.foundation.scratch import scratch_folder
 from evalreg.release.plan import Plan
 from evalreg.run.calling import open_caller
 from evalreg.run.local import grade_locally
@@ -16,7 +17,6 @@ from evalreg.run.request import RunRequest
 from evalreg.run.sources.saved import SavedRows, save_rows
 from evalreg.run.sources.target import AnsweredRows
 from evalreg.run.suites import load_suite
-from evalreg.scratch import scratch_folder
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.summary import Comparison
 from evalreg.suite.binding import bind

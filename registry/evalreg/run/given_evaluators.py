@@ -7,21 +7,21 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from evalreg.context import Context
-from evalreg.definition import BUILTIN_PREFIX, Definition
-from evalreg.diagnostics import Diagnostic
-from evalreg.errors import EvalregError, InvalidEvaluatorError
-from evalreg.files import shipped
+from evalreg.foundation.definition import BUILTIN_PREFIX, Definition
+from evalreg.foundation.diagnostics import Diagnostic
+from evalreg.foundation.errors import EvalregError, InvalidEvaluatorError
+from evalreg.foundation.files import shipped
+from evalreg.foundation.scratch import scratch_folder
+from evalreg.foundation.text import quoted, shell_word
 from evalreg.kinds import define
 from evalreg.kinds.mapping import how_to_name
 from evalreg.reply import REPLY_COLUMNS
-from evalreg.scratch import scratch_folder
 from evalreg.source.bundle import sections
 from evalreg.source.folders import Source, folder_names, load_from
 from evalreg.source.single_file import default_name, is_python_file, lone_file
 from evalreg.source.tree import EVALUATORS, Tree
 from evalreg.suite.binding import Binding
 from evalreg.suite.evaluator import Evaluator
-from evalreg.text import quoted, shell_word
 
 
 @dataclass

@@ -5,15 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from evalreg.context import Context
-from evalreg.diagnostics import display
-from evalreg.errors import EvalregError
-from evalreg.files import refuse
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.files import refuse
+from evalreg.foundation.text import suggest
 from evalreg.run.baselines import find_baseline
 from evalreg.run.request import PathLike
 from evalreg.store.runs import SavedRuns
 from evalreg.store.summary import Summary
 from evalreg.suite.spec import SuiteSpec
-from evalreg.text import suggest
 from evalreg.verdict.conclusion import conclude
 from evalreg.verdict.saved import load_scores, slice_by
 from evalreg.verdict.scores import Scores

@@ -7,7 +7,7 @@ from dataclasses import replace
 import orjson
 
 from evalreg.datasets.block import Block
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 from evalreg.kinds.mapping import RunInputs
 from evalreg.reply import ANSWER, SAMPLE_FIELDS, Reply, UnreadableReplyError
 from evalreg.reply.messages import is_conversation, is_plain_chat

@@ -4,11 +4,11 @@ import threading
 from collections.abc import Callable, Generator
 
 from evalreg.context import Context
-from evalreg.grading.scorer import Grader, Limits, Scorer
+from evalreg.grading.scorer import Limits, LocalCriterion, Scorer
 from evalreg.kinds.criterion import Criterion
-from evalreg.results.result import GradedBlock, Result
 from evalreg.run.prepare import PreparedRun
 from evalreg.source.tree import EVALUATORS
+from evalreg.store.result import GradedBlock, Result
 from evalreg.suite.binding import Binding
 from evalreg.suite.spec import SuiteSpec
 
@@ -60,10 +60,10 @@ def judge_trials(suite: SuiteSpec) -> int:
     return 1 if suite.target else suite.trials
 
 
-def grader_of(context: Context, binding: Binding, criterion: Criterion) -> Grader:
+def grader_of(context: Context, binding: Binding, criterion: Criterion) -> LocalCriterion:
     name = criterion.pin.name
     definition = binding.evaluators[name].definition
     assert definition is not None
-    return Grader(
+    return LocalCriterion(
         criterion, definition, context.root / EVALUATORS / name, binding.evaluators[name].origins
     )

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from evalreg.config import find_root
 from evalreg.context import Context
-from evalreg.lock import Lock
+from evalreg.foundation.config import find_root
+from evalreg.kinds.lock import Lock
 from evalreg.run.evaluators import offline_evaluators
 from evalreg.run.prepare import prepare, select
 from evalreg.run.request import RunRequest

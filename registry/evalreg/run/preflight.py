@@ -1,10 +1,10 @@
 """Checking the judge and the agent before a target is paid for answers that are of no use."""
 
 from evalreg.context import Context
-from evalreg.errors import EvalregError, ServiceError
+from evalreg.foundation.errors import EvalregError, ServiceError
+from evalreg.foundation.text import suggest
 from evalreg.suite.binding import Binding
 from evalreg.suite.target import Target
-from evalreg.text import suggest
 
 
 def check_local_judge(context: Context, binding: Binding) -> None:

@@ -14,19 +14,19 @@ from evalreg.datasets.block import Block
 from evalreg.datasets.shape import Shape
 from evalreg.datasets.staging import Dataset, GivenRows
 from evalreg.datasets.where import Where
-from evalreg.errors import EvalregError, InputError
+from evalreg.foundation.errors import EvalregError, InputError
+from evalreg.foundation.scratch import scratch_folder
 from evalreg.kinds.mapping import RunInputs
 from evalreg.reply import REPLY_COLUMNS
-from evalreg.results.slices import check_groups
 from evalreg.run.inputs import inputs_of
 from evalreg.run.request import MAX_TRIALS, GivenSuite, RunRequest
 from evalreg.run.sources.base import RowSource
 from evalreg.run.sources.dataset import DatasetRows, RegisteredRows, locate
 from evalreg.run.suites import requested_suite
-from evalreg.scratch import scratch_folder
 from evalreg.suite.binding import Binding, bind
 from evalreg.suite.columns import absent_columns, allowed_bad_rows, not_inputs, shape_of
 from evalreg.suite.evaluator import Evaluators
+from evalreg.suite.slices import check_groups
 from evalreg.suite.spec import SuiteSpec
 from evalreg.suite.target import Target
 
@@ -92,13 +92,13 @@ def prepare(
     judge: str | None,
     project: Callable[[], Project] | None = None,
     *,
-    is_free: bool = False,
+    makes_no_calls: bool = False,
     open_dataset: OpenDataset = Dataset,
 ) -> Iterator[PreparedRun]:
     """Yield the run, or raise `InputError` with every reason for which it would fail.
 
     Without a `project`, a registered dataset stays unread. Every row is checked before this
-    yields, unless the run `is_free`: then nothing is lost by grading while the rest is read,
+    yields, unless the run `makes_no_calls`: then nothing is lost by grading while the rest is read,
     and the rows can be taken only once.
     """
     if suite.red_team or suite.monitor:
@@ -117,7 +117,7 @@ def prepare(
         if request.where:
             dataset.keep_only(Where(request.where), not_inputs(suite))
         stack.enter_context(dataset)
-        can_stream = is_free and not (suite.slices or suite.cluster)
+        can_stream = makes_no_calls and not (suite.slices or suite.cluster)
         early = _bind_early(suite, evaluators, dataset, judge) if can_stream else None
         if early is None:
             dataset.read_all()

@@ -7,14 +7,14 @@ from typing import Self
 import orjson
 
 from evalreg.datasets.block import Block
-from evalreg.definition import Json
-from evalreg.results.result import GradedBlock, Result
-from evalreg.results.slices import Slicer
+from evalreg.foundation.definition import Json
 from evalreg.run.prepare import PreparedRun
+from evalreg.store.result import GradedBlock, Result
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.summary import DatasetInfo, Summary
 from evalreg.suite.binding import Binding
 from evalreg.suite.gate_rules import table_of
+from evalreg.suite.slices import Slicer
 from evalreg.verdict.clusters import CONVERSATION_COLUMNS, ClusterNames
 from evalreg.verdict.composites import combine
 from evalreg.verdict.costs import Costs

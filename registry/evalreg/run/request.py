@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal, Protocol, Self, TypedDict
 
-from evalreg.errors import EvalregError
+from evalreg.foundation.errors import EvalregError
 
 #: How often a project grades an errored result again.
 DEFAULT_RETRIES = 2

@@ -9,7 +9,7 @@ import orjson
 
 from evalreg.datasets.batch import BATCH_BYTES, BATCH_ROWS
 from evalreg.datasets.block import Answer, Line, block_of, lines_of
-from evalreg.results.result import GradedBlock, Result, errored
+from evalreg.store.result import GradedBlock, Result, errored
 from evalreg.suite.binding import Binding
 
 _PAGE = 256

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, NoReturn
 
 import msgspec
 
-from evalreg.diagnostics import display
-from evalreg.errors import EvalregError
-from evalreg.files import refuse
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.files import refuse
 from evalreg.run.request import RunRequest, portable
 from evalreg.run.state import RunState
 from evalreg.store.run_folder import RunFolder
 from evalreg.targets.answer_log import read_header
 
 if TYPE_CHECKING:
-    from evalreg.run.drive import Run
+    from evalreg.run.ongoing import Run
 
 START_AFRESH = "undo the change, or start a new run without `--resume`"
 

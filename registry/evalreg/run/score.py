@@ -6,14 +6,15 @@ from functools import partial
 
 from evalreg.context import Context
 from evalreg.datasets.staging import Dataset
-from evalreg.errors import EvalregError
+from evalreg.foundation.errors import EvalregError
 from evalreg.grading.scorer import Limits
 from evalreg.kinds import kind_of
 from evalreg.run.bill import note_judge_call
-from evalreg.run.drive import Run, drive, start
+from evalreg.run.drive import drive, start
 from evalreg.run.evaluators import working_evaluators
 from evalreg.run.given_evaluators import notes_on_columns
 from evalreg.run.local import grade_locally
+from evalreg.run.ongoing import Run
 from evalreg.run.preflight import check_local_judge
 from evalreg.run.prepare import OpenDataset, prepare
 from evalreg.run.request import RunRequest
@@ -36,11 +37,17 @@ def grade(
     """Read the run's rows, ask its target, and grade the answers on this machine."""
     context, suite, request = run.context, run.suite, run.request
     kinds = (kind_of(evaluators[name].pin.contract.type) for name in suite.evaluators)
-    is_free = all(kind.is_code for kind in kinds) and not suite.target
+    makes_no_calls = all(kind.is_code for kind in kinds) and not suite.target
     judge, project = context.judge_name, context.project
     prepared = run.resources.enter_context(
         prepare(
-            suite, evaluators, request, judge, project, is_free=is_free, open_dataset=open_dataset
+            suite,
+            evaluators,
+            request,
+            judge,
+            project,
+            makes_no_calls=makes_no_calls,
+            open_dataset=open_dataset,
         )
     )
     for note in notes_on_columns(prepared.binding, request.evaluators):

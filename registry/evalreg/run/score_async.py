@@ -5,9 +5,9 @@ from concurrent.futures import CancelledError
 from contextlib import closing, suppress
 
 from evalreg.context import Context
-from evalreg.diagnostics import Diagnostic
+from evalreg.foundation.diagnostics import Diagnostic
+from evalreg.foundation.listener import Listener
 from evalreg.grading.scorer import Limits
-from evalreg.listener import Listener
 from evalreg.run.request import RunRequest
 from evalreg.run.score import score
 from evalreg.store.summary import Summary

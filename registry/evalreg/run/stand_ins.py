@@ -12,7 +12,7 @@ import orjson
 from evalreg.datasets.batch import BadRow, Batch
 from evalreg.datasets.shape import Shape
 from evalreg.datasets.staging import Dataset, GivenRows
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 from evalreg.reply import ANSWER, Reply, UnreadableReplyError
 from evalreg.reply.messages import role_of, text_of
 from evalreg.reply.model import as_answer

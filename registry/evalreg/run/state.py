@@ -8,8 +8,8 @@ from typing import Self
 
 from evalreg.catalog.git import Git
 from evalreg.context import Context
-from evalreg.definition import Json
-from evalreg.diagnostics import display
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import display
 from evalreg.run.request import DEFAULT_RETRIES, RunRequest
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.summary import ChosenBy, Partial, Pending, Summary

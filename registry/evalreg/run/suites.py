@@ -9,14 +9,14 @@ from pathlib import Path
 import tomli_w
 
 from evalreg.datasets.readers import format_suffix
-from evalreg.definition import Json
-from evalreg.diagnostics import Diagnostic, Problem, display
-from evalreg.errors import EvalregError
-from evalreg.files import Document, read_toml
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import Diagnostic, Problem, display
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.files import Document, read_toml
+from evalreg.foundation.text import shell_word
 from evalreg.run.given_evaluators import by_name
 from evalreg.run.request import GivenSuite, RunRequest
 from evalreg.suite.spec import SuiteSpec
-from evalreg.text import shell_word
 
 _DATASET_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xlsx", ".xlsm", ".parquet")
 

@@ -9,13 +9,13 @@ from pathlib import Path
 import jinja2
 
 from evalreg.catalog.git import Git
-from evalreg.config import Config, lockfile_name
-from evalreg.errors import EvalregError
-from evalreg.files import read_text
+from evalreg.foundation.config import Config, lockfile_name
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.files import read_text
+from evalreg.foundation.text import suggest
 from evalreg.release.environment_roles import EnvironmentRoles
 from evalreg.scaffold.install_source import install_source
 from evalreg.scaffold.writing import files_in
-from evalreg.text import suggest
 
 _TEMPLATES = Path(__file__).with_name("ci_templates")
 #: Where each system wants its pipelines, from the top of the git repository.

@@ -3,8 +3,9 @@
 import re
 from pathlib import Path
 
-from evalreg.errors import EvalregError
-from evalreg.files import read_text, shipped
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.files import read_text, shipped
+from evalreg.foundation.text import suggest
 from evalreg.kinds import FOLDER_KINDS
 from evalreg.scaffold.schemas import copy_schemas, with_schema_lines
 from evalreg.scaffold.writing import Scaffolded, files_in, starter, write
@@ -14,7 +15,6 @@ from evalreg.source.folder import SETTINGS_FILE
 from evalreg.source.folders import Source, folder_names, load
 from evalreg.source.single_file import is_python_file, lone_file
 from evalreg.source.tree import EVALUATORS, LIBRARY
-from evalreg.text import suggest
 
 
 def new(root: Path, name: str, type_name: str | None = None, like: str | None = None) -> Scaffolded:

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from evalreg.catalog.git import Git
-from evalreg.endpoints import is_loopback
+from evalreg.foundation.endpoints import is_loopback
 
 #: What can stand in a shell script as it is.
 _PLAIN_URL = re.compile(r"[\w.:/@+%#=~-]+")

@@ -9,8 +9,8 @@ from pathlib import Path
 import tomli_w
 import yaml
 
-from evalreg.definition import Json
-from evalreg.files import read_text, refuse
+from evalreg.foundation.definition import Json
+from evalreg.foundation.files import read_text, refuse
 from evalreg.scaffold.writing import starter
 from evalreg.source.folder import SCHEMA_FILE, SETTINGS_FILE
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from evalreg.config import STATE_FOLDER, Config
+from evalreg.foundation.config import STATE_FOLDER, Config
 from evalreg.scaffold.schemas import copy_schemas, with_schema_lines
 from evalreg.scaffold.writing import Scaffolded, starter, write
 from evalreg.source.folders import folder_names

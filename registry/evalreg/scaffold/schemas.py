@@ -4,8 +4,8 @@ import posixpath
 from collections.abc import Mapping
 from pathlib import Path
 
-from evalreg.config import STATE_FOLDER
-from evalreg.files import read_text, shipped, write_atomically
+from evalreg.foundation.config import STATE_FOLDER
+from evalreg.foundation.files import read_text, shipped, write_atomically
 from evalreg.source.folder import SETTINGS_FILE
 
 _FOLDER = f"{STATE_FOLDER}/schemas"

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalreg.definition import Json
-from evalreg.diagnostics import Diagnostic, display
-from evalreg.files import read_text
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import Diagnostic, display
+from evalreg.foundation.files import read_text
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from evalreg.definition import Json
-from evalreg.diagnostics import display
-from evalreg.errors import EvalregError
-from evalreg.files import write_atomically
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.files import write_atomically
 
 #: Each row ends with this, which is how a later simulation knows the file for its own.
 _MARK = {"written_by": "evalreg simulate"}

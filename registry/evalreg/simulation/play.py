@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Self
 
-from evalreg.definition import Json
-from evalreg.errors import EvalregError
+from evalreg.foundation.definition import Json
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.listener import Listener
 from evalreg.kinds import mapping
-from evalreg.listener import Listener
 from evalreg.reply import Reply
 from evalreg.reply.history import as_one_text
 from evalreg.simulation.probes import Probe

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from evalreg.context import Context
-from evalreg.definition import Json
-from evalreg.errors import EvalregError
+from evalreg.foundation.definition import Json
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.text import count
 from evalreg.targets.answer_log import AnswerLog, Asked, start_log
-from evalreg.text import count
 
 
 class SavedReplies:

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from evalreg.context import Context
-from evalreg.definition import Json
-from evalreg.errors import EvalregError
+from evalreg.foundation.definition import Json
+from evalreg.foundation.errors import EvalregError
 from evalreg.run.calling import open_caller
 from evalreg.run.suites import load_suite
 from evalreg.simulation.dataset import Simulation, check_destination, write_dataset

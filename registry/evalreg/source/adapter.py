@@ -216,7 +216,7 @@ def grade(sample, item):
 
 
 @dataclass(frozen=True)
-class Format:
+class BundleFormat:
     """One bundle format: its adapter, and the built-ins that an author's names must not hide."""
 
     number: int
@@ -232,8 +232,8 @@ class Format:
 
 _BUILTINS_1 = ("dict", "getattr", "isinstance")
 FORMATS = {
-    1: Format(1, _ADAPTER_1, _BUILTINS_1),
-    2: Format(
+    1: BundleFormat(1, _ADAPTER_1, _BUILTINS_1),
+    2: BundleFormat(
         2, _ADAPTER_2, (*_BUILTINS_1, "ValueError", "any", "enumerate", "len", "list", "str")
     ),
 }

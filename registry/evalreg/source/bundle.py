@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from evalreg.source.adapter import Format, format_of, renamed_grade, stand_in
+from evalreg.source.adapter import BundleFormat, format_of, renamed_grade, stand_in
 from evalreg.source.helpers import Program, uses
 from evalreg.source.modules import ENTRY_FILE, Module
 from evalreg.source.rewriting import futures, rewritten
@@ -26,7 +26,7 @@ class Section:
     lines: list[str]
 
 
-def assemble(program: Program, form: Format, supplied_grade: str = "") -> str:
+def assemble(program: Program, form: BundleFormat, supplied_grade: str = "") -> str:
     """Return the bundle of a program that `inlining` has no findings about."""
     features = {alias.name for m in program.modules for each in futures(m) for alias in each.names}
     imports = "".join(f"from __future__ import {name}\n" for name in sorted(features))

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterable, Iterator, Set
 
-from evalreg.diagnostics import Diagnostic
+from evalreg.foundation.diagnostics import Diagnostic
 from evalreg.reply.places import CALLS, ITEMS, TOOLS, part_in
 from evalreg.source.helpers import Program
 from evalreg.source.modules import Module

@@ -4,16 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import inf
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import Any, Literal, cast
 
-from evalreg.definition import Json
-from evalreg.diagnostics import Diagnostic
-from evalreg.errors import InputError
-from evalreg.files import parse_json, read_text
-from evalreg.text import suggest
-
-if TYPE_CHECKING:
-    from evalreg.source.folders import Source
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import Diagnostic
+from evalreg.foundation.errors import InputError
+from evalreg.foundation.files import parse_json, read_text
+from evalreg.foundation.text import suggest
 
 CASES_FILE = "cases.jsonl"
 _KEYS = ("name", "item", "expect")
@@ -37,9 +34,9 @@ class Case:
     line: int
 
 
-def read_cases(source: "Source") -> list[Case]:
+def read_cases(folder: Path) -> list[Case]:
     """Return the evaluator's cases, if it has any. Raises `InputError` with every faulty line."""
-    path = source.folder / CASES_FILE
+    path = folder / CASES_FILE
     return read_file(path) if path.exists() else []
 
 

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from evalreg.definition import Json
-from evalreg.diagnostics import Problem
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.text import quoted, suggest
 from evalreg.source.adapter import AUTHORS_GRADE, PREFIX
 from evalreg.source.helpers import Program
 from evalreg.source.modules import Module, last_name
-from evalreg.text import quoted, suggest
 
 _SUPPLIED = re.compile(
     r"^# evalreg: class\n.*\n    evaluator = (?P<name>\w+)(?:\(\*\*(?P<arguments>.*)\))?\n.*\n.*\n"

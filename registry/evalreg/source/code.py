@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from evalreg.definition import Contract, Json
-from evalreg.diagnostics import Diagnostic, Problem
+from evalreg.foundation.definition import Contract, Json
+from evalreg.foundation.diagnostics import Diagnostic, Problem
 from evalreg.source import call_checks, class_style, code_checks, grade_checks, inlining, sandbox
 from evalreg.source.adapter import FORMATS
 from evalreg.source.bundle import assemble

@@ -5,11 +5,11 @@ import builtins
 import sys
 from collections.abc import Iterator
 
-from evalreg.diagnostics import Diagnostic
+from evalreg.foundation.diagnostics import Diagnostic
+from evalreg.foundation.text import nearest
 from evalreg.source.inlining import postpones_annotations
 from evalreg.source.modules import Module, caught, last_name
 from evalreg.source.scopes import Scope, position
-from evalreg.text import nearest
 
 _ALWAYS_THERE = frozenset(dir(builtins)).union(
     ("__annotations__", "__builtins__", "__class__", "__file__", "__module__", "__qualname__")

@@ -4,17 +4,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from evalreg.definition import Definition, Details, Json
-from evalreg.diagnostics import Diagnostic, Problem
-from evalreg.errors import InputError
-from evalreg.files import Document, read_json, read_text, read_toml, refuse
+from evalreg.foundation.definition import Definition, Details, Json
+from evalreg.foundation.diagnostics import Diagnostic, Problem
+from evalreg.foundation.errors import InputError
+from evalreg.foundation.files import Document, read_json, read_text, read_toml, refuse
+from evalreg.foundation.schema_validation import conform
+from evalreg.foundation.text import nearest, quoted
 from evalreg.kinds import FOLDER_KINDS, Kind, define
-from evalreg.schema_validation import conform
 from evalreg.source import cases, mistaken_schema, schema_checks, settings_checks
 from evalreg.source.code import CodeFiles
 from evalreg.source.modules import ENTRY_FILE
 from evalreg.source.tree import Tree
-from evalreg.text import nearest, quoted
 
 SETTINGS_FILE = "evaluator.toml"
 SCHEMA_FILE = "schema.json"

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalreg.definition import Definition, Json
-from evalreg.diagnostics import Diagnostic
-from evalreg.errors import EvalregError, InvalidEvaluatorError
+from evalreg.foundation.definition import Definition, Json
+from evalreg.foundation.diagnostics import Diagnostic
+from evalreg.foundation.errors import EvalregError, InvalidEvaluatorError
+from evalreg.foundation.text import suggest
 from evalreg.source import names as naming
 from evalreg.source.folder import Folder
 from evalreg.source.tree import EVALUATORS, Tree
-from evalreg.text import suggest
 
 
 @dataclass(frozen=True)

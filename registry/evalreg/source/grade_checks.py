@@ -4,8 +4,9 @@ import ast
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from evalreg.definition import Contract
-from evalreg.diagnostics import Diagnostic
+from evalreg.foundation.definition import Contract
+from evalreg.foundation.diagnostics import Diagnostic
+from evalreg.foundation.text import nearest
 from evalreg.kinds.code import Code
 from evalreg.kinds.scale import Scale
 from evalreg.reply import ANSWER, SAMPLE_FIELDS
@@ -14,7 +15,6 @@ from evalreg.source.helpers import Program
 from evalreg.source.modules import Module
 from evalreg.source.reads import ANSWER_PLACES, reads
 from evalreg.source.return_checks import Returns
-from evalreg.text import nearest
 
 SWAPPED = "E308"
 _SIGNATURE = "write `def grade(sample, item):` at the top level"

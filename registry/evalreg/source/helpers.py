@@ -4,13 +4,13 @@ import ast
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from evalreg.diagnostics import Diagnostic
-from evalreg.errors import InputError
-from evalreg.files import refuse
+from evalreg.foundation.diagnostics import Diagnostic
+from evalreg.foundation.errors import InputError
+from evalreg.foundation.files import refuse
+from evalreg.foundation.text import suggest
 from evalreg.source.modules import Module
 from evalreg.source.scopes import bound_name
 from evalreg.source.tree import LIBRARY
-from evalreg.text import suggest
 
 MAX_CHAIN = 50
 

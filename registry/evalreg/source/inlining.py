@@ -4,12 +4,12 @@ import ast
 import builtins
 from collections.abc import Hashable, Iterator
 
-from evalreg.diagnostics import Diagnostic
-from evalreg.source.adapter import PREFIX, Format, stand_in
+from evalreg.foundation.diagnostics import Diagnostic
+from evalreg.foundation.text import suggest
+from evalreg.source.adapter import PREFIX, BundleFormat, stand_in
 from evalreg.source.helpers import Link, Program, uses
 from evalreg.source.modules import Module
 from evalreg.source.scopes import bound_name
-from evalreg.text import suggest
 
 # What code names when it treats annotations as values, which `from __future__` turns into text.
 _READS_ANNOTATIONS = frozenset(
@@ -18,7 +18,7 @@ _READS_ANNOTATIONS = frozenset(
 _ANNOTATION_READERS = ("dataclasses.fields", "inspect.signature", "inspect.get_annotations")
 
 
-def findings(program: Program, form: Format) -> Iterator[Diagnostic]:
+def findings(program: Program, form: BundleFormat) -> Iterator[Diagnostic]:
     yield from _collisions(program, form)
     yield from _mixed_annotations(program)
     for module in program.modules:
@@ -29,7 +29,7 @@ def findings(program: Program, form: Format) -> Iterator[Diagnostic]:
             yield from _link_faults(program, module, alias, link)
 
 
-def _collisions(program: Program, form: Format) -> Iterator[Diagnostic]:
+def _collisions(program: Program, form: BundleFormat) -> Iterator[Diagnostic]:
     first: dict[str, Module] = {}
     for module in program.modules:
         for name, nodes in module.names.items():

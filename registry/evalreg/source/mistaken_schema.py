@@ -7,10 +7,10 @@ declares nothing.
 import json
 from typing import Any
 
-from evalreg.definition import Json
-from evalreg.diagnostics import Problem
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.text import nearest, quoted
 from evalreg.source.schema_words import PYTHON_TYPES, TYPES, is_keyword
-from evalreg.text import nearest, quoted
 
 _DECLARING = ("properties", "patternProperties", "$ref", "allOf", "anyOf", "oneOf")
 #: The keys under which APIs and tool definitions hold a schema.

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeGuard
 
-from evalreg.diagnostics import Diagnostic
-from evalreg.files import refuse
+from evalreg.foundation.diagnostics import Diagnostic
+from evalreg.foundation.files import refuse
 from evalreg.source.scopes import Scopes, position
 
 ENTRY_FILE = "grade.py"

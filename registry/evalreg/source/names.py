@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from evalreg.definition import BUILTIN_PREFIX
-from evalreg.diagnostics import Problem
-from evalreg.text import shorten
+from evalreg.foundation.definition import BUILTIN_PREFIX
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.text import shorten
 
 _ALLOWED = re.compile(r"[A-Za-z0-9_.~-]{1,255}")
 _WINDOWS_CANNOT_HOLD = re.compile(r"(aux|con|nul|prn|com\d|lpt\d)(\..*)?|.*\.", re.IGNORECASE)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from evalreg.definition import Definition
-from evalreg.diagnostics import Diagnostic, Problem
-from evalreg.errors import InputError
+from evalreg.foundation.definition import Definition
+from evalreg.foundation.diagnostics import Diagnostic, Problem
+from evalreg.foundation.errors import InputError
 from evalreg.kinds import kind_of
 from evalreg.source import call_checks, code_checks, grade_checks
 from evalreg.source.adapter import format_of

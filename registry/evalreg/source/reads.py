@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from evalreg.errors import InputError
+from evalreg.foundation.errors import InputError
 from evalreg.reply import ANSWER
 from evalreg.reply.places import part_in
 from evalreg.source.bundle_files import program_in

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from evalreg.diagnostics import Diagnostic
+from evalreg.foundation.diagnostics import Diagnostic
 from evalreg.kinds.scale import Scale
 from evalreg.source.helpers import Program
 from evalreg.source.modules import Module

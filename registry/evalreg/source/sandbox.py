@@ -5,11 +5,11 @@ import sys
 from collections.abc import Container, Iterator
 from pathlib import Path
 
-from evalreg.diagnostics import Diagnostic
-from evalreg.errors import InputError
+from evalreg.foundation.diagnostics import Diagnostic
+from evalreg.foundation.errors import InputError
+from evalreg.foundation.text import nearest, quoted
 from evalreg.source.modules import ENTRY_FILE, Module, last_name, parse
 from evalreg.source.tree import LIBRARY
-from evalreg.text import nearest, quoted
 
 #: The documentation says 256 KB. This is the smaller reading, so it holds under both.
 MAX_BYTES = 256_000

@@ -6,9 +6,10 @@ from typing import Any, NoReturn
 
 import jsonschema_rs
 
-from evalreg.definition import Contract, Json, types_of
-from evalreg.diagnostics import Problem
-from evalreg.schema_validation import Key, dotted
+from evalreg.foundation.definition import Contract, Json, types_of
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.schema_validation import Key, dotted
+from evalreg.foundation.text import nearest, quoted, shorten, suggest
 from evalreg.source.schema_words import (
     HOLDS_MANY,
     HOLDS_ONE,
@@ -17,7 +18,6 @@ from evalreg.source.schema_words import (
     TYPES,
     is_keyword,
 )
-from evalreg.text import nearest, quoted, shorten, suggest
 
 _KNOWN_DIALECT = re.compile(r"https?://json-schema\.org/")
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from evalreg.definition import Definition, Json
-from evalreg.diagnostics import Problem
+from evalreg.foundation.definition import Definition, Json
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.text import quoted
 from evalreg.kinds import Kind, kind_of
 from evalreg.kinds.base import primary_metric
 from evalreg.kinds.scale import Scale
 from evalreg.source import schema_checks
-from evalreg.text import quoted
 
 # The kinds that each key means something to. Any other key suits all of them.
 _KINDS_BY_KEY = {

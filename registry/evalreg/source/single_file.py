@@ -9,10 +9,11 @@ from pathlib import Path
 
 import tomli_w
 
-from evalreg.definition import Json
-from evalreg.diagnostics import display
-from evalreg.errors import EvalregError, InvalidEvaluatorError
-from evalreg.files import read_text
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.errors import EvalregError, InvalidEvaluatorError
+from evalreg.foundation.files import read_text
+from evalreg.foundation.text import quoted
 from evalreg.reply import ANSWER
 from evalreg.source.adapter import FORMATS
 from evalreg.source.bundle import assemble
@@ -28,7 +29,6 @@ from evalreg.source.folder import SCHEMA_FILE, SETTINGS_FILE
 from evalreg.source.helpers import Program, gather
 from evalreg.source.modules import ENTRY_FILE, Module, last_name, parse
 from evalreg.source.reads import code_reads, reads
-from evalreg.text import quoted
 
 _BUNDLE = 2
 #: The columns that mean the same to every evaluator.

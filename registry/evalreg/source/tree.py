@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from evalreg.files import read_text, refuse, unreadable
+from evalreg.foundation.files import read_text, refuse, unreadable
 from evalreg.source.modules import Module, parse
 
 EVALUATORS = "evaluators"

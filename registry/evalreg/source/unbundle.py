@@ -6,11 +6,11 @@ from pathlib import Path
 
 import tomli_w
 
-from evalreg.definition import DEFAULT_LEVELS, Definition, Json
-from evalreg.diagnostics import Diagnostic
-from evalreg.errors import EvalregError
+from evalreg.foundation.definition import DEFAULT_LEVELS, Definition, Json
+from evalreg.foundation.diagnostics import Diagnostic
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.scratch import scratch_folder
 from evalreg.kinds import FOLDER_KINDS, Kind, kind_of
-from evalreg.scratch import scratch_folder
 from evalreg.source.bundle_files import disassemble
 from evalreg.source.class_style import supplied_table
 from evalreg.source.folder import SCHEMA_FILE, SETTINGS_FILE, Folder

@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from evalreg.config import Config
-from evalreg.diagnostics import display
-from evalreg.errors import EvalregError
-from evalreg.listener import Listener
-from evalreg.scratch import scratch_folder
+from evalreg.foundation.config import Config
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.listener import Listener
+from evalreg.foundation.scratch import scratch_folder
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.runs import REPLACED
 

@@ -16,15 +16,15 @@ import msgspec
 import orjson
 from filelock import FileLock, Timeout
 
-from evalreg.definition import Json
-from evalreg.diagnostics import display
-from evalreg.errors import EvalregError
-from evalreg.files import refuse, unreadable
-from evalreg.results.result import Record
-from evalreg.scratch import scratch_folder
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.files import refuse, unreadable
+from evalreg.foundation.scratch import scratch_folder
+from evalreg.foundation.text import shell_word
+from evalreg.store.result import Record
 from evalreg.store.summary import SUMMARY, Summary
 from evalreg.store.versioned import write_json
-from evalreg.text import shell_word
 
 _T = TypeVar("_T")
 _TIME_IN_NAME = "%Y%m%d-%H%M%S"

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from xxhash import xxh3_64_hexdigest
 
-from evalreg.config import STATE_FOLDER, Config
-from evalreg.diagnostics import display
-from evalreg.errors import EvalregError
+from evalreg.foundation.config import STATE_FOLDER, Config
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.errors import EvalregError
 from evalreg.store.run_folder import RunFolder
 
 LATEST = "latest"

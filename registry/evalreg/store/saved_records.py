@@ -5,13 +5,13 @@ from itertools import islice
 
 import orjson
 
-from evalreg.definition import Json
-from evalreg.files import refuse
+from evalreg.foundation.definition import Json
+from evalreg.foundation.files import refuse
+from evalreg.foundation.text import count, quoted
 from evalreg.reply import ANSWER
-from evalreg.results.result import Record, Result
+from evalreg.store.result import Record, Result
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.summary import Summary
-from evalreg.text import count, quoted
 
 _HINT = "copy the whole run folder, or run the suite again"
 

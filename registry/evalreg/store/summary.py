@@ -6,10 +6,10 @@ from typing import Annotated, Literal, TypedDict
 
 from msgspec import Meta
 
-from evalreg.definition import Json
-from evalreg.results.figures import GateResult as GateResult
-from evalreg.results.figures import Measure as Measure
-from evalreg.results.figures import Noise, Usage
+from evalreg.foundation.definition import Json
+from evalreg.store.figures import GateResult as GateResult
+from evalreg.store.figures import Measure as Measure
+from evalreg.store.figures import Noise, Usage
 from evalreg.store.versioned import Format
 from evalreg.suite.gate_rules import GateTable
 

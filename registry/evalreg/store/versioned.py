@@ -8,8 +8,8 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from evalreg.definition import Json
-from evalreg.files import read_json, refuse, write_atomically
+from evalreg.foundation.definition import Json
+from evalreg.foundation.files import read_json, refuse, write_atomically
 
 T = TypeVar("T")
 

@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterator, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from evalreg.definition import Json, Pin
-from evalreg.diagnostics import Problem
-from evalreg.errors import EvalregError
+from evalreg.foundation.definition import Json, Pin
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.errors import EvalregError
 from evalreg.kinds import mapping
 from evalreg.kinds.criterion import Criterion, build_criterion
+from evalreg.kinds.lock import Lock
 from evalreg.kinds.mapping import RunInputs
-from evalreg.lock import Lock
 from evalreg.reply import ANSWER, ANSWER_INPUTS, REPLY_COLUMNS
 from evalreg.reply.places import CALLS, CONTEXT, HISTORY, ITEMS, TEXT, TOOLS, column_for, part_in
 from evalreg.reply.views import FOUNDRY_FORMS, Views

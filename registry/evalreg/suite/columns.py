@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from evalreg.datasets.shape import Shape
-from evalreg.definition import Contract, Json, Pin, referenced, types_of
-from evalreg.diagnostics import Problem
+from evalreg.foundation.definition import Contract, Json, Pin, referenced, types_of
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.text import suggest
 from evalreg.kinds import kind_of, mapping
 from evalreg.reply import ANSWER, ANSWER_INPUTS, REPLY_COLUMNS, SAMPLE_FIELDS
 from evalreg.reply.places import CALLS, ITEMS, TEXT, part_in
 from evalreg.suite.evaluator import Evaluator, Evaluators
 from evalreg.suite.gate_rules import allowed_errors
 from evalreg.suite.spec import CriterionSpec, SuiteSpec
-from evalreg.text import suggest
 
 _JSON_TYPES = {
     str: "string",

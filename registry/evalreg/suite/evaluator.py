@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from evalreg.definition import Definition, Pin
+from evalreg.foundation.definition import Definition, Pin
 from evalreg.suite.reads import Reads, reads_of
 
 

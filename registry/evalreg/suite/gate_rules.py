@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
-from evalreg.diagnostics import Problem
+from evalreg.foundation.diagnostics import Problem
 from evalreg.kinds.scale import PLACES, Scale
 
 #: A gate as a suite or a summary spells it. A limit is a number, or a share such as "2%".

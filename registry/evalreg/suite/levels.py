@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from evalreg.diagnostics import Problem
+from evalreg.foundation.diagnostics import Problem
 from evalreg.kinds.criterion import Criterion
 from evalreg.suite.evaluator import Evaluators
 from evalreg.suite.spec import SuiteSpec

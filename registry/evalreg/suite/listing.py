@@ -8,11 +8,11 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Literal
 
-from evalreg.config import STATE_FOLDER
-from evalreg.definition import Json
-from evalreg.diagnostics import display
-from evalreg.errors import InputError
-from evalreg.files import Document, read_text, read_toml
+from evalreg.foundation.config import STATE_FOLDER
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.errors import InputError
+from evalreg.foundation.files import Document, read_text, read_toml
 from evalreg.suite.spec import SuiteSpec
 
 SUITES = "suites"

@@ -8,10 +8,10 @@ from datetime import datetime, timedelta
 from itertools import islice, pairwise, takewhile
 from typing import Literal
 
-from evalreg.definition import Json
-from evalreg.diagnostics import Problem
-from evalreg.errors import EvalregError
-from evalreg.text import suggest
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.text import suggest
 
 HOUR = timedelta(hours=1)
 #: The slice that a suite with `[monitor]` has unless it names its own.

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import orjson
 
 from evalreg.datasets.block import Block
-from evalreg.definition import Json
-from evalreg.errors import EvalregError
+from evalreg.foundation.definition import Json
+from evalreg.foundation.errors import EvalregError
 from evalreg.suite.binding import Binding
 from evalreg.suite.columns import common_types, template_reads, type_of
 from evalreg.suite.target import Target

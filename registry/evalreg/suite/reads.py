@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum
 
-from evalreg.definition import Definition
+from evalreg.foundation.definition import Definition
 from evalreg.reply.places import ANSWER, CALLS, CONTEXT, ITEMS, SAMPLE_FIELDS, TEXT, part_in
 from evalreg.source.adapter import HEADER
 from evalreg.source.reads import CodeReads, Key, code_reads

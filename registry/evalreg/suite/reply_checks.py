@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Set
 
-from evalreg.diagnostics import Problem
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.text import quoted
 from evalreg.kinds import mapping
 from evalreg.kinds.criterion import Criterion
 from evalreg.kinds.mapping import RunInputs
@@ -20,7 +21,6 @@ from evalreg.reply.places import (
 )
 from evalreg.suite.reads import Place, Reads
 from evalreg.suite.target import Target
-from evalreg.text import quoted
 
 
 def needed_parts(criterion: Criterion, reads: Reads | None, inputs: RunInputs | None) -> set[str]:

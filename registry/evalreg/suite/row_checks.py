@@ -11,18 +11,18 @@ import orjson
 
 from evalreg.datasets.block import Block
 from evalreg.datasets.staging import Dataset
-from evalreg.definition import Json
-from evalreg.diagnostics import Diagnostic, Problem
-from evalreg.errors import EvalregError, InputError
-from evalreg.files import refuse
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import Diagnostic, Problem
+from evalreg.foundation.errors import EvalregError, InputError
+from evalreg.foundation.files import refuse
+from evalreg.foundation.privacy import quotable
+from evalreg.foundation.schema_validation import dotted
+from evalreg.foundation.text import count, shorten
 from evalreg.kinds import mapping, text_metrics
 from evalreg.kinds.criterion import Criterion
-from evalreg.privacy import quotable
 from evalreg.reply import ANSWER, ANSWER_INPUTS
-from evalreg.schema_validation import dotted
 from evalreg.suite.binding import Binding
 from evalreg.suite.columns import allowed_bad_rows
-from evalreg.text import count, shorten
 
 MAX_FINDINGS = 50
 _LINES_SHOWN = 10

@@ -7,17 +7,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NoReturn, Self
 
-from evalreg.definition import Json
-from evalreg.diagnostics import Problem
-from evalreg.errors import EvalregError, InputError
-from evalreg.files import Document, read_toml
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.errors import EvalregError, InputError
+from evalreg.foundation.files import Document, read_toml
+from evalreg.foundation.schema_validation import conform
+from evalreg.foundation.text import suggest
 from evalreg.kinds.criterion import CriterionOptions, threshold_fault
 from evalreg.kinds.scale import Scale
-from evalreg.schema_validation import conform
 from evalreg.suite.gate_rules import Gate, GateTable, gates_of, parse_gate, rule_problems
 from evalreg.suite.monitor import AGENT_VERSION, MonitorSpec, monitor_problems
 from evalreg.suite.target import Target, table_problems
-from evalreg.text import suggest
 
 
 @dataclass(frozen=True)

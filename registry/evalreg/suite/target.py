@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from evalreg.definition import Json
-from evalreg.diagnostics import Problem
-from evalreg.errors import EvalregError
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.errors import EvalregError
 from evalreg.kinds import mapping
 from evalreg.kinds.mapping import RunInputs
 from evalreg.reply import history

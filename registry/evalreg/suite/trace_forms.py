@@ -6,8 +6,8 @@ The service chooses the form, and only a list of messages holds the agent's tool
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from evalreg.definition import Json, types_of
-from evalreg.diagnostics import Problem
+from evalreg.foundation.definition import Json, types_of
+from evalreg.foundation.diagnostics import Problem
 from evalreg.kinds import kind_of
 from evalreg.kinds.criterion import Criterion, CriterionOptions
 from evalreg.kinds.endpoint import takes_whole_row

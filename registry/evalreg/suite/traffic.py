@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from evalreg.diagnostics import Problem
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.text import quoted
 from evalreg.kinds import mapping
 from evalreg.kinds.criterion import Criterion, build_criterion
 from evalreg.kinds.mapping import RunInputs
@@ -14,7 +15,6 @@ from evalreg.suite.reply_checks import needed_parts
 from evalreg.suite.spec import SuiteSpec
 from evalreg.suite.target import Target
 from evalreg.suite.trace_forms import has_text_adapter
-from evalreg.text import quoted
 
 #: Code with the text adapter gets the calls from the messages, and the other way round.
 _EVERY_PART = (TEXT, ITEMS, CALLS, TOOLS)

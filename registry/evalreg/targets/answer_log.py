@@ -9,8 +9,8 @@ from typing import Self
 import msgspec
 import orjson
 
-from evalreg.definition import Json
-from evalreg.files import refuse, unreadable, write_atomically
+from evalreg.foundation.definition import Json
+from evalreg.foundation.files import refuse, unreadable, write_atomically
 from evalreg.reply import Reply
 from evalreg.store.versioned import Format
 

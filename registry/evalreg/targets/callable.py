@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from evalreg.calls.backoff import CallError
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 from evalreg.reply import Reply
 from evalreg.reply.parts import UnfinishedReplyError, UnreadableReplyError
 from evalreg.reply.returned import read_return

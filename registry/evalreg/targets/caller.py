@@ -8,17 +8,17 @@ from itertools import islice
 from queue import SimpleQueue
 from typing import Any, Protocol, Self, TypeVar
 
-from evalreg.calls.backoff import Attempts, Backoff, CallError, Retries
-from evalreg.definition import Json
-from evalreg.errors import EvalregError
-from evalreg.listener import Listener
-from evalreg.privacy import quotable_error
+from evalreg.calls.backoff import Attempts, Backoff, CallError, RetryLimits
+from evalreg.foundation.definition import Json
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.listener import Listener
+from evalreg.foundation.privacy import quotable_error
+from evalreg.foundation.text import count
 from evalreg.reply import Reply
 from evalreg.suite.target import TargetError
 from evalreg.targets.callable import Function
 from evalreg.targets.faults import UnreadableReturnError
 from evalreg.targets.loops import OURS
-from evalreg.text import count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -51,7 +51,7 @@ class Caller:
         self,
         responder: Responder,
         concurrency: int | None,
-        retries: Retries,
+        retries: RetryLimits,
         listener: Listener | None = None,
     ) -> None:
         self._responder, self._listener = responder, listener or Listener()

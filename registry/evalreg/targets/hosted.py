@@ -9,14 +9,14 @@ from typing import Any, Protocol
 from urllib.parse import quote
 
 from evalreg.calls.backoff import CallError
-from evalreg.definition import Json
-from evalreg.errors import EvalregError
+from evalreg.foundation.definition import Json
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.text import shorten
 from evalreg.reply import Reply, UnreadableReplyError
 from evalreg.reply.history import as_response_input
 from evalreg.reply.returned import read_return
 from evalreg.suite.target import Target, TargetError
 from evalreg.targets.loops import in_thread
-from evalreg.text import shorten
 
 #: The service's refusal of a hosted agent that is asked by reference names this.
 _ENDPOINT_ONLY = "through the agent endpoint"

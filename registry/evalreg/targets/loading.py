@@ -15,9 +15,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from evalreg.diagnostics import display
-from evalreg.errors import EvalregError
-from evalreg.imported import has_changed, is_own_code
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.imported import has_changed, is_own_code
 
 _FORM_HINT = "name it as `file.py:function`; it takes a list of messages and returns the reply"
 #: The package that a file is given if its folder has no `__init__.py`.

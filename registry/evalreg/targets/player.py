@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 from evalreg.reply import Reply
 from evalreg.suite.target import TargetError
 from evalreg.targets.answer_log import AnswerLog, SavedAnswer

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from evalreg.errors import EvalregError
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.text import nearest
 from evalreg.suite.target import DEFAULT_TIMEOUT
 from evalreg.targets.callable import Function, load_function
-from evalreg.text import nearest
 
 
 def missing_stand_in(name: str, stand_ins: Mapping[str, str]) -> EvalregError:

@@ -16,15 +16,15 @@ import msgspec
 import orjson
 from xxhash import xxh3_64, xxh3_64_hexdigest
 
-from evalreg.definition import Json
-from evalreg.files import refuse, unreadable, write_atomically
-from evalreg.results.figures import Measure
-from evalreg.results.grader import Grader
-from evalreg.results.result import Record, Result, errored, outcome_of, skipped
+from evalreg.foundation.definition import Json
+from evalreg.foundation.files import refuse, unreadable, write_atomically
+from evalreg.foundation.text import count
+from evalreg.store.figures import Measure
+from evalreg.store.grader import Grader
+from evalreg.store.result import Record, Result, errored, outcome_of, skipped
 from evalreg.store.saved_records import answer_of, results_of, whole_rows
 from evalreg.store.summary import DatasetInfo, Summary
 from evalreg.store.versioned import Format
-from evalreg.text import count
 from evalreg.verdict.baseline import Baseline, as_asked, hash_columns, lines_at
 from evalreg.verdict.pairing import Pairing, pair, question_of
 from evalreg.verdict.saved import ROWS_AT_A_TIME, columns_of, line_off_scale, refuse_off_scale

@@ -13,11 +13,11 @@ import orjson
 from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
 from evalreg.datasets.row_ids import without_replies
-from evalreg.definition import Json
-from evalreg.diagnostics import display
-from evalreg.errors import EvalregError
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.errors import EvalregError
 from evalreg.reply.places import REPLY_COLUMNS
-from evalreg.results.result import Record
+from evalreg.store.result import Record
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.summary import ChosenBy, Summary
 from evalreg.verdict.pairing import ABSENT, Pairing, pair, question_of

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from evalreg import statistics
-from evalreg.results.figures import listed, tidy
-from evalreg.statistics import Interval
+from evalreg.foundation import statistics
+from evalreg.foundation.statistics import Interval
+from evalreg.store.figures import listed, tidy
 from evalreg.store.summary import Change, Flip
 from evalreg.verdict.clusters import sample_of
 from evalreg.verdict.pairing import ABSENT, UNKNOWN_SLICE, Pairing

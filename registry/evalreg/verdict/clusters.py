@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from evalreg.definition import Json
-from evalreg.statistics import Sample
+from evalreg.foundation.definition import Json
+from evalreg.foundation.statistics import Sample
 from evalreg.verdict.scores import AT_ONCE, Values, given
 
 #: The columns by which rows are seen to be turns of one conversation.

@@ -5,12 +5,12 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from evalreg.diagnostics import display
-from evalreg.errors import EvalregError
-from evalreg.results.grader import is_same_grader
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.text import count, quoted
+from evalreg.store.grader import is_same_grader
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.summary import Change, Comparison, Summary
-from evalreg.text import count, quoted
 from evalreg.verdict.accepted import AcceptedBaseline
 from evalreg.verdict.baseline import Baseline, RunBaseline, hash_columns
 from evalreg.verdict.changes import Changes

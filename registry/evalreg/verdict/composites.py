@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from evalreg.kinds.scale import Scale
-from evalreg.results.result import Result, errored, outcome_of, scored, skipped
+from evalreg.store.result import Result, errored, outcome_of, scored, skipped
 from evalreg.suite.spec import Composite
 
 

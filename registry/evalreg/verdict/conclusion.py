@@ -5,10 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from evalreg.results.figures import Noise
+from evalreg.foundation.text import count
+from evalreg.store.figures import GateResult, Noise
 from evalreg.store.summary import Partial, Summary
-from evalreg.text import count
+from evalreg.suite.monitor import AGENT_VERSION, UNKNOWN_VERSION
 from evalreg.verdict.decide import decide
+from evalreg.verdict.saved import slice_by
 from evalreg.verdict.scores import Scores
 
 if TYPE_CHECKING:
@@ -43,7 +45,7 @@ def conclude(summary: Summary, scores: Scores, baseline: Baseline | None) -> Sum
         passed=bool(summary.rows and gates) and not problems and all(each.passed for each in gates),
     )
     if "traffic" in summary.dataset:
-        from evalreg.verdict.newest_version import newest_failures
+        from evalreg.verdict.conclusion import newest_failures
 
         return replace(summary, newest_failures=newest_failures(summary, scores))
     return summary
@@ -64,3 +66,30 @@ def why_unfit(summary: Summary) -> tuple[str, str] | None:
             errors = count(int(gate.value or 0), "error")
             return f"has {errors} on `{gate.name}`, more than allowed", "run it again without them"
     return None
+
+
+def newest_failures(summary: Summary, scores: Scores) -> list[GateResult]:
+    """Return the gates that the whole run passes, and that the newest version's rows alone fail."""
+    if not len(scores):
+        return []
+    if AGENT_VERSION not in scores.slices:
+        slice_by(scores, summary, [AGENT_VERSION])
+    # Rows are read newest first, which decides among versions that are no numbers.
+    versions = list(dict.fromkeys(scores.slices[AGENT_VERSION]))
+    known = [each for each in versions if each != UNKNOWN_VERSION]
+    if len(versions) < 2 or not known:
+        return []
+    newest = max(known, key=int) if all(map(str.isdecimal, known)) else known[0]
+    held = {(g.name, g.rule) for g in summary.gates if g.passed and not g.slice}
+    on_slices = {
+        name: replace(each, gate={}, slice_gate=each.gate)
+        for name, each in summary.measures.items()
+    }
+    return [
+        gate
+        for gate in decide(scores, on_slices, {}, None, summary.suite_trials)
+        if gate.slice == [AGENT_VERSION, newest]
+        and (gate.name, gate.rule) in held
+        and gate.value is not None
+        and not gate.passed
+    ]

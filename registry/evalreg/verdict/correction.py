@@ -6,7 +6,7 @@ from dataclasses import replace
 from evalreg.evidence.agreement import corrected_rate
 from evalreg.evidence.stamp import Calibrated, Evidence
 from evalreg.kinds.judge_identity import no_model
-from evalreg.results.figures import Measure
+from evalreg.store.figures import Measure
 from evalreg.store.saved_records import whole_rows
 from evalreg.store.summary import Summary
 from evalreg.suite.binding import Binding

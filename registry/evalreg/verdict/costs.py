@@ -4,7 +4,7 @@ import math
 from array import array
 from collections.abc import Sequence
 
-from evalreg.results.figures import Usage
+from evalreg.store.figures import Usage
 
 
 class Costs:

@@ -11,11 +11,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from evalreg import statistics
+from evalreg.foundation import statistics
+from evalreg.foundation.text import count
 from evalreg.kinds.scale import Scale
-from evalreg.results.figures import GateResult, Measure, listed
+from evalreg.store.figures import GateResult, Measure, listed
 from evalreg.suite.gate_rules import GateRule, GateTable, parse_gate
-from evalreg.text import count
 from evalreg.verdict.changes import Changes
 from evalreg.verdict.gated_figure import PASS_ALL, PASS_ANY, PASS_RATE, GatedFigure, mean
 from evalreg.verdict.pairing import ABSENT

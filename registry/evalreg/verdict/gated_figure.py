@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from evalreg import statistics
-from evalreg.results.figures import Figures
-from evalreg.results.grader import Grader, is_same_grader
+from evalreg.foundation import statistics
+from evalreg.store.figures import Figures
+from evalreg.store.grader import Grader, is_same_grader
 from evalreg.store.summary import Summary
 from evalreg.verdict.scores import Values
 from evalreg.verdict.tally import Chance, Tally

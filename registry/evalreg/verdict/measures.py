@@ -10,7 +10,7 @@ from evalreg.kinds.base import JUDGE_PARAMETERS, THRESHOLD_PARAMETERS
 from evalreg.kinds.criterion import Criterion
 from evalreg.kinds.scale import Scale
 from evalreg.reply.places import part_in
-from evalreg.results.figures import Measure
+from evalreg.store.figures import Measure
 from evalreg.suite.binding import Binding
 from evalreg.suite.gate_rules import red_team_rules, table_of
 

@@ -10,8 +10,8 @@ from typing import Any
 import orjson
 from xxhash import xxh3_64_hexdigest
 
-from evalreg.definition import Json
-from evalreg.results.slices import SliceNames
+from evalreg.foundation.definition import Json
+from evalreg.suite.slices import SliceNames
 from evalreg.verdict.scores import ERROR, FAIL, PASS, SKIP, Scores, Slice, rows_by_slice
 
 #: In place of a row's match, if it has none.

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from evalreg.results.figures import listed, tidy
+from evalreg.store.figures import listed, tidy
 from evalreg.verdict.baseline import Baseline
 from evalreg.verdict.changes import step_interval
 from evalreg.verdict.decide import gated_figures

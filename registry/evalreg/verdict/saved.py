@@ -5,15 +5,15 @@ from itertools import islice
 from pathlib import Path
 from typing import NoReturn
 
-from evalreg.definition import Json
-from evalreg.errors import EvalregError
-from evalreg.files import refuse
-from evalreg.results.result import Record
-from evalreg.results.slices import Slicer
+from evalreg.foundation.definition import Json
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.files import refuse
+from evalreg.foundation.text import suggest
+from evalreg.store.result import Record
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.saved_records import records_of, results_of
 from evalreg.store.summary import Summary
-from evalreg.text import suggest
+from evalreg.suite.slices import Slicer
 from evalreg.verdict.scores import Scores
 
 ROWS_AT_A_TIME = 512

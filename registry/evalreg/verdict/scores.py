@@ -14,7 +14,7 @@ from typing import Any
 import orjson
 
 from evalreg.kinds.scale import Scale
-from evalreg.results.result import Outcome, Result, outcome_of
+from evalreg.store.result import Outcome, Result, outcome_of
 from evalreg.verdict.costs import Costs
 
 #: The outcomes as a column holds them. The first two are `False` and `True`.

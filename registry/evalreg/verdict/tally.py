@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 
-from evalreg import statistics
-from evalreg.results.figures import Figures, FlakyRow, Measure, listed, tidy
-from evalreg.statistics import Sample
+from evalreg.foundation import statistics
+from evalreg.foundation.statistics import Sample
+from evalreg.store.figures import Figures, FlakyRow, Measure, listed, tidy
 from evalreg.verdict.clusters import sample_of
 from evalreg.verdict.scores import (
     ERROR,

@@ -6,15 +6,15 @@ import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from evalreg.definition import Json
-from evalreg.errors import EvalregError
+from evalreg.foundation.definition import Json
+from evalreg.foundation.errors import EvalregError
 from evalreg.grading.builtins import library
+from evalreg.grading.entries import error_entry, score_entry
 from evalreg.grading.judge import replies
-from evalreg.grading.judge.trial import Method, Trial
+from evalreg.grading.judge.trial import JudgeCalls, Method
 from evalreg.kinds import kind_of, text_metrics
 from evalreg.kinds.base import JUDGE_PARAMETERS
 from evalreg.kinds.criterion import Criterion
-from evalreg.results.entries import error_entry, score_entry
 
 # NLTK loads its corpora on first use, which is not thread-safe. The work is all CPU anyway.
 _ONE_AT_A_TIME = threading.Lock()
@@ -38,7 +38,7 @@ class Computed:
         metrics = kind_of(pin.contract.type).metrics(pin.name, pin.contract)
         keys = {metric: metric if len(metrics) > 1 else self.key for metric in metrics}
 
-        def grade(item: Json, trial: Trial) -> list[Json]:
+        def grade(item: Json, trial: JudgeCalls) -> list[Json]:
             inputs = copy.deepcopy(replies.row_inputs(criterion, item))
             if cause := next(text_metrics.unreadable(pin.name, inputs), None):
                 raise replies.NoVerdictError(f"{cause}\nhint: {text_metrics.HINT}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from evalreg.definition import BUILTIN_PREFIX, Definition
+from evalreg.foundation.definition import BUILTIN_PREFIX, Definition
 from evalreg.grading.builtins.computed import Computed
 from evalreg.grading.builtins.rated import Rated
 from evalreg.grading.judge.client import Judge

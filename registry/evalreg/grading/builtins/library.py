@@ -7,10 +7,10 @@ from functools import cache
 from importlib import import_module, metadata
 from typing import Any
 
-from evalreg.definition import Json
-from evalreg.errors import EvalregError
+from evalreg.foundation.definition import Json
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.text import shorten
 from evalreg.grading.judge.replies import NoVerdictError
-from evalreg.text import shorten
 
 DISTRIBUTION = "azure-ai-evaluation"
 _PACKAGE = "azure.ai.evaluation"

@@ -7,18 +7,18 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from statistics import fmean
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 from evalreg.grading.builtins import library
-from evalreg.grading.builtins.routing import Router
+from evalreg.grading.builtins.routing import JudgeRouter
+from evalreg.grading.entries import score_entry, skipped_entry
 from evalreg.grading.judge import replies
 from evalreg.grading.judge.client import Judge, model_of
 from evalreg.grading.judge.reading import verdict_in
 from evalreg.grading.judge.replies import NoVerdictError
-from evalreg.grading.judge.trial import Method, Trial
+from evalreg.grading.judge.trial import JudgeCalls, Method
 from evalreg.kinds.criterion import Criterion
 from evalreg.kinds.scale import Scale
 from evalreg.reply.messages import said_last, uses_tools
-from evalreg.results.entries import score_entry, skipped_entry
 
 _USUAL_SCALE = Scale(None, 1, 5, threshold=3)
 _SCORE_OR_NULL = {"type": ["number", "null"]}
@@ -63,7 +63,7 @@ class _Rater:
         asked = {"model": self._model, "class": self._builtin.path, "library": self._version}
         return [asked | {"inputs": turn} for turn in turns]
 
-    def grade(self, item: Json, trial: Trial) -> list[Json]:
+    def grade(self, item: Json, trial: JudgeCalls) -> list[Json]:
         scores, reasons, left_tools_unrated = [], [], False
         for question in self.questions(item):
             turn = question["inputs"]
@@ -82,16 +82,16 @@ class _Rater:
                 return [score_entry(name, self._builtin.key, score, passed, reason)]
         return [skipped_entry(name, self._builtin.key, reason)]
 
-    def _ask(self, turn: Json, trial: Trial) -> str:
+    def _ask(self, turn: Json, trial: JudgeCalls) -> str:
         result = library.call(self._router.evaluator(trial), copy.deepcopy(turn))
         key = self._builtin.key
         return json.dumps({"reason": result.get(f"{key}_reason"), "score": result.get(key)})
 
     @cached_property
-    def _router(self) -> Router:
+    def _router(self) -> JudgeRouter:
         low, high = (0, 1) if self._builtin.is_binary else (1, 5)
         base = library.evaluator_class(self._builtin.path)
-        return Router(base, self._judge, self._model, low, high)
+        return JudgeRouter(base, self._judge, self._model, low, high)
 
 
 def _read(text: str) -> Json:

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 from evalreg.grading.judge import replies
 from evalreg.grading.judge.client import Judge
 from evalreg.grading.judge.reading import verdict_in
-from evalreg.grading.judge.trial import Trial
+from evalreg.grading.judge.trial import JudgeCalls
 
 _SLOT = re.compile("\0([a-z_]+)\0")
 # Should a new version of the library use its own client after all, this address leads nowhere.
@@ -25,7 +25,7 @@ _REPLY_FORMAT = {
 _CHAT_PARAMETERS = ("frequency_penalty", "presence_penalty", "seed", "temperature", "top_p")
 
 
-class Router:
+class JudgeRouter:
     """Builds evaluators of one class, whose scores run from `low` to `high`."""
 
     def __init__(self, base: Any, judge: Judge, model: str, low: int, high: int) -> None:
@@ -40,7 +40,7 @@ class Router:
 
         self._class = type(base.__name__, (base,), {"_flow": base._flow.setter(route)})
 
-    def evaluator(self, trial: Trial) -> Callable[..., Json]:
+    def evaluator(self, trial: JudgeCalls) -> Callable[..., Json]:
         """Return a new evaluator. One that has seen a row keeps that row's choice of prompt."""
         evaluator = self._class(_NO_SERVER | {"model": self._model}, credential=object())
         evaluator.evalreg_trial = trial

@@ -7,7 +7,7 @@ import traceback
 from pathlib import Path
 from types import FrameType, FunctionType, ModuleType
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 from evalreg.grading.code.worker import FILENAME
 from evalreg.source.adapter import AUTHORS_GRADE
 from evalreg.source.bundle import origin

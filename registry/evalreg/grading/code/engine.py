@@ -15,11 +15,11 @@ from queue import LifoQueue
 from typing import Self, TypeVar
 
 from evalreg.datasets.batch import BATCH_BYTES
+from evalreg.foundation.scratch import scratch_folder
 from evalreg.grading.code.lifeline import Lifeline
 from evalreg.grading.code.process import GraderCode, Limits, Remark, WorkerProcess
 from evalreg.grading.code.sharing import Placement
 from evalreg.grading.code.worker import MAX_CALLS
-from evalreg.scratch import scratch_folder
 
 #: Long enough to make a job's handling negligible, and short enough to share out slow graders.
 _JOB_SECONDS = 0.1

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import orjson
 
 from evalreg.datasets.batch import BATCH_BYTES
-from evalreg.errors import EvalregError
+from evalreg.foundation.errors import EvalregError
 from evalreg.grading.code import worker
 from evalreg.grading.code.sharing import Placement
 from evalreg.grading.code.worker import CURSOR, FORK, RAISED, REMARKED, SCORES

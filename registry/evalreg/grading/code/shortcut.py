@@ -8,7 +8,7 @@ from textwrap import indent
 
 from evalreg.grading.code.sharing import scopes_of
 from evalreg.reply import ANSWER, SAMPLE_FIELDS
-from evalreg.source.adapter import AUTHORS_GRADE, FORMATS, TEXT_FORMAT, Format, format_of
+from evalreg.source.adapter import AUTHORS_GRADE, FORMATS, TEXT_FORMAT, BundleFormat, format_of
 from evalreg.source.scopes import Scopes
 
 #: The keys that some adapter sets, besides the answer and those that start with `sample`.
@@ -32,7 +32,7 @@ def with_shortcut(code_text: str) -> str:
     return code_text
 
 
-def _short_adapter(form: Format) -> str:
+def _short_adapter(form: BundleFormat) -> str:
     helpers, signature, body = form.adapter.partition("def grade(sample, item):\n")
     copying, call, rest = body.partition("    score = ")
     is_needed = _HAS_NO_ANSWER if form.number < TEXT_FORMAT else _HAS_NO_TEXT

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from evalreg.definition import Definition
-from evalreg.diagnostics import display
+from evalreg.foundation.definition import Definition
+from evalreg.foundation.diagnostics import display
 from evalreg.grading.code.worker import FILENAME
 from evalreg.source.adapter import AUTHORS_GRADE
 from evalreg.source.bundle import origin

@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalreg.definition import Json
-from evalreg.files import write_atomically
+from evalreg.foundation.definition import Json
+from evalreg.foundation.files import write_atomically
+from evalreg.foundation.privacy import masked
 from evalreg.grading.judge.models import UNKNOWN
-from evalreg.privacy import masked
 
 CACHE_VERSION = 2
 

@@ -12,13 +12,13 @@ from weakref import WeakValueDictionary
 from evalreg.calls.backoff import Backoff, CallError
 from evalreg.calls.pool import Pool
 from evalreg.calls.refusals import raise_refusal
-from evalreg.config import JUDGE_VARIABLES
-from evalreg.definition import Json
-from evalreg.errors import EvalregError
+from evalreg.foundation.config import JUDGE_VARIABLES
+from evalreg.foundation.definition import Json
+from evalreg.foundation.errors import EvalregError
 from evalreg.grading.judge.cache import Kept, ReplyCache
 from evalreg.grading.judge.models import ServedModels, model_in
 from evalreg.grading.judge.replies import NoVerdictError, chat_request, record_of
-from evalreg.grading.judge.trial import Trial
+from evalreg.grading.judge.trial import JudgeCalls
 from evalreg.kinds.criterion import Criterion
 from evalreg.reply.messages import CUT_OFF
 
@@ -73,7 +73,7 @@ class Judge:
         self._backoff.close()
         self._checks.close()
 
-    def ask(self, request: Json, read: Callable[[str], T], trial: Trial) -> T:
+    def ask(self, request: Json, read: Callable[[str], T], trial: JudgeCalls) -> T:
         """Return what `read` makes of the reply's text. Only a reply that it accepts is kept.
 
         Raises `NoVerdictError` if this request failed, and `EvalregError` if all would.
@@ -81,7 +81,7 @@ class Judge:
         return self.remembered(request, partial(self.complete, request, trial), read, trial)
 
     def remembered(
-        self, question: Json, ask: Callable[[], str], read: Callable[[str], T], trial: Trial
+        self, question: Json, ask: Callable[[], str], read: Callable[[str], T], trial: JudgeCalls
     ) -> T:
         """Read the reply that is kept for `question`, or else get one from `ask` and keep it.
 
@@ -142,7 +142,7 @@ class Judge:
         self._backoff.succeeded()
         self._refused.setdefault(model, set())
 
-    def complete(self, request: Json, trial: Trial) -> str:
+    def complete(self, request: Json, trial: JudgeCalls) -> str:
         """Return the reply's text, uncached."""
         try:
             reply = self._adapted(
@@ -182,7 +182,7 @@ class Judge:
         self.models.saw(body["model"], model_in(reply))
         return reply
 
-    def _timed(self, body: Json, trial: Trial) -> Json:
+    def _timed(self, body: Json, trial: JudgeCalls) -> Json:
         """Send the request, and charge its reply to the trial. Waits for a turn are not counted."""
         start = time.monotonic()
         reply = self._send(body)

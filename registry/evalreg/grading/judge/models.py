@@ -5,11 +5,11 @@ import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 
-from evalreg.definition import Json
-from evalreg.errors import EvalregError
+from evalreg.foundation.definition import Json
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.privacy import masked
+from evalreg.foundation.text import shorten
 from evalreg.kinds.judge_identity import unknown_model
-from evalreg.privacy import masked
-from evalreg.text import shorten
 
 #: The model of a reply that names none.
 UNKNOWN = ""

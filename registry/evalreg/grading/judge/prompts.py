@@ -4,17 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from evalreg.definition import Definition, Json
-from evalreg.errors import EvalregError
+from evalreg.foundation.definition import Definition, Json
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.text import quoted
+from evalreg.grading.entries import score_entry
 from evalreg.grading.judge import replies
 from evalreg.grading.judge.client import Judge, model_of
 from evalreg.grading.judge.reading import verdict_in
-from evalreg.grading.judge.trial import Method, Trial
+from evalreg.grading.judge.trial import JudgeCalls, Method
 from evalreg.kinds.criterion import Criterion
 from evalreg.kinds.prompt import PLACEHOLDER
 from evalreg.kinds.scale import Scale
-from evalreg.results.entries import score_entry
-from evalreg.text import quoted
 
 _RESULT_TYPES = {
     "boolean": ("boolean", "true or false"),
@@ -76,7 +76,7 @@ def prompt_grader(
         prompt = PLACEHOLDER.sub(lambda found: replies.as_text(inputs.get(found[1], "")), template)
         return replies.chat_request(model, instructions, prompt, schema)
 
-    def grade(item: Json, trial: Trial) -> list[Json]:
+    def grade(item: Json, trial: JudgeCalls) -> list[Json]:
         inputs = replies.row_inputs(criterion, item)
         score, reason = server.ask(request(inputs), partial(result.read, inputs), trial)
         passed = result.scale.passes(score)

@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
-from evalreg.definition import Json
-from evalreg.files import is_too_deep
+from evalreg.foundation.definition import Json
+from evalreg.foundation.files import is_too_deep
+from evalreg.foundation.text import mended, shorten
 from evalreg.grading.judge.replies import NoVerdictError, as_text
-from evalreg.text import mended, shorten
 
 _THINKING = re.compile(r"<think(ing)?>", re.IGNORECASE)
 _END_OF_THINKING = re.compile(r"</think(ing)?>", re.IGNORECASE)

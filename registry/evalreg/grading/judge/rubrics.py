@@ -5,19 +5,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from evalreg.definition import Definition, Json
+from evalreg.foundation.definition import Definition, Json
+from evalreg.grading.entries import score_entry, skipped_entry
 from evalreg.grading.judge import replies
 from evalreg.grading.judge.client import Judge, model_of
 from evalreg.grading.judge.reading import verdict_in
 from evalreg.grading.judge.replies import NoVerdictError
-from evalreg.grading.judge.trial import Method, Trial
+from evalreg.grading.judge.trial import JudgeCalls, Method
 from evalreg.kinds import rubric
 from evalreg.kinds.criterion import Criterion
 from evalreg.kinds.mapping import part_named_by
 from evalreg.reply import ANSWER
 from evalreg.reply.messages import said_last, uses_tools
 from evalreg.reply.places import ITEMS
-from evalreg.results.entries import score_entry, skipped_entry
 
 
 @dataclass(frozen=True)
@@ -182,7 +182,7 @@ def rubric_grader(
         prompt = json.dumps(inputs, ensure_ascii=False, indent=2, sort_keys=True)
         return replies.chat_request(model, instructions, prompt, schema)
 
-    def grade(item: Json, trial: Trial) -> list[Json]:
+    def grade(item: Json, trial: JudgeCalls) -> list[Json]:
         read = partial(_read, criterion, mode, dimensions, _inputs(criterion, item))
         return server.ask(request(item), read, trial)
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 
 
 @dataclass
-class Trial:
+class JudgeCalls:
     """One grading of a row, with what its calls to the judge have cost so far.
 
     `index` counts from 0. A figure stays None if no call was made, or the server gave none.
@@ -33,5 +33,5 @@ class Method:
     form by which the cache knows it, and asks nothing.
     """
 
-    grade: Callable[[Json, Trial], list[Json]]
+    grade: Callable[[Json, JudgeCalls], list[Json]]
     questions: Callable[[Json], list[Json]] = lambda _: []

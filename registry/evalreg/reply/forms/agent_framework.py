@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 from evalreg.reply.calls import awaiting_approval, read_result
-from evalreg.reply.parts import Media, Part, Result
+from evalreg.reply.parts import Media, Part, ToolResult
 
 _MEDIA = ("data", "uri", "hosted_file", "hosted_vector_store")
 
@@ -44,7 +44,7 @@ def part(given: Json) -> list[Part] | None:
         case {"type": "function_approval_request", "function_call": asked}:
             return [awaiting_approval(asked)]
         case {"type": "function_approval_response", "function_call": dict(asked)}:
-            verdict = Result({"approved": given.get("approved")}, asked.get("call_id"))
+            verdict = ToolResult({"approved": given.get("approved")}, asked.get("call_id"))
             return [awaiting_approval(asked), verdict]
         case {"type": "text_reasoning" | "usage" | "error"}:
             return []

@@ -1,6 +1,6 @@
 """Anthropic's Messages API. Its text and its plain results are parts that OpenAI's reader knows."""
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 from evalreg.reply.calls import read_call, read_result
 from evalreg.reply.parts import Media, Part
 

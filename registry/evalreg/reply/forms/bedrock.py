@@ -1,8 +1,8 @@
 """Bedrock's Converse API, whose parts are named by a key. Gemini's reader takes its text."""
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 from evalreg.reply.calls import read_call, read_result
-from evalreg.reply.parts import Media, Part, Text
+from evalreg.reply.parts import Media, Part, TextPart
 
 
 def reply(value: Json) -> Json | None:
@@ -21,7 +21,7 @@ def part(given: Json) -> list[Part] | None:
         case {"toolResult": dict(result)}:
             return [read_result(result)]
         case {"citationsContent": {"content": list(cited)}}:
-            return [Text(str(each.get("text", ""))) for each in cited if isinstance(each, dict)]
+            return [TextPart(str(each.get("text", ""))) for each in cited if isinstance(each, dict)]
         case {"reasoningContent": _} | {"cachePoint": _}:
             return []
         case {"image": _} | {"document": _} | {"video": _} | {"audio": _}:

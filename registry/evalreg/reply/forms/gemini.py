@@ -1,8 +1,8 @@
 """Gemini, as its SDK dumps it and as its REST API spells it: `parts` that have no type."""
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 from evalreg.reply.calls import read_call
-from evalreg.reply.parts import Call, Media, Part, Result, Text, first
+from evalreg.reply.parts import Call, Media, Part, TextPart, ToolResult, first
 
 _MEDIA = ("inline_data", "inlineData", "file_data", "fileData")
 
@@ -37,15 +37,15 @@ def part(given: Json) -> list[Part] | None:
         return None
     parts: list[Part] = []
     if isinstance(text := given.get("text"), str) and not given.get("thought"):
-        parts.append(Text(text))
+        parts.append(TextPart(text))
     if call := first(given, "function_call", "functionCall"):
         parts.append(read_call(call))
     if isinstance(code := first(given, "executable_code", "executableCode"), dict):
         parts.append(Call("code_execution", code))
     if isinstance(result := first(given, "function_response", "functionResponse"), dict):
-        parts.append(Result(result.get("response"), result.get("id"), result))
+        parts.append(ToolResult(result.get("response"), result.get("id"), result))
     if result := first(given, "code_execution_result", "codeExecutionResult"):
-        parts.append(Result(result, given=result))
+        parts.append(ToolResult(result, given=result))
     if first(given, *_MEDIA):
         parts.append(Media(given))
     is_thought = first(given, "thought_signature", "thoughtSignature") or given.get("thought")

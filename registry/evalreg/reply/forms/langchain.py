@@ -1,6 +1,6 @@
 """LangChain's messages, plain or serialised, and the state that a LangGraph agent returns."""
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 from evalreg.reply.parts import Media, Part, first, listed
 
 _ROLES = {"ai": "assistant", "human": "user", "tool": "tool", "system": "system"}

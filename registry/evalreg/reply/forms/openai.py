@@ -1,8 +1,8 @@
 """OpenAI's chat and Responses APIs, whose parts Foundry's form shares."""
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 from evalreg.reply.calls import awaiting_approval, read_result, with_result
-from evalreg.reply.parts import Call, Media, Part, Text, first, listed
+from evalreg.reply.parts import Call, Media, Part, TextPart, first, listed
 
 _MEDIA = ("image_url", "input_image", "image_file", "input_audio", "input_file", "file")
 _HARMLESS = (
@@ -39,11 +39,11 @@ def reply(value: Json) -> Json | None:
 def part(given: Json) -> list[Part] | None:
     match given:
         case {"type": "text" | "output_text" | "input_text", "text": str(text)}:
-            return [Text(text, None if given["type"] == "input_text" else given)]
+            return [TextPart(text, None if given["type"] == "input_text" else given)]
         case {"type": "text", "text": {"value": str(text)}}:
-            return [Text(text)]
+            return [TextPart(text)]
         case {"type": "refusal", "refusal": str(text)} | {"type": "refusal", "text": str(text)}:
-            return [Text(text)]
+            return [TextPart(text)]
         case {"type": "mcp_approval_request"}:
             return [awaiting_approval(given)]
         case {"type": "oauth_consent_request"}:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 
 _KIND = "openai_agents.run_result"
 

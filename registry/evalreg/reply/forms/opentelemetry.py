@@ -1,8 +1,8 @@
 """OpenTelemetry's GenAI conventions: messages whose `parts` each have a type."""
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 from evalreg.reply.calls import read_result
-from evalreg.reply.parts import Media, Part, Text
+from evalreg.reply.parts import Media, Part, TextPart
 
 
 def message(item: Json) -> list[Json] | None:
@@ -15,7 +15,7 @@ def message(item: Json) -> list[Json] | None:
 def part(given: Json) -> list[Part] | None:
     match given:
         case {"type": "text", "content": str(text)} if "text" not in given:
-            return [Text(text)]
+            return [TextPart(text)]
         case {"type": "tool_call_response" | "server_tool_call_response"}:
             return [read_result(given)]
         case {"type": "blob"}:

@@ -4,9 +4,9 @@ from typing import Any
 
 import orjson
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 from evalreg.reply.calls import read_call, read_result
-from evalreg.reply.parts import Call, Media, Part, Text
+from evalreg.reply.parts import Call, Media, Part, TextPart
 
 _KIND = "pydantic_ai.run_result"
 #: The parts of a request that are prompts. Any other part says who speaks by what it is.
@@ -53,14 +53,14 @@ def message(item: Json) -> list[Json] | None:
 def part(given: Json) -> list[Part] | None:
     match given:
         case {"part_kind": "text", "content": str(text)}:
-            return [Text(text)]
+            return [TextPart(text)]
         case {"part_kind": "tool-call" | "builtin-tool-call"}:
             call = read_call(given)
             if isinstance(call, Call) and (
                 given.get("tool_kind") == "output" or call.name == "final_result"
             ):
                 # A structured answer is given as the arguments of a call.
-                return [call, Text(orjson.dumps(call.arguments).decode())]
+                return [call, TextPart(orjson.dumps(call.arguments).decode())]
             return [call]
         case {"part_kind": "tool-return" | "builtin-tool-return" | "retry-prompt"}:
             return [read_result(given)]

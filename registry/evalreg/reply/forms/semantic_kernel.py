@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 from evalreg.reply.calls import as_arguments, read_result
-from evalreg.reply.parts import Call, Media, Part, Result, Text, Unknown, first
+from evalreg.reply.parts import Call, Media, Part, TextPart, ToolResult, Unknown, first
 
 _MEDIA = ("image", "audio", "binary", "filereference")
 
@@ -32,7 +32,7 @@ def part(given: Json) -> list[Part] | None:
     fields = {_plain(key): value for key, value in given.items()}
     match _plain(kind).removesuffix("content"):
         case "text" if isinstance(fields.get("text"), str):
-            return [Text(fields["text"])]
+            return [TextPart(fields["text"])]
         case "functioncall":
             # The plugin's name is left out, so that a ban on a function holds in every plugin.
             if not (name := first(fields, "functionname", "name")):
@@ -47,7 +47,7 @@ def part(given: Json) -> list[Part] | None:
     return None
 
 
-def _result(given: Json, fields: Json) -> Result:
+def _result(given: Json, fields: Json) -> ToolResult:
     return replace(read_result(fields), call_id=first(fields, "id", "callid"), given=given)
 
 

@@ -11,8 +11,8 @@ from markupsafe import Markup
 from evalreg.kinds.scale import Scale
 from evalreg.reports.page.cutting import cut_to
 from evalreg.reports.page.model import PageRow
-from evalreg.reports.page.room import share_room, size_of, with_lines
 from evalreg.reports.page.shell import as_script_data
+from evalreg.reports.page.text_budget import share_room, size_of, with_lines
 from evalreg.reports.trends import name_of
 from evalreg.store.summary import Summary
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from evalreg.text import shorten
+from evalreg.foundation.text import shorten
 
 #: Errors of further causes are not grouped, so that memory stays flat.
 MAX_CAUSES = 200

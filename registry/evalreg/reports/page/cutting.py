@@ -8,10 +8,10 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterator
 from typing import Any, NamedTuple
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
+from evalreg.foundation.text import count, cut
 from evalreg.reports.page.model import Grade
-from evalreg.reports.page.room import fair_share
-from evalreg.text import count, cut
+from evalreg.reports.page.text_budget import fair_share
 
 #: A text this short is never cut, so that a filter on it stays exact. scripts/data.js has it too.
 SHORT = 120

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from evalreg.kinds.scale import PLACES
 from evalreg.reports.wording import number
-from evalreg.results.figures import Measure
+from evalreg.store.figures import Measure
 
 BINS = 20
 #: How many scores are kept with their bins. Most measures repeat a few scores.
@@ -13,7 +13,7 @@ _REMEMBERED = 1024
 
 
 @dataclass(frozen=True)
-class Bar:
+class HistogramBar:
     """The results whose scores fall in one range. `view` selects their rows."""
 
     label: str
@@ -26,7 +26,7 @@ class Bar:
 class Chart:
     """A histogram. Positions, in `ticks` and `threshold`, run from 0 at the left to 1."""
 
-    bars: list[Bar]
+    bars: list[HistogramBar]
     ticks: list[tuple[float, str]]
     threshold: float | None = None
 
@@ -73,8 +73,8 @@ class Distribution:
         if self._measure.scale.by_verdict:
             failed, passed = map(sum, zip(*self._counts, strict=True))
             bars = [
-                Bar("fail", failed, 0, {"show": "fail"}),
-                Bar("pass", 0, passed, {"show": "pass"}),
+                HistogramBar("fail", failed, 0, {"show": "fail"}),
+                HistogramBar("pass", 0, passed, {"show": "pass"}),
             ]
             return Chart(bars, _centred(bars))
         return self._steps() if self._whole else self._ranges()
@@ -94,9 +94,9 @@ class Distribution:
         threshold = self._measure.scale.threshold or 0
         return Chart(bars, ticks, (threshold - self._low) / self._span)
 
-    def _bar(self, label: str, index: int) -> Bar:
+    def _bar(self, label: str, index: int) -> HistogramBar:
         (failed, passed), (lowest, highest) = self._counts[index], self._extremes[index]
-        return Bar(label, failed, passed, {"from": lowest, "to": highest})
+        return HistogramBar(label, failed, passed, {"from": lowest, "to": highest})
 
     def _bin(self, score: float) -> int:
         """Return a score's bin. On an edge it goes to the better side, as on the threshold."""
@@ -104,5 +104,5 @@ class Distribution:
         return index if 0 <= index < BINS else min(max(index, 0), BINS - 1)
 
 
-def _centred(bars: list[Bar]) -> list[tuple[float, str]]:
+def _centred(bars: list[HistogramBar]) -> list[tuple[float, str]]:
     return [((index + 0.5) / len(bars), bar.label) for index, bar in enumerate(bars)]

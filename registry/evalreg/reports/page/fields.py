@@ -6,13 +6,13 @@ from typing import Any
 
 import orjson
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
+from evalreg.foundation.text import shorten
 from evalreg.reply import ANSWER, Reply, UnreadableReplyError, messages
 from evalreg.reply.places import CALLS, ITEMS, TEXT, is_under_sample
 from evalreg.reply.views import FOUNDRY_FORMS, is_plain
-from evalreg.reports.page.model import Field, Turn
+from evalreg.reports.page.model import Field, PageTurn
 from evalreg.suite.wanted_views import FOUNDRY_PREFIX
-from evalreg.text import shorten
 
 #: Further columns are shown together, as one JSON object.
 MAX_COLUMNS = 50
@@ -53,7 +53,7 @@ class SplitRow:
             return []
         items = self._reply.items
         steps = Field(ITEMS, _as_text(items), True, [*_turns(items)]) if self._has_steps else None
-        if steps and steps.turns and steps.turns[-1] == Turn("assistant", self._text or ""):
+        if steps and steps.turns and steps.turns[-1] == PageTurn("assistant", self._text or ""):
             steps = replace(steps, turns=steps.turns[:-1])
         others = [
             field_of(f"sample.{name}", value)
@@ -122,11 +122,11 @@ def _reply_in(columns: Json, recorded: str | None) -> Reply | None:
         return None
 
 
-def _turns_in(conversation: list[Any]) -> list[Turn]:
+def _turns_in(conversation: list[Any]) -> list[PageTurn]:
     return list(_turns(messages.foundry_messages(conversation)))
 
 
-def _turns(foundry_messages: list[Json]) -> Iterator[Turn]:
+def _turns(foundry_messages: list[Json]) -> Iterator[PageTurn]:
     tools: dict[str, str] = {}
     for message in foundry_messages:
         role, content = shorten(str(message.get("role")), 20), message.get("content")
@@ -134,12 +134,12 @@ def _turns(foundry_messages: list[Json]) -> Iterator[Turn]:
             match part:
                 case {"type": "tool_call", "tool_call_id": call, "name": name, "arguments": given}:
                     tools[str(call)] = str(name)
-                    yield Turn("call", _as_text(given), str(name))
+                    yield PageTurn("call", _as_text(given), str(name))
                 case {"type": "tool_result", "tool_result": result}:
                     name = tools.get(str(message.get("tool_call_id")), "")
-                    yield Turn("result", _as_text(result), name)
+                    yield PageTurn("result", _as_text(result), name)
                 case _:
-                    yield Turn(role, messages.text_of([part]) or _as_text(part))
+                    yield PageTurn(role, messages.text_of([part]) or _as_text(part))
 
 
 def _as_text(value: Any) -> str:

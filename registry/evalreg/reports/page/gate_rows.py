@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from evalreg.kinds.scale import Scale
-from evalreg.results.figures import GateResult, Measure
-from evalreg.results.result import Result
+from evalreg.store.figures import GateResult, Measure
+from evalreg.store.result import Result
 from evalreg.store.saved_records import records_of
 from evalreg.store.summary import Summary
 from evalreg.verdict.comparison import Compared

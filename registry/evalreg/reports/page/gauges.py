@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from evalreg.reports import wording
 from evalreg.reports.page import links
-from evalreg.results.figures import GateResult
+from evalreg.store.figures import GateResult
 from evalreg.store.summary import Summary
 
 #: The share of the axis that stays free at each end.

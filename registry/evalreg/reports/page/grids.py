@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass
 
+from evalreg.foundation.text import count
 from evalreg.reports import wording
 from evalreg.reports.page import links
-from evalreg.results.figures import Figures
+from evalreg.store.figures import Figures
 from evalreg.store.summary import Summary
-from evalreg.text import count
 
 #: A smaller share of failures gets no tint, so that the bad cells stand out.
 _NOTABLE = 0.1

@@ -12,7 +12,7 @@ from evalreg.verdict.ranking import Ranking
 
 
 @dataclass(frozen=True)
-class Standing:
+class RankedRun:
     """One run in a ranking. `at` and `interval` lie on an axis from 0 to 1."""
 
     name: str
@@ -23,7 +23,7 @@ class Standing:
     address: str
 
 
-def standings(runs: SideBySide, name: str, ranking: Ranking) -> Iterator[Standing]:
+def standings(runs: SideBySide, name: str, ranking: Ranking) -> Iterator[RankedRun]:
     """Yield the runs from the best to the worst, each with its figure over all its rows."""
     places = [ranking.best, *ranking.leads]
     found = (point_of(n, runs.counted[n], name, ranking.figure) for n in places)
@@ -37,7 +37,7 @@ def standings(runs: SideBySide, name: str, ranking: Ranking) -> Iterator[Standin
     worded = wording.percent if ranking.figure.is_rate else wording.fixed
     for point in points:
         against = ranking.runner_up if point.number == ranking.best else ranking.best
-        yield Standing(
+        yield RankedRun(
             runs.names[point.number],
             worded(point.value),
             place(point.value),

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from urllib.parse import urlencode
 
-from evalreg.reports.blocks import Line, Table
-from evalreg.results.figures import GateResult
+from evalreg.reports.blocks import Table, TableLine
+from evalreg.store.figures import GateResult
 from evalreg.store.summary import Summary
 
 #: A line's cells, or their addresses, by the titles of its table's columns.
@@ -32,7 +32,7 @@ def of_gate(number: int, gate: GateResult, summary: Summary) -> str:
     return view(gate.slice, **keys)
 
 
-def of_line(table: Table, line: Line, link: Callable[[Cells], Cells] | None) -> Cells:
+def of_line(table: Table, line: TableLine, link: Callable[[Cells], Cells] | None) -> Cells:
     """Return the addresses of a line's cells. A count of none leads nowhere."""
     cells = dict(zip(table.columns, line.cells, strict=True))
     addresses = link(cells) if link else {}

@@ -8,8 +8,8 @@ from evalreg.kinds.scale import Scale
 from evalreg.reports import wording
 from evalreg.reports.page.browser import direction_of
 from evalreg.reports.page.model import Mark
-from evalreg.results.figures import tidy
-from evalreg.results.result import Outcome, Record, Result, outcome_of
+from evalreg.store.figures import tidy
+from evalreg.store.result import Outcome, Record, Result, outcome_of
 from evalreg.store.saved_records import results_of
 from evalreg.store.summary import Summary
 from evalreg.verdict.comparison import Compared
@@ -20,7 +20,7 @@ from evalreg.verdict.scores import finite, mean_of
 WORST_FIRST: tuple[Outcome, ...] = ("error", "fail", "pass", "skipped")
 
 
-class Standing(NamedTuple):
+class RowMark(NamedTuple):
     """How one row stands on one criterion."""
 
     name: str
@@ -61,7 +61,7 @@ class Marker:
             for flip in each.flips
         }
 
-    def standings(self, trials: list[Record]) -> list[Standing]:
+    def standings(self, trials: list[Record]) -> list[RowMark]:
         if len(trials) == 1 and not self._compared and not self._listed_flips:
             return [
                 self._plain_standing(name, outcome_of(result), result["score"])
@@ -74,10 +74,10 @@ class Marker:
             if name in self._scales
         ]
 
-    def _one_trial(self, name: str, outcome: Outcome, score: float | None) -> Standing:
-        return Standing(name, self._scales[name], (outcome,), score, None, ())
+    def _one_trial(self, name: str, outcome: Outcome, score: float | None) -> RowMark:
+        return RowMark(name, self._scales[name], (outcome,), score, None, ())
 
-    def _standing(self, row: int, name: str, results: list[Result]) -> Standing:
+    def _standing(self, row: int, name: str, results: list[Result]) -> RowMark:
         found, change = set(map(outcome_of, results)), None
         flags = ["flaky"] if {"pass", "fail"} <= found else []
         if self._compared and (changes := self._compared.changes.get(name)):
@@ -91,7 +91,7 @@ class Marker:
             flags.append(flip)
         outcomes = [outcome for outcome in WORST_FIRST if outcome in found]
         score = mean_of(each["score"] for each in results)
-        return Standing(name, self._scales[name], outcomes, score, change, flags)
+        return RowMark(name, self._scales[name], outcomes, score, change, flags)
 
 
 def _by_criterion(trials: list[Record]) -> dict[str, list[Result]]:

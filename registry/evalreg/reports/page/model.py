@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 @dataclass(frozen=True)
-class Turn:
+class PageTurn:
     """A message, or with the role `call` or `result`, a use of the tool `name`."""
 
     role: str
@@ -22,7 +22,7 @@ class Field:
     text: str
     is_json: bool = False
     #: The same value as a conversation, if it is one.
-    turns: Sequence[Turn] | None = None
+    turns: Sequence[PageTurn] | None = None
 
 
 class Grade(NamedTuple):
@@ -56,7 +56,7 @@ class Mark(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Trial:
+class PageTrial:
     """One answer with its results. `no_answer` is shown if there is no answer."""
 
     answer: Field | None
@@ -72,7 +72,7 @@ class Side:
     """A row's trials in one run. An open row has a column for each side."""
 
     label: str
-    trials: Sequence[Trial]
+    trials: Sequence[PageTrial]
     #: Only among runs side by side, where the reader chooses which of them a view is about.
     marks: Sequence[Mark] = ()
 

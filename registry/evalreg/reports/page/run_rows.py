@@ -9,22 +9,22 @@ from operator import itemgetter
 from statistics import fmean
 from typing import Literal
 
+from evalreg.foundation.text import shorten
 from evalreg.kinds.scale import Scale
 from evalreg.reports import wording
 from evalreg.reports.page.browser import Browser, GateRows, SavedRun, direction_of
 from evalreg.reports.page.causes import Causes
 from evalreg.reports.page.distribution import Distribution
 from evalreg.reports.page.gate_rows import SEVERITY, with_rows
-from evalreg.reports.page.marks import WORST_FIRST, Marker, Standing
+from evalreg.reports.page.marks import WORST_FIRST, Marker, RowMark
 from evalreg.reports.page.model import PageRow, Side
 from evalreg.reports.page.selection import MAX_ROWS, Selection
 from evalreg.reports.page.sides import SideReader
-from evalreg.results.result import Outcome, Record
-from evalreg.results.slices import slice_value
+from evalreg.store.result import Outcome, Record
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.saved_records import records_of, results_of
 from evalreg.store.summary import Summary
-from evalreg.text import shorten
+from evalreg.suite.slices import slice_value
 from evalreg.verdict.baseline import Baseline, RunBaseline
 from evalreg.verdict.comparison import Compared
 from evalreg.verdict.saved import load_scores
@@ -106,7 +106,7 @@ class RunRows:
             " does `results.jsonl` in the run folder."
         )
 
-    def _count(self, trials: list[Record], standings: list[Standing]) -> None:
+    def _count(self, trials: list[Record], standings: list[RowMark]) -> None:
         row, offer = trials[0]["row"], self._selection.offer
         outcome = _worst(frozenset([each.outcomes[0] for each in standings]))
         self.totals[outcome] += 1

@@ -11,10 +11,10 @@ import jinja2
 import orjson
 from markupsafe import Markup, escape
 
-from evalreg import __version__
+from evalreg.foundation.text import UNPRINTABLE, visible
+from evalreg.foundation.version import __version__
 from evalreg.reports import tables, wording
 from evalreg.reports.page import links
-from evalreg.text import UNPRINTABLE, visible
 
 _STYLES = ("base", "figures", "rows")
 #: They become one script, in this order, so each can use what the others declare.

@@ -6,22 +6,21 @@ from itertools import accumulate
 
 import orjson
 
-from evalreg.definition import Json
-from evalreg.files import refuse
+from evalreg.foundation.definition import Json
+from evalreg.foundation.files import refuse
+from evalreg.foundation.text import count
 from evalreg.kinds.scale import Scale
 from evalreg.reply import ANSWER
 from evalreg.reports import wording
 from evalreg.reports.page.causes import exception_line
 from evalreg.reports.page.fields import SplitRow
-from evalreg.reports.page.model import Field, Grade, Side, Trial
-from evalreg.reports.saved_row import SavedRow
-from evalreg.reports.saved_row import Trial as SavedTrial
+from evalreg.reports.page.model import Field, Grade, PageTrial, Side
+from evalreg.reports.saved_row import SavedRow, SavedTrial
 from evalreg.reports.selection import dataset_line
-from evalreg.results.result import Record, Result, outcome_of
+from evalreg.store.result import Record, Result, outcome_of
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.saved_records import results_of
 from evalreg.store.summary import Summary
-from evalreg.text import count
 
 _NOT_ACCEPTED = "Not kept. Accept a baseline with --with-answers to see it here."
 
@@ -65,14 +64,14 @@ class SideReader:
             columns: Json = orjson.loads(lines.readline())
         return columns
 
-    def _trial(self, record: Record) -> Trial:
+    def _trial(self, record: Record) -> PageTrial:
         grades = [self._grade(name, result) for name, result in results_of(record).items()]
         if self._file is None:
             answer = record.get("answer")
             kept = None if answer is None else Field(ANSWER, answer)
-            return Trial(kept, grades, no_answer=_NOT_ACCEPTED)
+            return PageTrial(kept, grades, no_answer=_NOT_ACCEPTED)
         row = self.split(record)
-        return Trial(row.answer, grades, row.reply_fields, _usage(record))
+        return PageTrial(row.answer, grades, row.reply_fields, _usage(record))
 
     def _grade(self, name: str, result: Result) -> Grade:
         scale, score, error = self._scales.get(name), result["score"], result["error"]

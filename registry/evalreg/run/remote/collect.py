@@ -7,12 +7,9 @@ import orjson
 
 from evalreg.context import Context
 from evalreg.datasets.block import Answer, Line
-from evalreg.definition import Json
-from evalreg.kinds.mapping import resolve
-from evalreg.reply import Reply, UnreadableReplyError
-from evalreg.reply.model import tokens_in
-from evalreg.reply.places import is_under_sample
-from evalreg.results.entries import (
+from evalreg.foundation.definition import Json
+from evalreg.foundation.text import count
+from evalreg.grading.entries import (
     as_object,
     as_objects,
     entries_by_name,
@@ -20,17 +17,20 @@ from evalreg.results.entries import (
     results_in,
     total_of,
 )
-from evalreg.results.result import Result, errored
+from evalreg.kinds.mapping import resolve
+from evalreg.reply import Reply, UnreadableReplyError
+from evalreg.reply.model import tokens_in
+from evalreg.reply.places import is_under_sample
 from evalreg.run.bill import note_judge_call
 from evalreg.run.remote.polling import run_fault, wait_for
 from evalreg.run.remote.submit import SentRows
 from evalreg.run.result_store import GradedLine, ResultStore
 from evalreg.run.sources.target import question_of
 from evalreg.run.state import SubmittedRun
+from evalreg.store.result import Result, errored
 from evalreg.store.run_folder import RunFolder
 from evalreg.suite.binding import Binding
 from evalreg.targets.answer_log import AnswerLog, SavedAnswer
-from evalreg.text import count
 
 
 class Collector:

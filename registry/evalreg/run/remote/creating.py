@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from evalreg.calls import backoff
 from evalreg.catalog.stamp import KEY, REPOSITORY
-from evalreg.definition import Json, digest_of
-from evalreg.errors import ServiceError
-from evalreg.listener import Listener
-from evalreg.results.entries import as_object, as_objects
+from evalreg.foundation.definition import Json, digest_of
+from evalreg.foundation.errors import ServiceError
+from evalreg.foundation.listener import Listener
+from evalreg.grading.entries import as_object, as_objects
 from evalreg.suite.binding import Binding
 
 if TYPE_CHECKING:

@@ -9,8 +9,7 @@ from typing import Self
 
 from evalreg.context import Context
 from evalreg.datasets.block import Line, lines_of
-from evalreg.results.entries import total_of
-from evalreg.results.result import GradedBlock
+from evalreg.grading.entries import total_of
 from evalreg.run.prepare import PreparedRun
 from evalreg.run.remote.collect import Collector
 from evalreg.run.remote.polling import run_fault
@@ -19,6 +18,7 @@ from evalreg.run.remote.submit import SentRows, Submitter
 from evalreg.run.result_store import GradedLine, ResultStore
 from evalreg.run.sources.base import ServiceRows
 from evalreg.run.state import RunState, SubmittedRun
+from evalreg.store.result import GradedBlock
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.summary import Summary
 from evalreg.targets.answer_log import AnswerLog

@@ -11,17 +11,18 @@ from pathlib import Path
 
 from evalreg.catalog.verify import check_pins
 from evalreg.context import Context
-from evalreg.diagnostics import display
-from evalreg.errors import EvalregError, ServiceError
-from evalreg.files import Document
+from evalreg.foundation.diagnostics import display
+from evalreg.foundation.errors import EvalregError, ServiceError
+from evalreg.foundation.files import Document
+from evalreg.kinds.lock import Lock
 from evalreg.kinds.mapping import RunInputs
-from evalreg.lock import Lock
 from evalreg.run.answers import answered
 from evalreg.run.baselines import choose_baseline
-from evalreg.run.drive import Run, drive, start
+from evalreg.run.drive import drive, start
 from evalreg.run.evaluators import fetched_evaluators, published_evaluators
 from evalreg.run.history import report
 from evalreg.run.judged import note_judges
+from evalreg.run.ongoing import Run
 from evalreg.run.preflight import check_project_judge, check_protocol
 from evalreg.run.prepare import PreparedRun, prepare, select, supplied_run
 from evalreg.run.remote.executor import CANCELLING_SECONDS, RemoteExecutor

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from evalreg.catalog import pinning
 from evalreg.context import Context
-from evalreg.errors import InvalidEvaluatorError
+from evalreg.foundation.errors import InvalidEvaluatorError
 from evalreg.release import publishing
 from evalreg.release.outcome_text import outcomes_text
 from evalreg.release.plan import Action

@@ -6,10 +6,10 @@ import time
 from typing import TYPE_CHECKING
 
 from evalreg.calls.backoff import sleep
-from evalreg.definition import Json
-from evalreg.errors import EvalregError
-from evalreg.listener import Listener
-from evalreg.results.entries import error_in, total_of
+from evalreg.foundation.definition import Json
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.listener import Listener
+from evalreg.grading.entries import error_in, total_of
 from evalreg.run.state import SubmittedRun
 
 if TYPE_CHECKING:

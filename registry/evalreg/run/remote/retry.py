@@ -6,15 +6,15 @@ from itertools import islice
 
 from evalreg.context import Context
 from evalreg.datasets.block import Block, Line
+from evalreg.foundation.text import count
 from evalreg.grading.scorer import Scorer
-from evalreg.results.result import errored
 from evalreg.run.local import grader_of
 from evalreg.run.prepare import PreparedRun
 from evalreg.run.remote.collect import Collector
 from evalreg.run.remote.submit import SentRows, Submitter
 from evalreg.run.result_store import GradedLine, ResultStore
+from evalreg.store.result import errored
 from evalreg.suite.binding import Binding
-from evalreg.text import count
 
 #: For each criterion. More would repeat the same traceback, and each may take a whole timeout.
 MAX_TRACEBACKS = 20

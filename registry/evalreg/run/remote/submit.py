@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING
 from evalreg.catalog.stamp import KEY, SUITE, Provenance
 from evalreg.context import Context
 from evalreg.datasets.block import Line
-from evalreg.definition import Json, digest_of
+from evalreg.foundation.definition import Json, digest_of
+from evalreg.foundation.scratch import scratch_folder
 from evalreg.run.remote.creating import create_once, find_keyed, find_or_create_eval, keyed_eval
 from evalreg.run.sources.base import RowSource
 from evalreg.run.state import RunState, SubmittedRun
-from evalreg.scratch import scratch_folder
 from evalreg.store.run_folder import RunFolder
 from evalreg.suite.binding import Binding
 from evalreg.suite.payloads import eval_payload, file_source, inline_source, run_payload

@@ -5,16 +5,16 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING
 
-from evalreg.errors import EvalregError
+from evalreg.foundation.errors import EvalregError
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
     from pathlib import Path
 
     from evalreg.datasets.block import Block
-    from evalreg.definition import Json
+    from evalreg.foundation.definition import Json
     from evalreg.foundry.project import Project
-    from evalreg.results.result import GradedBlock
+    from evalreg.store.result import GradedBlock
     from evalreg.store.summary import Summary
     from evalreg.suite.binding import Binding
     from evalreg.suite.payloads import Payloads

@@ -9,8 +9,8 @@ from pathlib import Path
 from evalreg.datasets.block import Block, block_of, lines_of, with_trials
 from evalreg.datasets.readers import STANDARD_INPUT
 from evalreg.datasets.staging import Dataset, GivenRows
-from evalreg.diagnostics import Problem
-from evalreg.errors import EvalregError
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.errors import EvalregError
 from evalreg.run.inputs import with_views
 from evalreg.run.request import RunRequest
 from evalreg.run.sources.base import RowSource

@@ -7,10 +7,10 @@ import orjson
 
 from evalreg.datasets.block import Answer, Block, read_blocks
 from evalreg.datasets.row_ids import identify
-from evalreg.files import refuse, unreadable
-from evalreg.results.result import GradedBlock
+from evalreg.foundation.files import refuse, unreadable
 from evalreg.run.result_store import ResultStore
 from evalreg.run.sources.base import RowSource
+from evalreg.store.result import GradedBlock
 from evalreg.store.run_folder import RunFolder
 from evalreg.suite import payloads
 from evalreg.suite.binding import Binding

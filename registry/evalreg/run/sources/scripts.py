@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import orjson
 
 from evalreg.datasets.block import Line
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 from evalreg.reply.places import HISTORY
 
 

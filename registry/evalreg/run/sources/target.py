@@ -9,9 +9,10 @@ import orjson
 from xxhash import xxh3_128_hexdigest
 
 from evalreg.datasets.block import Answer, Block, Line, block_of, lines_of
-from evalreg.definition import Json
-from evalreg.diagnostics import Problem
-from evalreg.listener import Listener
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.listener import Listener
+from evalreg.foundation.text import count
 from evalreg.reply import Reply
 from evalreg.reply.messages import text_of
 from evalreg.reply.places import CONTEXT, HISTORY
@@ -25,7 +26,6 @@ from evalreg.suite.target import Target, TargetError
 from evalreg.targets.answer_log import AnswerLog
 from evalreg.targets.caller import Caller
 from evalreg.targets.player import Cue, Played, Player, saved_turns
-from evalreg.text import count
 
 _SAVED_AT_ONCE = 200
 

@@ -7,18 +7,18 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from evalreg.definition import Json, digest_of
-from evalreg.errors import EvalregError
+from evalreg.foundation.definition import Json, digest_of
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.text import count
 from evalreg.foundry.rule import CRON, RESPONSES, TRACES_TYPE, Rule, Schedule
-from evalreg.results.result import GradedBlock
 from evalreg.run.sources.base import ServiceRows
 from evalreg.run.sources.traffic_items import EvalCriterion, ItemReader, trace_of
+from evalreg.store.result import GradedBlock
 from evalreg.store.summary import Summary
 from evalreg.suite.binding import Binding
 from evalreg.suite.monitor import HOUR, TRACE_ROLES, MonitorSpec, duration
 from evalreg.suite.payloads import Payloads, scenario_eval
 from evalreg.suite.trace_forms import refuse_blind_criteria
-from evalreg.text import count
 
 if TYPE_CHECKING:
     from evalreg.foundry.project import Project

@@ -12,19 +12,19 @@ from xxhash import xxh3_64_hexdigest
 
 from evalreg.datasets.block import Answer, Block
 from evalreg.datasets.row_ids import identify
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
+from evalreg.foundation.text import count
+from evalreg.grading.entries import as_object, results_in
 from evalreg.kinds.criterion import Criterion
 from evalreg.reply import Reply, UnreadableReplyError
 from evalreg.reply.messages import role_of, text_of
 from evalreg.reply.places import ANSWER, CALLS, ITEMS, TOOLS, is_under_sample
-from evalreg.results.entries import as_object, results_in
-from evalreg.results.result import GradedBlock, Result, errored, outcome_of, skipped
+from evalreg.store.result import GradedBlock, Result, errored, outcome_of, skipped
 from evalreg.suite.binding import Binding
 from evalreg.suite.columns import not_inputs
 from evalreg.suite.evaluator import Evaluator
 from evalreg.suite.monitor import AGENT_VERSION, GRADED_AT, TRACE_ROLES, UNKNOWN_VERSION
 from evalreg.suite.trace_forms import TraceNeeds, trace_needs
-from evalreg.text import count
 
 _NO_CONTENT = (
     f"the trace holds no message content: check that the project's identity has {TRACE_ROLES},"

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
-from evalreg.diagnostics import Diagnostic, Problem
-from evalreg.errors import InputError
+from evalreg.foundation.diagnostics import Diagnostic, Problem
+from evalreg.foundation.errors import InputError
 
 MAX_FILE_BYTES = 64 * 2**20
 MAX_DEPTH = 100
@@ -60,7 +60,7 @@ def write_atomically(path: Path, text: str | Iterable[str]) -> None:
 
 def shipped(folder: str) -> Path:
     """Return a top-level folder of the repository that the wheel carries: `schemas`, …"""
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     in_wheel = package / "_shipped" / folder
     return in_wheel if in_wheel.is_dir() else package.parents[1] / folder
 

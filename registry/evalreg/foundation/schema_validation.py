@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import jsonschema_rs
 
-from evalreg.diagnostics import Diagnostic, Problem
-from evalreg.errors import InputError
-from evalreg.files import Document, shipped
-from evalreg.text import quoted, shorten, suggest
+from evalreg.foundation.diagnostics import Diagnostic, Problem
+from evalreg.foundation.errors import InputError
+from evalreg.foundation.files import Document, shipped
+from evalreg.foundation.text import quoted, shorten, suggest
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from evalreg.privacy import masked
+from evalreg.foundation.privacy import masked
 
 
 def display(path: Path) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 
 MAX_CHARACTERS = 12_000_000
 #: No row gets more, so that one enormous row leaves room for the others.

@@ -8,13 +8,13 @@ import orjson
 from evalreg.datasets.block import Block
 from evalreg.datasets.cells import passages_in, structured
 from evalreg.datasets.shape import Shape
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
 from evalreg.reply.messages import is_conversation
 from evalreg.reply.passages import as_text
 from evalreg.reply.places import CONTEXT, HISTORY
 
 
-class Settler:
+class RowFinisher:
     """The last step in shaping. It comes after rows have their ids, which are of the rows as saved.
 
     - An empty cell, `NaN` and null are one missing value. It is null, or absent if the column's

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from evalreg.endpoints import PROJECT_FORM, is_azure, project_endpoint
-from evalreg.errors import EvalregError
-from evalreg.files import read_text, read_toml
-from evalreg.privacy import remember_secrets
-from evalreg.schema_validation import conform
-from evalreg.text import suggest
+from evalreg.foundation.endpoints import PROJECT_FORM, is_azure, project_endpoint
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.files import read_text, read_toml
+from evalreg.foundation.privacy import remember_secrets
+from evalreg.foundation.schema_validation import conform
+from evalreg.foundation.text import suggest
 
 LOCAL = "local"
 STATE_FOLDER = ".evalreg"

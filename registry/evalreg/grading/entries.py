@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from evalreg.definition import Json
+from evalreg.foundation.definition import Json
+from evalreg.foundation.text import quoted
 from evalreg.kinds import kind_of
 from evalreg.kinds.criterion import Criterion
 from evalreg.kinds.scale import Scale
-from evalreg.results.result import Result, errored, outcome_of, scored, skipped
-from evalreg.text import quoted
+from evalreg.store.result import Result, errored, outcome_of, scored, skipped
 
 _GRADED = ("completed", "pass", "passed", "fail", "skipped")
 #: Of an evaluator's several metrics, the first by this order speaks for all.

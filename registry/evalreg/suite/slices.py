@@ -6,11 +6,11 @@ import orjson
 
 from evalreg.datasets.block import Block
 from evalreg.datasets.where import NO_VALUE, folded
-from evalreg.definition import Json
-from evalreg.diagnostics import Problem
-from evalreg.errors import EvalregError
+from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.text import shorten, suggest
 from evalreg.suite.spec import SuiteSpec
-from evalreg.text import shorten, suggest
 
 MAX_SLICE_VALUES = 200
 _LONGEST_VALUE = 200

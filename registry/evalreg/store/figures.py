@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 from evalreg.evidence.stamp import Calibrated
+from evalreg.foundation.statistics import Interval
 from evalreg.kinds.scale import PLACES
-from evalreg.results.grader import Grader
-from evalreg.statistics import Interval
+from evalreg.store.grader import Grader
 from evalreg.suite.gate_rules import GateRule, GateTable, Unit
 
 

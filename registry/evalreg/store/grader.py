@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import NamedTuple
 
+from evalreg.foundation.text import quoted, short_digest
 from evalreg.kinds.judge_identity import JudgeIdentity, no_model
 from evalreg.kinds.scale import Scale
-from evalreg.text import quoted, short_digest
 
 
 class Difference(NamedTuple):

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from evalreg.privacy import masked
+from evalreg.foundation.privacy import masked
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from evalreg.diagnostics import Diagnostic
+    from evalreg.foundation.diagnostics import Diagnostic
 
 
 class EvalregError(Exception):

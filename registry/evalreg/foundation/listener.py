@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from evalreg.diagnostics import Diagnostic
+    from evalreg.foundation.diagnostics import Diagnostic
 
 
 class Listener:

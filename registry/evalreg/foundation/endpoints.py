@@ -4,7 +4,7 @@ import ipaddress
 import re
 from urllib.parse import urlsplit
 
-from evalreg.errors import EvalregError
+from evalreg.foundation.errors import EvalregError
 
 PROJECT_FORM = "https://ACCOUNT.services.ai.azure.com/api/projects/PROJECT"
 #: The hosts of Foundry and Azure OpenAI. Others under `azure.com`, such as a virtual machine's,

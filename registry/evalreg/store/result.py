@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Literal, NotRequired, TypedDict
 
 from evalreg.datasets.block import Block
+from evalreg.foundation.privacy import masked
 from evalreg.kinds.scale import Scale
-from evalreg.privacy import masked
 
 Outcome = Literal["pass", "fail", "error", "skipped"]
 

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from evalreg.definition import BUILTIN_PREFIX, Contract, Json, Pin, canonical
-from evalreg.diagnostics import Diagnostic, display
-from evalreg.errors import EvalregError, InputError
-from evalreg.files import parse_json, read_text, refuse, write_atomically
+from evalreg.foundation.definition import BUILTIN_PREFIX, Contract, Json, Pin, canonical
+from evalreg.foundation.diagnostics import Diagnostic, display
+from evalreg.foundation.errors import EvalregError, InputError
+from evalreg.foundation.files import parse_json, read_text, refuse, write_atomically
+from evalreg.foundation.schema_validation import conform
+from evalreg.foundation.text import nearest
 from evalreg.kinds.criterion import CriterionOptions, build_criterion
 from evalreg.kinds.mapping import RunInputs
-from evalreg.schema_validation import conform
-from evalreg.text import nearest
 
 LOCK_VERSION = 1
 _TOP_KEYS = ("lock_version", "endpoint", "evaluators")

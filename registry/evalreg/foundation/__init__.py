@@ -1,0 +1,1 @@
+"""What every other package builds on: errors, files, text, settings and the shared types."""

@@ -1,0 +1,59 @@
+"""A run while a command works on it."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from evalreg.context import Context
+from evalreg.run.prepare import PreparedRun
+from evalreg.run.request import RunRequest
+from evalreg.run.state import RunState, Shaping
+from evalreg.store.run_folder import RunFolder
+from evalreg.suite.spec import SuiteSpec
+
+if TYPE_CHECKING:
+    from evalreg.verdict.baseline import Baseline
+
+
+@dataclass
+class Run:
+    """One run while a command works on it."""
+
+    context: Context
+    request: RunRequest
+    suite: SuiteSpec
+    folder: RunFolder
+    state: RunState
+    #: The run that `--answers` names, or the finished one that is resumed.
+    answers_from: RunFolder | None = None
+    #: Whether an earlier command started the run.
+    is_continued: bool = False
+    baseline: Baseline | None = None
+    has_begun: bool = False
+    #: False for a run whose folder is removed, so that it cannot be resumed.
+    is_kept: bool = True
+    #: What stays open until the run ends.
+    resources: ExitStack = field(default_factory=ExitStack)
+
+    def begin(self, *, is_paid: bool = True) -> None:
+        """End the checks. From here on, a failure leaves the run unfinished, and not unstarted."""
+        if self.is_continued:
+            self.state.save(self.folder)
+        if is_paid and self.is_kept and not self.has_begun:
+            command = self.folder.resume_command()
+            self.context.listener.note(f"If this run stops, go on with `{command}`")
+        self.has_begun = True
+
+    def note_rows(self, prepared: PreparedRun) -> None:
+        """Note what is known once every row has been read."""
+        suite, origin, own = self.suite, self.state.origin, prepared.source.own_columns()
+        if own is not None:
+            overridden = sorted(own.union(suite.columns).intersection(suite.defaults))
+            self.state.shaping = Shaping(suite.columns, suite.defaults, overridden)
+        # With no target, the rows are those of the earlier run, so what it left out counts too.
+        earlier = self.answers_from and not suite.target and self.answers_from.summary().partial
+        origin.where = [*(earlier.where if earlier else ()), *self.request.where]
+        if prepared.source.is_whole():
+            origin.limit = earlier.limit if earlier else None
