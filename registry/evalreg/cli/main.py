@@ -82,7 +82,7 @@ def cli() -> None:
 def start() -> NoReturn:
     """Run as the process's own program."""
     # Rows are many short-lived containers with no cycles, which the collector would keep scanning.
-    gc.set_threshold(200_000)
+    gc.set_threshold(100_000)
     received: list[int] = []
 
     def interrupt(number: int, _frame: object) -> None:

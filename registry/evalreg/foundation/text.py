@@ -40,7 +40,9 @@ def mended(data: T) -> T:
 
 def inert(text: str) -> str:
     """Return `text` so that no terminal or CI runner takes any of it for a command."""
-    return _LOG_COMMAND.sub(r"\g<0> ", visible(text))
+    text = visible(text)
+    # On an export of many rows, the pattern alone would take a third of the time.
+    return _LOG_COMMAND.sub(r"\g<0> ", text) if "::" in text or "##" in text else text
 
 
 def shorten(text: str, width: int = 80) -> str:

@@ -8,9 +8,11 @@ from evalreg.foundation.definition import Json
 from evalreg.reply.endings import CUT_OFF
 from evalreg.reply.foundry_form import chat_items, foundry_items
 from evalreg.reply.parts import Call, Message, TextPart, ToolResult, Unknown, UnreadableReplyError
-from evalreg.reply.reading import read_messages, read_parts
+from evalreg.reply.reading import plain_role, read_messages, read_parts
 
 __all__ = ["CUT_OFF"]
+
+_SPEAKERS = ("user", "assistant", "tool")
 
 
 @dataclass
@@ -88,7 +90,7 @@ def is_conversation(value: Any) -> bool:
     """Whether a value is a list with messages in it. A list of people with their roles is not."""
     if not isinstance(value, list):
         return False
-    return any(role_of(item) in ("user", "assistant", "tool") for item in value)
+    return any((plain_role(item) or role_of(item)) in _SPEAKERS for item in value)
 
 
 def is_foreign(messages: Iterable[Message]) -> bool:

@@ -36,6 +36,12 @@ def read_parts(content: list[Any]) -> list[Part]:
     return [part for given in content for part in _read_part(given)]
 
 
+def plain_role(item: Any) -> str | None:
+    """Return the role that a plain chat message states, which is far quicker than reading it."""
+    is_plain = isinstance(item, dict) and item.keys() <= _CHAT_KEYS
+    return item["role"] if is_plain and item.get("role") in ("user", "assistant") else None
+
+
 def _read_item(item: Any) -> list[Message]:
     if not isinstance(item, dict):
         return [Message(None, [Unknown("a message that is no object")], item)]
