@@ -43,8 +43,11 @@ def read_text(path: Path) -> str:
         not_utf8(path, error.object.count(b"\n", 0, error.start) + 1)
 
 
-def write_atomically(path: Path, text: str | Iterable[str]) -> None:
-    """Replace the file in one step, so that a killed process leaves the old or the new."""
+def write_atomically(path: Path, text: str | Iterable[str], *, is_cache: bool = False) -> None:
+    """Replace the file in one step, so that a killed process leaves the old or the new.
+
+    A cache is not worth waiting for the disk, so a power cut may damage it.
+    """
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
@@ -52,7 +55,8 @@ def write_atomically(path: Path, text: str | Iterable[str]) -> None:
         with draft.open("w", encoding="utf-8", newline="\n") as file:
             file.writelines([text] if isinstance(text, str) else text)
             file.flush()
-            os.fsync(file.fileno())
+            if not is_cache:
+                os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -53,7 +53,7 @@ class ReplyCache:
         # A full disk, or a Windows reader of the same file, must not cost a verdict already paid.
         with suppress(OSError):
             self.prepare()
-            write_atomically(self._file(key), json.dumps(entry))
+            write_atomically(self._file(key), json.dumps(entry), is_cache=True)
 
     def _file(self, key: str) -> Path:
         return self.folder / key[:2] / f"{key[2:]}.json"
