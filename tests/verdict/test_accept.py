@@ -389,3 +389,9 @@ def test_spellings_of_one_value_are_one_slice_in_the_run_and_its_baseline(repo):
         "5": 1,
         "card refund": 3,
     }
+
+
+def test_a_file_may_spell_the_header_of_a_slice_in_its_own_way(repo):
+    body = 'slices = ["help_topic"]\ncluster = "doc"\n[criteria.number]'
+    write_suite(repo, "Response,Help Topic,DOC\n1,Billing,a\n0,billing ,b\n", body, "rows.csv")
+    assert score(repo)["criteria"]["number"]["slices"]["help_topic"]["Billing"]["rows"] == 2

@@ -136,6 +136,8 @@ def shape_of(suite: SuiteSpec, evaluators: Evaluators) -> Shape:
     uses = possible_reads(suite, evaluators)
     types = common_types(uses)
     types |= {name: [type_of(v)] for name, v in suite.defaults.items() if not types.get(name)}
+    # Naming these lets a file spell them in its own way, as it may any column that is read.
+    types = {name: [] for name in (*suite.slices, suite.cluster) if name} | types
     selected = [evaluators[name] for name in suite.evaluators]
     wants_tool_calls = any(map(_takes_tool_calls, selected))
     if wants_tool_calls:

@@ -24,7 +24,7 @@ from evalreg.store.result import Outcome, Record
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.saved_records import records_of, results_of
 from evalreg.store.summary import Summary
-from evalreg.suite.slices import slice_value
+from evalreg.suite.slices import SliceNames, slice_value
 from evalreg.verdict.baseline import Baseline, RunBaseline
 from evalreg.verdict.comparison import Compared
 from evalreg.verdict.saved import load_scores
@@ -153,9 +153,11 @@ def page_row(summary: Summary, reader: SideReader, trials: list[Record]) -> Page
     """Return a row with its inputs and slices, and as yet no results."""
     first = trials[0]
     split = reader.split(first)
-    sliced_by = list(next((each.slices for each in summary.measures.values()), ()))
-    slices = {column: slice_value(split.columns.get(column)) for column in sliced_by}
-    inputs = split.inputs(sliced_by)
+    sliced_by = next((each.slices for each in summary.measures.values()), {})
+    slices = first.get("slices", {}).copy()
+    for column in sliced_by.keys() - slices.keys():
+        slices[column] = SliceNames(sliced_by[column])[slice_value(split.columns.get(column))]
+    inputs = split.inputs(list(sliced_by))
     row_id, line = shorten(first["id"], 200), reader.line_of(first)
     time = wording.time_of(split.columns)
     return PageRow(first["row"], row_id, line, inputs, [], [], slices=slices, time=time)
