@@ -127,10 +127,11 @@ def test_ctrl_c_ends_the_process_while_a_call_hangs(repo):
     with subprocess.Popen(
         command, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
     ) as process:
+        assert "--resume out" in process.stderr.readline()
         assert process.stderr.readline() == "called\n"
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 130
-    assert not (repo.root / "out").exists()
+    assert "is unfinished" in repo.run("report", "out", status=2).stderr
 
 
 def heed_ctrl_c():

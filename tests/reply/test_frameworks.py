@@ -48,6 +48,11 @@ each_result = pytest.mark.parametrize(
 )
 
 
+def require(name):
+    # Any folder named `agents` that an earlier test left on the path would import.
+    pytest.importorskip("agents.run" if name == "agents" else name)
+
+
 def recipe(heading):
     return re.search(rf"### {heading}\n\n```python\n(.*?)```", GUIDE.read_text(), re.DOTALL)[1]
 
@@ -139,7 +144,7 @@ def test_the_recipe_for_http_shows_the_agents_calls(repo, monkeypatch):
 @pytest.mark.frameworks
 @pytest.mark.parametrize("name", FRAMEWORKS)
 def test_a_recipe_passes_the_earlier_turns_on(repo, requests, name):
-    pytest.importorskip(name)
+    require(name)
     repo.write("app.py", recipe(FRAMEWORKS[name][0]))
     rows = [{"messages": [*forms.chat([("find", {})]), {"role": "user", "content": "And then?"}]}]
     write_suite(repo, rows, '[target]\ncallable = "app.py:respond"\n[criteria.check]')
@@ -171,7 +176,7 @@ def requests(repo, monkeypatch):
 @pytest.mark.frameworks
 @each_result
 def test_a_recipe_gives_the_answer_the_calls_and_the_tokens(repo, requests, name, output):
-    pytest.importorskip(name)
+    require(name)
     heading, edit = FRAMEWORKS[name]
     code = recipe(heading)
     if output == "structured":
@@ -196,7 +201,7 @@ def test_a_recipe_gives_the_answer_the_calls_and_the_tokens(repo, requests, name
 @pytest.mark.frameworks
 @pytest.mark.parametrize("name", FRAMEWORKS)
 def test_a_frameworks_cut_off_answer_is_an_error(repo, requests, name):
-    pytest.importorskip(name)
+    require(name)
     repo.write("app.py", recipe(FRAMEWORKS[name][0]).replace("gpt-5", "short"))
     write_suite(
         repo, [{"query": model.QUESTION}], '[target]\ncallable = "app.py:respond"\n[criteria.check]'

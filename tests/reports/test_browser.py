@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from evalreg.reports.page import room, selection
+from evalreg.reports.page import selection, text_budget
 from evalreg.verdict import decide
 from support.browser import find_browser, open_tab
 from support.reports import HOSTILE, UNIT, save, save_pending, save_red_team
@@ -176,7 +176,7 @@ def test_with_one_criterion_the_worst_score_comes_first(repo, show, tab):
 
 
 def test_a_failed_row_is_whole_and_a_cut_row_says_where_the_rest_is(repo, show, tab, monkeypatch):
-    monkeypatch.setattr(room, "MAX_CHARACTERS", 30_000)
+    monkeypatch.setattr(text_budget, "MAX_CHARACTERS", 30_000)
     text = f"{'word ' * 400}needle{' word' * 400}"
     save(repo, "run", [1] * 39 + [{"error": text}], rows=[{"query": text, "response": text}] * 40)
     show("run", address="#search=needle&row=40")
@@ -329,7 +329,7 @@ def test_the_page_saves_what_the_command_prints_or_gives_the_command(repo, show,
 
 @pytest.mark.parametrize("limit", ["MAX_CHARACTERS", "MAX_LINE_CHARACTERS"])
 def test_a_view_with_a_row_that_is_not_whole_gives_the_command(repo, show, tab, monkeypatch, limit):
-    monkeypatch.setattr(room, limit, 3000)
+    monkeypatch.setattr(text_budget, limit, 3000)
     save(repo, "run", [1, 0], rows=[{"query": "q", "response": "word " * 400}] * 2)
     show("run")
     assert offer(tab) == "evalreg report run --format rows"
@@ -338,7 +338,7 @@ def test_a_view_with_a_row_that_is_not_whole_gives_the_command(repo, show, tab, 
 
 
 def test_a_cut_flaky_row_keeps_its_tools_and_what_differs(repo, show, tab, monkeypatch):
-    monkeypatch.setattr(room, "MAX_CHARACTERS", 1000)
+    monkeypatch.setattr(text_budget, "MAX_CHARACTERS", 1000)
 
     def reply(word, *tools):
         steps = [f"step_{n}" for n in range(40)]

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from evalreg.kinds.scale import Scale
-from evalreg.reports.page import causes, fields, room, selection
+from evalreg.reports.page import causes, fields, selection, text_budget
 from support.reports import (
     HOSTILE,
     LEAKAGE,
@@ -209,7 +209,7 @@ def test_more_criteria_leave_room_for_fewer_rows(repo, monkeypatch):
 
 
 def test_rows_that_passed_give_up_their_room_first_and_keep_both_ends(repo, monkeypatch):
-    monkeypatch.setattr(room, "MAX_CHARACTERS", 7000)
+    monkeypatch.setattr(text_budget, "MAX_CHARACTERS", 7000)
     row = {"query": "q" * 200, "response": f"start{'x' * 5000}end"}
     save(repo, "run", [1, 0, 1], rows=[row] * 3)
     passed, failed, _ = rows_in(report(repo, "run", "html"))
@@ -221,8 +221,8 @@ def test_rows_that_passed_give_up_their_room_first_and_keep_both_ends(repo, monk
 
 
 def test_one_enormous_row_leaves_room_for_the_others(repo, monkeypatch):
-    monkeypatch.setattr(room, "MAX_CHARACTERS", 9000)
-    monkeypatch.setattr(room, "MAX_ROW_CHARACTERS", 4000)
+    monkeypatch.setattr(text_budget, "MAX_CHARACTERS", 9000)
+    monkeypatch.setattr(text_budget, "MAX_ROW_CHARACTERS", 4000)
     chat = [{"role": "user", "content": "hello"}] * 5000
     save(repo, "run", [0, 0.1], rows=[{"messages": chat}, {"response": "y" * 3900}])
     enormous, other = rows_in(report(repo, "run", "html"))
