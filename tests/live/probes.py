@@ -59,6 +59,7 @@ class Probes:
             self.updating,
             self.numbering,
             self.running,
+            self.leaving_gaps,
             self.uploading,
             self.rubrics,
             self.connections,
@@ -145,6 +146,20 @@ class Probes:
         runs = [run for each in evaluations for run in self.project.evals.list_runs(each["id"])]
         keyed = bool(runs) and all("evalreg_key" in (run.get("metadata") or {}) for run in runs)
         yield Point("runs are listed with their metadata", keyed)
+
+    def leaving_gaps(self):
+        name = f"{self.name}_gaps"
+        code = 'def grade(sample, item):\n    return item.get("share", 1.0)\n'
+        self.repo.evaluator(name, code, flat(response="string", share="number"))
+        self.made.add((name, "1"))
+        self.repo.write("gaps.jsonl", [{"response": "a", "share": 0.5}, {"response": "b"}])
+        suite = f'name = "{name}"\ndataset = "gaps.jsonl"\n[criteria.{name}]\n'
+        mean = (
+            self.workspace.run(self.repo.write("gaps.toml", suite), publish=True)
+            .criteria[name]
+            .mean
+        )
+        yield Point("code gets an optional column that is not mapped", mean == 0.75, f"mean {mean}")
 
     def evaluations(self):
         recent = islice(self.project.evals.list_evals(), 100)

@@ -80,6 +80,20 @@ def test_each_hint_about_a_column_names_the_option_that_mends_it(here):
     here.run(*command, *(f"--column={each}" for each in renames))
 
 
+def test_a_column_serves_under_its_own_name_and_another(here):
+    here.write("answers.csv", "response,expected\nOslo,Oslo\nRome,Oslo\n")
+    here.write("own.py", EXACT.replace("ground_truth", "expected"))
+    graders = "--with=exact.py", "--with=own.py", "--column=ground_truth=expected"
+    ran = here.run("score", "answers.csv", *graders, "--json", status=1)
+    assert means(ran) == {"exact": 0.5, "own": 0.5}
+
+
+def test_code_that_looks_for_the_answer_in_a_column_that_no_row_has_is_refused(here):
+    here.write("clean.py", 'def grade(sample, item):\n    return item.get("answer") != "42"\n')
+    command = "score", "answers.csv", "--with=clean.py"
+    assert "reads no answer, and `answer`" in here.run(*command, status=2).stderr
+
+
 def test_findings_and_tracebacks_cite_the_user_s_own_file(here):
     here.write("my checks/odd one.py", "def grade(sample, item):\n    return 1 / len(item['response'][:0])")  # fmt: skip
     ran = here.run("score", "answers.csv", "--with", "my checks/odd one.py", status=1)

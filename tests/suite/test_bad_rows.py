@@ -136,10 +136,36 @@ def test_a_text_that_a_metric_cannot_read_is_a_bad_row(repo, emulator):
 
 
 @pytest.mark.parametrize("earlier_rows", [1, 3000])
-def test_an_optional_input_that_only_late_rows_have_is_refused(repo, earlier_rows):
+def test_a_row_may_lack_an_optional_column_of_code(repo, earlier_rows):
     repo.copy("evaluators/_lib", "evaluators/disclaimer")
     plain = {"response": "Not legal advice. " * 10}
     repo.write("late.jsonl", [*[plain] * earlier_rows, plain | {"disclaimer_phrases": ["x"]}])
     repo.write("late.toml", 'dataset = "late.jsonl"\n[criteria.disclaimer]')
-    done = repo.run("score", "late.toml", status=2)
-    assert "late.jsonl:1: E610 `disclaimer_phrases` is missing or null" in done.stderr
+    found = repo.run("score", "late.toml", "--json", status=1).json["criteria"]["disclaimer"]
+    assert (found["failed"], found["errored"]) == (1, 0)
+    repo.write("late.jsonl", [*[plain] * earlier_rows, plain | {"disclaimer_phrases": "x"}])
+    assert "E610 `disclaimer_phrases` is" in repo.run("score", "late.toml", status=2).stderr
+
+
+@pytest.mark.parametrize("target", ["", 'callable = "app.py:f"', 'agent = "bot"'])
+def test_a_column_with_a_gap_is_not_mapped_and_still_reaches_the_code(repo, target):
+    code = 'def grade(sample, item):\n    return len(item["response"]) <= item.get("most", 3)\n'
+    repo.write("short.py", code)
+    repo.run("new", "short", "--like", "short.py")
+    repo.write("app.py", "def f(messages):\n    return messages[-1]['content']\n")
+    repo.write("evalreg.toml", '[emulator.agents]\nbot = "app.py:f"\n')
+    header = "query,most" if target else "response,most"
+    repo.write("rows.csv", f"{header}\nabcde,5\nabc,\nabcd,\nab,1\n")
+    repo.write(
+        "s.toml", f'dataset = "rows.csv"\n[criteria.short]\n{target and "[target]"}\n{target}'
+    )
+    for command in (["run", "--publish"], ["score"]):
+        ran = repo.run(*command, "s.toml", "--env=local", "--json", status=1)
+        assert [ran.json["criteria"]["short"][key] for key in ("failed", "errored")] == [2, 0]
+
+    def mapped():
+        return repo.run("payload", "s.toml", "--env=local", "--criteria").json[0]["data_mapping"]
+
+    assert [*mapped()] == ["response"]
+    repo.write("rows.csv", f"{header}\nabcde,5\n")
+    assert sorted(mapped()) == ["most", "response"]

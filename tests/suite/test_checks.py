@@ -178,4 +178,4 @@ def test_a_column_that_first_shows_late_in_a_large_file_is_not_missed(repo):
     assert score(repo)["rows"] == 1201
     assert saved(repo)[-1]["id"] == "last"
     write_suite(repo, [*rows, {"response": "x", "context": "c"}])
-    assert "1,200 of 1,201 rows" in refusal(repo)
+    assert "rows.jsonl:1: E610 `context` is missing or null" in refusal(repo)

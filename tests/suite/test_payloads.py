@@ -204,8 +204,7 @@ def test_the_python_api_builds_what_the_command_prints(repo, payload):
     criterion = lock.criterion("number", threshold=0.2, judge="gpt-4o-mini", columns=["response"])
     assert criterion == payloads.criteria[0]
     assert lock.criterion("number", target=True)["data_mapping"] == {
-        "response": "{{sample.output_text}}",
-        "days": "{{item.days}}",
+        "response": "{{sample.output_text}}"
     }
     assert lock.criterion("builtin.groundedness", judge="j")["data_mapping"].keys() == {
         "query",

@@ -37,5 +37,7 @@ class Shape:
     references: Collection[str] = ()
     #: The keys of `item` that a grader's code names, whether or not a schema declares them.
     code_columns: Collection[str] = ()
+    #: The columns that an evaluator cannot do without.
+    required: Collection[str] = ()
     #: Whether the gates allow errors, so that a row that cannot be read need not end the run.
     allows_bad_rows: bool = False

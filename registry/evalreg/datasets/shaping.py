@@ -42,6 +42,9 @@ class Shaper:
         self._shape, self._path = shape, path
         self.names = ColumnNames(shape)
         self._paths = {source: path_of(source) for source in shape.renames.values()}
+        # A column that an evaluator reads under its own name is copied, and any other is moved.
+        still_read = {*shape.required, *shape.code_columns} - REPLY_COLUMNS
+        self._moved = {*shape.renames, *self._paths.keys() - still_read}
         #: The file's own column names, once their spelling is put right, and the paths found.
         self.seen: set[str] = set()
         #: The columns that hold a reply which no name tells of, such as one that a path took.
@@ -69,7 +72,8 @@ class Shaper:
         for offset, row in enumerate(rows):
             if type(row) is not BadRow and (new := exported.new_renames(row, self._shape)):
                 renamed = self._rename(row, is_table=False)
-                rows[offset] = {k: v for k, v in row.items() if k not in new.values()}
+                moved = self._moved.intersection(new.values())
+                rows[offset] = {k: v for k, v in row.items() if k not in moved}
                 rows[offset] |= {name: renamed[name] for name in new if name in renamed}
         batch = Batch(rows, batch.line_numbers)
         self.seen |= _columns(batch).union(renames.values())
@@ -129,12 +133,14 @@ class Shaper:
         for name, source in renames.items():
             if source in row:
                 renamed[name] = row[source]
+                if source not in self._moved and name in self.names.answers:
+                    self.reply_holders.add(source)
             elif (value := _at_path(row, self._paths[source], is_table)) is not _ABSENT:
                 renamed[name] = value
                 self.seen.add(source)
                 if name in REPLY_COLUMNS or name in self.names.answers:
                     self.reply_holders.add(self._paths[source][0])
-        return renamed | {k: v for k, v in row.items() if k not in renames and k not in self._paths}
+        return renamed | {k: v for k, v in row.items() if k not in self._moved}
 
     def _refuse_undeclared_types(self, batch: Batch, columns: set[str]) -> None:
         """Refuse a cell such as `False` that code would get as text, which is true in Python."""

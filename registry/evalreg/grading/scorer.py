@@ -112,7 +112,8 @@ class Scorer:
         self.problems: dict[str, str] = {}
         self._row_graders: dict[str, RowGrader] = {}
         # As in the service, the code criteria share one item, which holds every mapped name.
-        self._renaming = [each.criterion for each in self._code if _renames(each.criterion)]
+        criteria = (each.criterion.without(each.criterion.mapping) for each in self._code)
+        self._renaming = list(filter(_renames, criteria))
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:

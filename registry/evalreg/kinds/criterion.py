@@ -44,6 +44,22 @@ class Criterion:
         return self.is_code and self.pin.contract.is_nested
 
     @property
+    def optional_columns(self) -> set[str]:
+        """The inputs that a row may lack. Code gets the whole row, so they need no mapping."""
+        contract = self.pin.contract
+        return {
+            name
+            for name in (contract.columns if self.is_code else ())
+            if mappings.is_optional(contract, name)
+            and self.mapping.get(name) in (None, mappings.of_item(name))
+        }
+
+    def without(self, columns: Collection[str]) -> "Criterion":
+        """Return the criterion with those of its optional columns unmapped."""
+        unmapped = self.optional_columns.intersection(columns)
+        return replace(self, mapping={k: v for k, v in self.mapping.items() if k not in unmapped})
+
+    @property
     def judge(self) -> str | None:
         """The model that decides the score, if one does."""
         if self.is_code:

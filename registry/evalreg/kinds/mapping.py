@@ -112,6 +112,12 @@ def input_sets(contract: Contract) -> list[list[str]]:
     return [[*contract.required_columns, *extra] for extra in extras]
 
 
+def is_optional(contract: Contract, name: str) -> bool:
+    """Whether an input is a column that the schema does not ask for, and no part of a reply."""
+    is_reply = name == "messages" or part_in(name) is not None
+    return not is_reply and not any(name in names for names in input_sets(contract))
+
+
 def infer(pin: Pin, available: RunInputs, given: Mapping[str, str]) -> dict[str, str]:
     """Return the criterion's `data_mapping`: `given`, and a source for each input that has one."""
     contract = pin.contract
@@ -152,9 +158,11 @@ def _source(pin: Pin, name: str, available: RunInputs) -> str | None:
     if name in TEXT_INPUTS and not (in_rows and name == "output_text"):
         name, in_rows = ANSWER, available.columns is None or ANSWER in available.columns
     if available.columns is None:
-        # With no rows to look at, a built-in's many optional inputs would be guesses.
-        is_custom = contract.type != "builtin"
-        in_rows = is_custom or name in input_sets(contract)[0] or name in ("query", ANSWER)
+        # With no rows to look at, an optional input is a guess. Only a prompt needs it mapped.
+        is_guess = contract.type == "builtin" or (
+            kind_of(contract.type).is_code and is_optional(contract, name)
+        )
+        in_rows = not is_guess or name in input_sets(contract)[0] or name in ("query", ANSWER)
     return of_item(name) if in_rows else None
 
 

@@ -121,7 +121,7 @@ def _from_file(name: str, reference: str) -> tuple[Source, dict[str, Path]]:
     lone = lone_file(reference)
     with scratch_folder() as root:
         tree = Tree(root)
-        for file, text in lone.allowing_gaps().items():
+        for file, text in lone.files.items():
             (tree.path / name / file).parent.mkdir(parents=True, exist_ok=True)
             (tree.path / name / file).write_bytes(text.encode())
         report = load_from(tree, [name])

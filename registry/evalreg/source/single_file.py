@@ -52,12 +52,6 @@ class LoneFile:
     files: dict[str, str]
     origins: dict[str, Path]
 
-    def allowing_gaps(self) -> dict[str, str]:
-        """Return the files for local use. Only a nested schema lets a row lack a column."""
-        schema = json.loads(self.files[SCHEMA_FILE])
-        optional = schema["properties"].keys() - {*schema.get("required", ()), *_KNOWN_TYPES}
-        return self.files | ({SCHEMA_FILE: json.dumps(_nested(schema))} if optional else {})
-
 
 def is_python_file(given: str) -> bool:
     """Whether `given` is `FILE.py`, or `FILE.py:NAME` for one function or class in it."""

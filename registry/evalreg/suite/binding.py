@@ -145,12 +145,14 @@ class Binding:
         return uses + [use for each in templates for use in column_rules.template_reads(each)]
 
     def unmapped_inputs(self) -> dict[str, str]:
-        """Return each input that a further column could fill, with one criterion that has it."""
+        """Return each input that a further column would be mapped to, with one such criterion."""
         return {
             name: each.name
             for each in reversed(self.criteria)
             if not each.takes_row
-            for name in each.pin.contract.columns.keys() - each.mapping.keys()
+            for name in each.pin.contract.columns.keys()
+            - each.mapping.keys()
+            - each.optional_columns
         }
 
     def captured(self, names: Collection[str] = ()) -> "Binding":
@@ -249,6 +251,8 @@ def _input_problems(binding: Binding, inputs: RunInputs) -> Iterator[Problem]:
             problems += stale_columns(criterion, reads, target, columns, binding.views.references)
         problems += context_against_itself(criterion, inputs)
         problems += _missing_columns(binding, criterion)
+        if reads and not problems:
+            problems += _blind_reads(binding, criterion, reads)
         yield from under(("criteria", criterion.name), problems)
 
 
@@ -259,6 +263,17 @@ def _missing_columns(binding: Binding, criterion: Criterion) -> Iterator[Problem
     for column in criterion.pin.contract.required_columns:
         if column not in offered:
             yield mapping.missing_input(criterion.pin.name, column, binding.columns)
+
+
+def _blind_reads(binding: Binding, criterion: Criterion, reads: Reads) -> Iterator[Problem]:
+    """Code that reads no reply may look for it in a column that no row has, and pass them all."""
+    if binding.columns is None or reads.parts or "messages" in reads.columns:
+        return
+    offered = {*binding.columns, *binding.filled_by_target, *criterion.mapping, "sample"}
+    for column in sorted(reads.columns - offered - {*criterion.pin.contract.required_columns}):
+        message = f"`{criterion.pin.name}` reads no answer, and `{column}`, which no row has"
+        hint = f'read `item["{ANSWER}"]`, or {mapping.how_to_name(column, binding.columns)}'
+        yield Problem("E517", message, hint)
 
 
 def _shared_names(binding: Binding) -> Iterator[Problem]:

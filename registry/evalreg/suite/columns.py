@@ -161,6 +161,7 @@ def shape_of(suite: SuiteSpec, evaluators: Evaluators) -> Shape:
         answer_columns=_mapped_answers(suite),
         references=references(suite),
         code_columns={name for each in selected for name in _code_columns(each)},
+        required={name for each in contracts for name in mapping.input_sets(each)[0]},
         allows_bad_rows=allowed_bad_rows(suite, sys.maxsize) > 0,
         never_blank={use.column for use in uses if use.never_blank},
         judges_messages=judges_messages,

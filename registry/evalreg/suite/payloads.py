@@ -1,8 +1,8 @@
 """The arguments of `evals.create` and `evals.runs.create`."""
 
 import json
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 
 import orjson
 
@@ -65,8 +65,26 @@ def dataset_payloads(binding: Binding, blocks: Iterable[Block], rows: Json | str
 
 
 def eval_payload(binding: Binding, blocks: Iterable[Block]) -> Json:
-    """Return the eval for rows that we send. They are read only for types that nothing declares."""
-    schema = _item_schema(binding, blocks)
+    """Return the eval for rows that we send. They are read only for what nothing declares."""
+    types = common_types(binding.reads())
+    optional = {
+        column
+        for each in binding.criteria
+        for column in each.optional_columns
+        if column in each.mapping
+    }
+    untyped = {column for column in _required(binding, types) if not types[column]}
+    found = _types_in(blocks, untyped | optional)
+    # The service wants a mapped column in every row.
+    with_gaps = [column for column in optional if "null" in found[column]]
+    binding = replace(binding, criteria=[each.without(with_gaps) for each in binding.criteria])
+    # The rows passed every schema, so they can say what no evaluator declares.
+    types |= {column: sorted(found[column]) for column in untyped}
+    properties = {
+        column: {"type": names[0] if len(names) == 1 else names} if names else {}
+        for column, names in types.items()
+    }
+    schema = {"type": "object", "properties": properties, "required": _required(binding, types)}
     # As Microsoft's samples do: a stored conversation has no `sample`, and code needs one anywhere.
     only_conversations = not binding.suite.target and all(
         "messages" in each.mapping and not each.is_code for each in binding.criteria
@@ -85,23 +103,23 @@ def _eval(binding: Binding, config: Json) -> Json:
     return {"name": binding.suite.name, "data_source_config": config, "testing_criteria": criteria}
 
 
-def _item_schema(binding: Binding, blocks: Iterable[Block]) -> Json:
-    types = common_types(binding.reads())
+def _required(binding: Binding, columns: Collection[str]) -> list[str]:
+    """Return the columns that every row must have."""
     templates = [source for criterion in binding.criteria for source in criterion.mapping.values()]
     templates += binding.suite.target.templates if binding.suite.target else []
     required = {use.column for template in templates for use in template_reads(template)}
     for criterion in (each for each in binding.criteria if each.takes_row):
-        required |= types.keys() & criterion.pin.contract.required_columns
-    # The rows passed every schema, so they can say what no evaluator declares.
-    if untyped := [column for column in required if not types[column]]:
-        found = {(c, type_of(row.get(c))) for b in blocks for row in b.rows for c in untyped}
-        for column in untyped:
-            types[column] = sorted(kind for c, kind in found if c == column)
-    properties = {
-        column: {"type": names[0] if len(names) == 1 else names} if names else {}
-        for column, names in types.items()
-    }
-    return {"type": "object", "properties": properties, "required": sorted(required)}
+        required |= {*columns} & {*criterion.pin.contract.required_columns}
+    return sorted(required)
+
+
+def _types_in(blocks: Iterable[Block], columns: Collection[str]) -> dict[str, set[str]]:
+    """Return the JSON types of each column's values. An absent value is `null`."""
+    found: dict[str, set[str]] = {column: set() for column in columns}
+    for block in blocks if columns else ():
+        for column, types in found.items():
+            types.update(type_of(row.get(column)) for row in block.rows)
+    return found
 
 
 def inline_source(binding: Binding, lines: Iterable[bytes]) -> Json | None:

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
@@ -109,8 +109,12 @@ def _rules(binding: Binding) -> Iterator[_Rule]:
     for criterion in binding.criteria:
         if criterion.takes_row:
             yield _row_rule(criterion, filled if target else ANSWER_INPUTS)
-        elif sources := binding.sources_in_rows(criterion):
-            yield _mapped_rule(f"`{criterion.name}`", sources, criterion.pin.contract.row_schema)
+        else:
+            optional = criterion.optional_columns - filled
+            sources = binding.sources_in_rows(criterion.without(optional))
+            if sources or optional:
+                schema = criterion.pin.contract.row_schema
+                yield _mapped_rule(f"`{criterion.name}`", sources, schema, optional)
     if target:
         yield _mapped_rule("the target's input", {each: each for each in target.templates}, {})
     for column, reader in binding.reply_columns_in_every_row().items():
@@ -132,8 +136,10 @@ def _row_rule(criterion: Criterion, filled: Iterable[str]) -> _Rule:
     return _Rule(f"`{criterion.name}`", _compile(schema, criterion.name))
 
 
-def _mapped_rule(reader: str, sources: dict[str, str], schema: Json) -> _Rule:
-    """Each mapped input must be there in every row, optional or not."""
+def _mapped_rule(
+    reader: str, sources: dict[str, str], schema: Json, optional: Collection[str] = ()
+) -> _Rule:
+    """Each mapped input must be there in every row. An `optional` column need only fit."""
     refs = {name: mapping.parse(source) for name, source in sources.items()}
     paths = {name: ".".join(ref.path) for name, ref in refs.items() if ref and ref.scope == "item"}
     declared = schema.get("properties", {})
@@ -144,7 +150,8 @@ def _mapped_rule(reader: str, sources: dict[str, str], schema: Json) -> _Rule:
         return _Rule(reader, _compile(checked, reader))
 
     def view(row: Json) -> Json:
-        return {name: mapping.resolve(sources[name], row) for name in paths}
+        given = {name: row[name] for name in optional if name in row}
+        return given | {name: mapping.resolve(sources[name], row) for name in paths}
 
     return _Rule(reader, _compile(checked, reader), view, paths)
 
