@@ -1,18 +1,17 @@
 """The guide's example goes the whole way on the emulator."""
 
-import re
 import runpy
 import shlex
 import subprocess
 
+from support.manual import blocks
 from support.repository import CHECKOUT
 
 
 def test_the_guides_steps_run_in_order(repo):
     repo.copy("evaluators", "suites", "evalreg.toml")
-    guide = (CHECKOUT / "docs/deploying.md").read_text(encoding="utf-8")
     shown = {}
-    for line in re.search(r"```sh\n(.*?)```", guide, re.DOTALL)[1].splitlines():
+    for line in blocks(CHECKOUT / "docs/deploying.md", "sh")[-1].splitlines():
         program, *arguments = shlex.split(line, comments=True)
         if program == "evalreg":
             ran = repo.run(*arguments, status=int("exits with 1" in line))

@@ -1,10 +1,10 @@
 """`evalreg serve`, driven by a script that knows only the SDK."""
 
 import json
-import re
 import signal
 import subprocess
 import sys
+import time
 from types import SimpleNamespace
 
 import openai
@@ -16,6 +16,7 @@ from azure.core.exceptions import ResourceExistsError, ResourceNotFoundError
 from azure.core.pipeline.policies import HeadersPolicy
 
 from evalreg.foundry.project import Project
+from support.manual import blocks
 from support.repository import CHECKOUT
 from support.service import scripted_server
 
@@ -26,22 +27,58 @@ def sdk(endpoint, token):
     return AIProjectClient(endpoint, credential, authentication_policy=bearer)
 
 
+def publish_and_run(project):
+    """Return the status and scores of a run that is made with nothing but the SDK."""
+    definition = {
+        "type": "code",
+        "code_text": "def grade(sample, item):\n    return float(len(item['response']) < 20)\n",
+        "metrics": {"result": {"type": "continuous", "min_value": 0, "max_value": 1}},
+    }
+
+    with project, project.get_openai_client() as client:
+        version = project.evaluators.create_version(
+            "brevity",
+            {"definition": definition, "categories": ["quality"]},
+            headers={"Foundry-Features": "Evaluations=V1Preview"},
+        )
+        criterion = {
+            "type": "azure_ai_evaluator",
+            "name": "brevity",
+            "evaluator_name": version.name,
+            "evaluator_version": version.version,
+        }
+        evaluation = client.evals.create(
+            data_source_config={"type": "custom", "item_schema": {"type": "object"}},
+            testing_criteria=[criterion],
+        )
+        rows = [{"item": {"response": "word " * count}} for count in range(25)]
+        run = client.evals.runs.create(
+            evaluation.id,
+            data_source={"type": "jsonl", "source": {"type": "file_content", "content": rows}},
+        )
+        while run.status in ("queued", "in_progress"):
+            time.sleep(0.1)
+            run = client.evals.runs.retrieve(run.id, eval_id=evaluation.id)
+        items = client.evals.runs.output_items.list(run.id, eval_id=evaluation.id)
+        return run.status, [item.results[0].score for item in items]
+
+
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_the_manuals_script_with_only_the_sdk_runs_an_evaluator(repo, monkeypatch, capsys):
-    manual = (CHECKOUT / "docs" / "emulator.md").read_text(encoding="utf-8")
-    sdk_script, api_script = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    api_script, sdk_script = blocks(CHECKOUT / "docs/foundry.md", "python")
     command = [sys.executable, "-m", "evalreg", "serve", "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         try:
             served = json.loads(server.stdout.readline())
             monkeypatch.setenv("AZURE_AI_PROJECT_ENDPOINT", served["endpoint"])
             monkeypatch.setenv("EVALREG_TOKEN", served["token"])
-            exec(sdk_script, {})
+            scope = {}
+            exec(sdk_script, scope)
+            assert publish_and_run(scope["project"]) == ("completed", [1.0] * 4 + [0.0] * 21)
             assert "brevity" in repo.run("pin", "brevity", "--env", "local").stdout
         finally:
             server.terminate()
 
-    assert capsys.readouterr().out == f"completed {[1.0] * 4 + [0.0] * 21}\n"
     assert server.returncode == 0 or sys.platform == "win32"
     exec(api_script, {})
     assert capsys.readouterr().out.startswith("http://127.0.0.1:")

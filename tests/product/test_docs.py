@@ -7,30 +7,56 @@ import shlex
 import pytest
 
 from evalreg.cli.main import SECTIONS, cli
+from support.manual import KEY_TABLE, PAGES, blocks, keys_of, with_key_tables
 from support.repository import CHECKOUT
 
-PAGES = sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md")])
+README = CHECKOUT / "README.md"
+QUICKSTART = ("run", "suites/fact_checker.toml", "--env", "local", "--publish")
+#: The options that the command reference explains once, and leaves out of each command's help.
+COMMON_OPTIONS = re.compile(
+    r"^  (--env NAME +An env|--json|--show-rows|-h, --help|-v, --verbose +Log).*\n( {6,}.*\n)*",
+    re.M,
+)
+COMMANDS_OPENING = """# Commands
+
+This page is generated from `evalreg COMMAND --help`. It leaves out these options, which mean the same
+wherever a command has them:
+
+| Option | Meaning |
+|---|---|
+| `--env NAME` | An environment from `evalreg.toml`, or `local` for the emulator. Default: `EVALREG_ENV` |
+| `--json` | Print the result as JSON |
+| `--show-rows` | In CI, quote rows, answers and reasons in the log and the text reports |
+| `-v`, `--verbose` | Log each request, without headers or bodies |
+"""
 
 
-def blocks(page, language):
-    return re.findall(
-        rf"^ *```{language}\n(.*?)^ *```",
-        page.read_text(encoding="utf-8"),
-        re.MULTILINE | re.DOTALL,
-    )
+def assert_current(page, text):
+    if os.environ.get("UPDATE_DOCS"):
+        page.write_text(text, encoding="utf-8")
+    assert page.read_text(encoding="utf-8") == text, "run this test with UPDATE_DOCS=1"
 
 
 def test_the_command_reference_is_what_help_prints(repo):
-    parts = ["# Commands\n\nThis page is the output of `evalreg COMMAND --help`.\n"]
+    parts = [COMMANDS_OPENING]
     for title, names in SECTIONS.items():
         parts.append(f"## {title}\n")
-        parts += [
-            f"### {name}\n\n```text\n{repo.run(name, '--help').stdout}```\n" for name in names
-        ]
-    page = CHECKOUT / "docs/commands.md"
-    if os.environ.get("UPDATE_DOCS"):
-        page.write_text("\n".join(parts), encoding="utf-8")
-    assert page.read_text(encoding="utf-8") == "\n".join(parts)
+        for name in names:
+            text = COMMON_OPTIONS.sub("", repo.run(name, "--help").stdout)
+            text = re.sub(r"\n(Options|Tuning options):\n(?! )", "", text)
+            parts.append(f"### {name}\n\n```text\n{text}```\n")
+    assert_current(CHECKOUT / "docs/commands.md", "\n".join(parts))
+
+
+def test_the_tables_of_keys_are_what_the_schemas_say():
+    listed = {"config": [], "evaluator": [], "suite": []}
+    for page in CHECKOUT.glob("docs/*.md"):
+        text = page.read_text(encoding="utf-8")
+        assert_current(page, with_key_tables(text))
+        for table in KEY_TABLE.finditer(text):
+            listed[table["schema"]] += table["keys"].split()
+    for schema, keys in listed.items():
+        assert sorted(keys) == sorted(keys_of(schema))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -47,8 +73,8 @@ def test_links_lead_somewhere(page):
 
 
 def test_one_page_lists_each_finding_once():
-    page = (CHECKOUT / "docs/checks.md").read_text(encoding="utf-8")
-    listed = re.findall(r"^(?:###|\|) ([EW]\d{3}) ", page, re.MULTILINE)
+    page = (CHECKOUT / "docs/troubleshooting.md").read_text(encoding="utf-8")
+    listed = re.findall(r"^\| ([EW]\d{3}) ", page, re.MULTILINE)
     source = "".join(
         file.read_text(encoding="utf-8") for file in (CHECKOUT / "registry").rglob("*.py")
     )
@@ -68,7 +94,9 @@ def commands(page, language="console"):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if commands(page)], ids=lambda page: page.name
+    "page",
+    [page for page in PAGES if page != README and commands(page)],
+    ids=lambda page: page.name,
 )
 def test_the_commands_run_in_order(repo, page):
     if commands(page)[0][0] != "init":
@@ -83,36 +111,27 @@ def test_commands_that_need_azure_at_least_parse(page):
         assert cli.get_command(None, name).make_context(name, arguments).params
 
 
-def test_the_readmes_transcript_is_what_the_command_prints(repo):
-    def steady(text):
-        return re.sub(r"(eval|evalrun)_\w+|\d{8}-\d{6}-fact-checker-\w+", "…", text)
-
-    repo.copy("evaluators", "suites", "evalreg.toml")
-    (transcript,) = blocks(CHECKOUT / "README.md", "console")
-    ran = repo.run(*commands(CHECKOUT / "README.md")[0])
-    assert steady(transcript.partition("\n")[2]) == steady(ran.stderr + ran.stdout)
-
-
-def test_the_readmes_first_screen_grades_publishes_and_gates(repo):
-    page = CHECKOUT / "README.md"
+def test_the_readme_grades_publishes_and_gates_the_readers_answers(repo):
     (repo.root / "evaluators").rmdir()
-    repo.write("exact.py", blocks(page, "python")[0])
-    repo.write("release.toml", blocks(page, "toml")[0])
-    repo.write("answers.csv", "response,expected\nIt is 42.,42\nOSLO,Oslo\nBergen,Oslo\n")
-    steps = commands(page, "sh")[:3]
-    assert [repo.run(*step, status=None).status for step in steps] == [1, 0, 0]
+    for name, language in {
+        "answers.csv": "csv",
+        "exact.py": "python",
+        "release.toml": "toml",
+    }.items():
+        repo.write(name, *blocks(README, language))
+    (transcript,) = blocks(README, "console")
+    shown = transcript.partition("\n")[2].removesuffix("…\n")
+    assert repo.run(*commands(README)[0], status=1).stdout.startswith(shown)
+    new, run = commands(README, "sh")
+    repo.run(*new, status=0)
+    repo.run(*run, status=0)
     repo.write("answers.csv", "response,expected\nBergen,Oslo\n")
-    repo.run(*steps[2], status=1)
-
-
-def test_the_readmes_steps_for_a_new_repository_run(repo):
-    steps = commands(CHECKOUT / "README.md", "sh")
-    assert [repo.run(*step).status for step in steps[steps.index(["init"]) :]] == [0] * 5
+    repo.run(*run, status=1)
 
 
 def test_the_python_examples_run(repo, capsys):
     repo.copy("evaluators", "suites", "evalreg.toml")
-    repo.run(*commands(CHECKOUT / "README.md")[0])
+    repo.run(*QUICKSTART)
     for example in blocks(CHECKOUT / "docs/python-api.md", "python"):
         exec(example, {})
-    assert capsys.readouterr().out.startswith("0.7 ")
+    assert capsys.readouterr().out.startswith("0.7\n")

@@ -17,7 +17,7 @@ def display(path: Path) -> str:
 
 @dataclass(frozen=True)
 class Diagnostic:
-    """One finding. A code that starts with `W` is a warning; `docs/checks.md` lists the codes."""
+    """One finding. A code that starts with `W` is a warning; the manual lists the codes."""
 
     code: str
     message: str
