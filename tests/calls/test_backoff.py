@@ -1,5 +1,6 @@
 """What a failed call does to the other calls to its server."""
 
+import contextvars
 import sys
 import threading
 
@@ -113,3 +114,12 @@ def test_a_low_limit_on_open_files_is_raised():
         assert resource.getrlimit(resource.RLIMIT_NOFILE)[0] > 256
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, before)
+
+
+@pytest.mark.parametrize(("chosen", "timeouts"), [(None, 4), (64, 1)])
+def test_a_call_that_may_wait_behind_the_other_opening_calls_gets_longer(chosen, timeouts):
+    server = Backoff("it", chosen)
+    assert server.call(backoff.timeouts.get) == 1
+    for _ in range(63):
+        Attempts(server)
+    assert contextvars.copy_context().run(server.call, backoff.timeouts.get) == timeouts

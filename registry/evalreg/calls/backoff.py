@@ -24,6 +24,8 @@ MOST_GIVEN_UP = 20
 
 #: A worker thread sets this to the event that calls off its job.
 called_off: ContextVar[threading.Event] = ContextVar("called_off")
+#: How many times its usual timeout this thread's call gets, since it may wait behind our others.
+timeouts: ContextVar[float] = ContextVar("timeouts", default=1)
 
 
 class CalledOffError(Exception):
@@ -127,7 +129,7 @@ class Backoff:
         """
         attempts = Attempts(self)
         while True:
-            attempts.permit.result()
+            timeouts.set(self.limit.timeouts_for(attempts.permit.result()))
             with attempts:
                 # The job may have been called off while this waited for its turn.
                 sleep(0)

@@ -21,6 +21,8 @@ _STEADY = 1.3
 _QUEUEING = 2.0
 #: The opening calls met a queue if the last to begin took over this many times the first's time.
 _OPENING_QUEUE = 3.0
+#: A server is expected to get through so many calls within one timeout.
+_CALLS_PER_TIMEOUT = 16
 #: Queueing never lowers the limit below this.
 _FEWEST_CALLS = 4
 #: A rise after throttling stands once twice a refusal's time has passed, and at least this.
@@ -102,6 +104,10 @@ class Limit:
     def waited_until(self, start: Start) -> float:
         """Return the time from which a call's timeout counts. Our own queue is not its fault."""
         return start.time if start.round or self._queue_moved is None else self._queue_moved
+
+    def timeouts_for(self, start: Start) -> float:
+        """Return by how much to stretch a timeout that cannot be put off once its call is made."""
+        return 1 if self.is_fixed or start.round else max(start.load / _CALLS_PER_TIMEOUT, 1)
 
     def timed_out(self, start: Start) -> None:
         """Fall by half or more, unless a round has ended meanwhile: then only this was slow."""

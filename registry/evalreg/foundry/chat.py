@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 import httpx2
 
-from evalreg.calls.backoff import CallError
+from evalreg.calls.backoff import CallError, timeouts
 from evalreg.calls.refusals import followed
 from evalreg.foundation.definition import Json
 from evalreg.foundation.errors import EvalregError, ServiceError
@@ -17,7 +17,7 @@ from evalreg.foundry import network
 from evalreg.foundry.replies import HttpReply
 
 #: A local server answers one request at a time, so the others wait long in its queue.
-TIMEOUT = httpx2.Timeout(300, connect=network.CONNECT_TIMEOUT)
+TIMEOUT = 300
 _HEADERS = {"Content-Type": "application/json", "User-Agent": f"evalreg/{__version__}"}
 _NO_SUCH_MODEL = ("model_not_found", "unknown_model", "DeploymentNotFound")
 
@@ -62,6 +62,7 @@ class ChatServer:
         url = f"{self._url}/{route}"
         token = self._login.get_token().token if self._login else self._key
         headers = _HEADERS | ({"Authorization": f"Bearer {token}"} if token else {})
+        timeout = httpx2.Timeout(TIMEOUT * timeouts.get(), connect=network.CONNECT_TIMEOUT)
         trace = {"trace": request.trace} if (request := followed.get()) else {}
         try:
             with self._client() as client:
@@ -69,7 +70,7 @@ class ChatServer:
                     url,
                     content=json.dumps(body),
                     headers=headers,
-                    timeout=TIMEOUT,
+                    timeout=timeout,
                     extensions=trace,
                 )
             reply = HttpReply(got.status_code, got.headers, got.content)
