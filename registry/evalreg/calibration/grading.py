@@ -29,7 +29,6 @@ from evalreg.run.prepare import PreparedRun, prepare, select
 from evalreg.run.request import DEFAULT_TIMEOUT, Rows, RunRequest
 from evalreg.store.result import GradedBlock
 from evalreg.store.run_folder import RunFolder
-from evalreg.store.summary import Summary
 from evalreg.suite.evaluator import Evaluators
 from evalreg.suite.spec import SuiteSpec
 
@@ -144,6 +143,5 @@ def _grade_remotely(
     with scratch_folder() as path, RemoteExecutor(context, run, state, RunFolder(path)) as executor:
         executor.submit()
         yield from executor.grade(time.monotonic() + DEFAULT_TIMEOUT)
-        ended = executor.describe(Summary(run.suite.name, None, 0))
-    problems.update((each, each) for each in ended.problems)
+    problems.update((each, each) for each in executor.problems)
     check_pins(context.project().catalog, [each.pin for each in run.binding.criteria])

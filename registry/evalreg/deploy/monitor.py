@@ -51,15 +51,14 @@ def monitor(context: Context, request: RunRequest, since: str | None, timeout: f
         runs = runs_since(project, evals, suite.monitor.agent, earliest.timestamp(), timeout)
         runs = _last_window(runs, first.timestamp(), window.total_seconds())
         reading = Reading(context, binding, now)
+        source = TrafficRows(binding)
 
-        def describe(figures: Summary) -> Summary:
-            figures = reading.describe(figures, since or DEFAULT_SINCE)
+        def with_findings(figures: Summary) -> Summary:
+            figures = reading.with_findings(source.with_findings(figures), since or DEFAULT_SINCE)
             # The rule has every criterion of the suite, whichever `--only` has kept.
             return _with_state(context, figures, rule, SuiteSpec.of(suite.document))
 
-        return drive(
-            run, PreparedRun(binding, TrafficRows(binding)), reading.blocks(runs), describe
-        )
+        return drive(run, PreparedRun(binding, source), reading.blocks(runs), with_findings)
 
 
 def _last_window(runs: Iterable[RuleRun], start: float, seconds: float) -> Iterator[RuleRun]:
@@ -84,7 +83,7 @@ def _with_state(context: Context, figures: Summary, rule: Rule | None, suite: Su
     )
     found = f"the rule `{rule.id}` is {check.state} ({'; '.join(check.reasons)})"
     if check.state is RuleState.BEHIND:
-        return replace(figures, warnings=[*figures.warnings, f"{found}: run `evalreg deploy`"])
+        return figures.with_remarks(warnings=[f"{found}: run `evalreg deploy`"])
     if check.state is RuleState.STALE:
         problem = f"{found}; if its scores are still right, run `evalreg deploy`"
         return replace(figures, problems=[problem, *figures.problems])

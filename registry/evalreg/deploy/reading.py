@@ -82,7 +82,7 @@ class Reading:
             advice = ", or lower `sample`" if self._spec.source == RESPONSES else ""
             yield f"the rule reached `max_rows = {self._reached}`, so {rest}: raise it{advice}"
 
-    def describe(self, figures: Summary, since: str) -> Summary:
+    def with_findings(self, figures: Summary, since: str) -> Summary:
         problems = [
             f"{count(number, 'run')} of the rule failed: {fault}. {likely_cause(self._spec, fault)}"
             for fault, number in self._faults.most_common(_QUOTED_FAULTS)
@@ -111,8 +111,9 @@ class Reading:
             name: self._excused(each, {*(each.weights or ())})
             for name, each in figures.composites.items()
         }
+        warnings += [*self._limit_notes(), *self._reader.warnings(), *self._version_notes()]
         return replace(
-            figures,
+            figures.with_remarks(problems, warnings),
             dataset={
                 **figures.dataset,
                 "since": (until - duration(since)).isoformat(timespec="seconds"),
@@ -120,14 +121,6 @@ class Reading:
             },
             criteria=criteria,
             composites=composites,
-            problems=[*figures.problems, *problems],
-            warnings=[
-                *figures.warnings,
-                *warnings,
-                *self._limit_notes(),
-                *self._reader.warnings(),
-                *self._version_notes(),
-            ],
         )
 
     def _as_graded(self, name: str, measure: Measure) -> Measure:

@@ -10,7 +10,6 @@ from pathlib import Path
 import msgspec
 import orjson
 
-from evalreg.datasets.block import Line, lines_of
 from evalreg.foundation.diagnostics import display
 from evalreg.foundation.errors import EvalregError
 from evalreg.foundation.text import count
@@ -42,7 +41,7 @@ def answered(run: Run, prepared: PreparedRun, *, asks_here: bool = True) -> Prep
     asks = run.request.answers is None
     asked = saved_answers(run, prepared, folder.answers_file)
     _warn_of_missing_history(run, prepared)
-    run.begin(is_paid=asks or run.request.command == "run" or prepared.has_judge)
+    run.begin(is_paid=asks or run.request.command == "run" or bool(prepared.judges))
     if asks and asks_here:
         retries = run.request.retries
         stand_in = run.request.command == "score" or context.environment.is_local
@@ -84,7 +83,9 @@ def saved_answers(run: Run, prepared: PreparedRun, into: Path) -> Asked:
     elif earlier:
         _require_same(asked, earlier)
         with AnswerLog(earlier.answers_file) as log:
-            lacking = [line.position for line in _lines(prepared) if line.position not in log]
+            lacking = [
+                line.position for line in prepared.source.sound_lines() if line.position not in log
+            ]
             if not lacking:
                 refuse_finished(earlier)
             run.state.repeated_calls = len(lacking)
@@ -133,18 +134,15 @@ def _asked_again(earlier: RunFolder, positions: list[int], trials: int) -> str:
 def _warn_of_missing_history(run: Run, prepared: PreparedRun) -> None:
     if HISTORY_UNKNOWN not in (prepared.binding.columns or ()):
         return
-    marked = sum(bool(orjson.loads(line.json).get(HISTORY_UNKNOWN)) for line in _lines(prepared))
+    marked = sum(
+        bool(orjson.loads(line.json).get(HISTORY_UNKNOWN)) for line in prepared.source.sound_lines()
+    )
     warning = (
         f"the source of {count(marked // run.suite.trials, 'row')} gave no history, so the target"
         " is asked only the last question, and a fault that needs an earlier turn goes unseen"
     )
     if marked and warning not in run.state.origin.warnings:
         run.state.origin.warnings.append(warning)
-
-
-def _lines(prepared: PreparedRun) -> Iterator[Line]:
-    lines = (line for block in prepared.source.blocks() for line in lines_of(block))
-    return (line for line in lines if not line.fault)
 
 
 def _answers_to_todays_rows(earlier: RunFolder, prepared: PreparedRun) -> Iterator[SavedAnswer]:
@@ -163,7 +161,7 @@ def _answers_to_todays_rows(earlier: RunFolder, prepared: PreparedRun) -> Iterat
         table.execute("CREATE INDEX by_question ON answers (question, id)")
         table.execute("CREATE INDEX by_id ON answers (id)")
         unasked = []
-        for line in _lines(prepared):
+        for line in prepared.source.sound_lines():
             row = orjson.loads(line.json)
             question = question_of(target, row)
             # A row's hash changes with any column, so one with no id takes any such answer.

@@ -2,7 +2,7 @@
 
 with start(context, request) as run:
     ...  # Read and check the rows, and call `run.begin` before anything is paid for.
-    return drive(run, prepared, graded, describe)
+    return drive(run, prepared, graded, with_findings)
 """
 
 from __future__ import annotations
@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from evalreg.context import Context
 from evalreg.datasets.readers import wait_for_input
@@ -31,9 +30,6 @@ from evalreg.store.run_folder import RunFolder
 from evalreg.store.runs import SavedRuns
 from evalreg.store.summary import Summary
 from evalreg.verdict.conclusion import conclude
-
-if TYPE_CHECKING:
-    pass
 
 
 def plan(context: Context, request: RunRequest) -> Run:
@@ -106,18 +102,15 @@ def drive(
     run: Run,
     prepared: PreparedRun,
     graded: Iterable[GradedBlock],
-    describe: Callable[[Summary], Summary],
+    with_findings: Callable[[Summary], Summary],
 ) -> Summary:
-    """Record an executor's results, and end the run. `describe` adds what only it knows."""
+    """Record an executor's results, and end the run. `with_findings` adds what only it knows."""
     with run.folder.draft() as draft:
         figures, scores = record(prepared, graded, draft)
         run.note_rows(prepared)
-        figures = with_judges(run.context, run.state, prepared.binding, describe(figures))
-        figures = with_bill(figures, run.folder)
-        figures = run.state.origin.stamp(
-            figures.with_retries(target_calls=run.state.repeated_calls)
-        )
-        summary = conclude(figures, scores, run.baseline)
+        figures = with_judges(run.context, run.state, prepared.binding, with_findings(figures))
+        figures = with_bill(figures, run.folder).with_retries(target_calls=run.state.repeated_calls)
+        summary = conclude(run.state.origin.stamp(figures), scores, run.baseline)
         run.state.save(draft)
         draft.save(summary)
     return replace(summary, folder=run.folder.path)

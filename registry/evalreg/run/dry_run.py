@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 
 from evalreg.context import Context
-from evalreg.datasets.block import Block, lines_of
+from evalreg.datasets.block import Block
 from evalreg.foundation.definition import Json
 from evalreg.foundation.errors import EvalregError
 from evalreg.foundation.listener import Listener
@@ -19,7 +19,7 @@ from evalreg.run.local import judge_trials
 from evalreg.run.ongoing import Run
 from evalreg.run.prepare import PreparedRun, prepare
 from evalreg.run.request import RunRequest
-from evalreg.run.sources.base import RowSource, ServiceRows
+from evalreg.run.sources.base import ServiceRows
 from evalreg.run.sources.target import AnsweredRows
 from evalreg.store.run_folder import RunFolder
 from evalreg.targets.answer_log import AnswerLog, start_log
@@ -67,7 +67,8 @@ def dry_run(context: Context, request: RunRequest, *, publish: bool) -> DryRun:
         target, source = Calls(), run.source
         if suite.target:
             log = _saved_answers(planned, run, stack)
-            target = Calls(0 if request.answers else _unanswered(source, log), len(log))
+            to_ask = () if request.answers else source.sound_lines()
+            target = Calls(sum(line.position not in log for line in to_ask), len(log))
             judge.add_unknown(target.calls)
             # With no caller, this yields the saved answers, and a fault for each other line.
             source = AnsweredRows(source, run.binding, None, log, Listener())
@@ -87,11 +88,6 @@ def _saved_answers(run: Run, prepared: PreparedRun, stack: ExitStack) -> AnswerL
     elif not file.exists():
         start_log(file, asked)
     return stack.enter_context(AnswerLog(file))
-
-
-def _unanswered(questions: RowSource, log: AnswerLog) -> int:
-    lines = (line for block in questions.blocks() for line in lines_of(block))
-    return sum(not line.fault and line.position not in log for line in lines)
 
 
 class _JudgeCalls:

@@ -77,7 +77,7 @@ def _save_answered(context: Context, run: PreparedRun, folder: RunFolder) -> Non
     if target is None:
         save_rows(run.source, run.binding, folder)
         return
-    check_local_judge(context, run.binding)
+    check_local_judge(context, run)
     caller = open_caller(context, target, run.suite.folder, stand_in=True)
     start_log(folder.answers_file, Asked())
     with AnswerLog(folder.answers_file, to_add=True) as log, caller:

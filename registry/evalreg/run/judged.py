@@ -5,18 +5,18 @@ from dataclasses import replace
 from evalreg.catalog.judges import Judges
 from evalreg.context import Context
 from evalreg.kinds.judge_identity import JudgeIdentity
+from evalreg.run.prepare import PreparedRun
 from evalreg.run.state import RunState
 from evalreg.store.summary import Summary
 from evalreg.suite.binding import Binding
 from evalreg.verdict.correction import with_calibrations
 
 
-def note_judges(context: Context, state: RunState, binding: Binding) -> None:
+def note_judges(context: Context, state: RunState, prepared: PreparedRun) -> None:
     """Note the project's models as a run is sent, since it may be collected much later."""
     if not context.environment.is_local:
         judges = Judges(context)
-        names = {each.judge for each in binding.criteria if each.judge}
-        state.judge_models = {name: list(judges.now(name).models) for name in sorted(names)}
+        state.judge_models = {name: list(judges.now(name).models) for name in prepared.judges}
 
 
 def with_judges(context: Context, state: RunState, binding: Binding, figures: Summary) -> Summary:

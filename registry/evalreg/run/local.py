@@ -46,13 +46,10 @@ def grade_locally(
         graded = scorer.grade(run.source.blocks())
         if run.source.in_order:
             yield from graded
-            return
-        from evalreg.run.result_store import ResultStore
+        else:
+            from evalreg.run.result_store import in_dataset_order
 
-        with ResultStore(run.binding) as store:
-            for each in graded:
-                store.add(each)
-            yield from store.blocks()
+            yield from in_dataset_order(graded, run.binding)
 
 
 def judge_trials(suite: SuiteSpec) -> int:

@@ -48,12 +48,13 @@ class Run:
 
     def note_rows(self, prepared: PreparedRun) -> None:
         """Note what is known once every row has been read."""
-        suite, origin, own = self.suite, self.state.origin, prepared.source.own_columns()
-        if own is not None:
-            overridden = sorted(own.union(suite.columns).intersection(suite.defaults))
+        suite, origin, dataset = self.suite, self.state.origin, prepared.dataset
+        self.state.repeated_calls += prepared.source.repeated_calls
+        if dataset:
+            overridden = sorted(suite.defaults.keys() & {*dataset.source_columns, *suite.columns})
             self.state.shaping = Shaping(suite.columns, suite.defaults, overridden)
         # With no target, the rows are those of the earlier run, so what it left out counts too.
         earlier = self.answers_from and not suite.target and self.answers_from.summary().partial
         origin.where = [*(earlier.where if earlier else ()), *self.request.where]
-        if prepared.source.is_whole():
+        if dataset and not dataset.is_cut:
             origin.limit = earlier.limit if earlier else None

@@ -3,23 +3,23 @@
 from evalreg.context import Context
 from evalreg.foundation.errors import EvalregError, ServiceError
 from evalreg.foundation.text import suggest
-from evalreg.suite.binding import Binding
+from evalreg.run.prepare import PreparedRun
 from evalreg.suite.target import Target
 
 
-def check_local_judge(context: Context, binding: Binding) -> None:
+def check_local_judge(context: Context, run: PreparedRun) -> None:
     """Make one small call to each model that is to judge locally."""
-    for model in judge_models(binding):
+    for model in run.judges:
         context.judge().check_quickly(model)
 
 
-def check_project_judge(context: Context, binding: Binding) -> None:
+def check_project_judge(context: Context, run: PreparedRun) -> None:
     """Check the judge of a `run`. Whether the service may call it shows only in the run itself."""
     if context.environment.is_local:
-        check_local_judge(context, binding)
+        check_local_judge(context, run)
     elif not context.is_emulated:
         # A judge named `connection/deployment` lives in another resource.
-        models = [model for model in judge_models(binding) if "/" not in model]
+        models = [model for model in run.judges if "/" not in model]
         try:
             deployed = context.project().deployments() if models else []
         except ServiceError as error:
@@ -52,7 +52,3 @@ def check_protocol(context: Context, target: Target) -> None:
     if "invocations" not in agent.protocols and target.body is not None:
         message = f"`{agent.name}` takes messages, and the target's `input` is a table"
         raise EvalregError(message, 'write it as text, such as `input = "{{item.query}}"`')
-
-
-def judge_models(binding: Binding) -> list[str]:
-    return sorted({criterion.judge for criterion in binding.criteria if criterion.judge})

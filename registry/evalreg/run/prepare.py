@@ -42,14 +42,17 @@ class PreparedRun:
 
     binding: Binding
     source: RowSource
+    #: What the rows are read from, unless they were saved earlier or the service supplies them.
+    dataset: Dataset | None = None
 
     @property
     def suite(self) -> SuiteSpec:
         return self.binding.suite
 
     @property
-    def has_judge(self) -> bool:
-        return any(criterion.judge for criterion in self.binding.criteria)
+    def judges(self) -> list[str]:
+        """The names of the judges that the criteria use."""
+        return sorted({criterion.judge for criterion in self.binding.criteria if criterion.judge})
 
 
 def select(root: Path, suite: GivenSuite | SuiteSpec | None, chosen: RunRequest) -> SuiteSpec:
@@ -128,7 +131,7 @@ def prepare(
         if early is None:
             source.check()
             check_groups(suite, dataset.columns, dataset.blocks())
-        yield PreparedRun(binding, source)
+        yield PreparedRun(binding, source, dataset)
 
 
 def supplied_run(

@@ -157,5 +157,4 @@ def record(
     with Recorder(run.binding, folder) as recorder:
         for block in graded:
             recorder.add(block)
-        figures = recorder.summary(run.source.name)
-    return run.source.describe(figures), recorder.scores
+        return recorder.summary(run.source.name), recorder.scores

@@ -1,7 +1,7 @@
 """A run's lines and results in a temporary table, since they arrive in any order, and again."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -41,10 +41,6 @@ class ResultStore:
 
     def __exit__(self, *_: object) -> None:
         self._db.close()
-
-    def add(self, graded: GradedBlock) -> None:
-        for offset, line in enumerate(lines_of(graded.block)):
-            self.put(GradedLine(line, {n: column[offset] for n, column in graded.results.items()}))
 
     def put(self, graded: GradedLine) -> None:
         line = graded.line
@@ -91,6 +87,15 @@ class ResultStore:
             for criterion in self._binding.criteria
         }
         return GradedBlock(block, results)
+
+
+def in_dataset_order(graded: Iterable[GradedBlock], binding: Binding) -> Iterator[GradedBlock]:
+    """Yield blocks that arrive in any order, sorted, once the last has arrived."""
+    with ResultStore(binding) as store:
+        for each in graded:
+            for offset, line in enumerate(lines_of(each.block)):
+                store.put(GradedLine(line, {n: own[offset] for n, own in each.results.items()}))
+        yield from store.blocks()
 
 
 def _decode(position: int, json: bytes, rest: bytes) -> GradedLine:

@@ -1,7 +1,6 @@
 """`score`: a suite graded locally, from its rows to its verdict."""
 
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
 
 from evalreg.context import Context
@@ -56,16 +55,12 @@ def grade(
         from evalreg.run.answers import answered
 
         if request.answers is None:
-            check_local_judge(context, prepared.binding)
+            check_local_judge(context, prepared)
         prepared = answered(run, prepared)
-    elif prepared.has_judge:
+    elif prepared.judges:
         run.begin()
     problems: dict[str, str] = {}
-
-    def with_problems(figures: Summary) -> Summary:
-        return replace(figures, problems=[*figures.problems, *problems.values()])
-
     on_judged = partial(note_judge_call, run.folder)
     graded = grade_locally(context, prepared, limits, problems, on_judged)
     with closing(graded):
-        return drive(run, prepared, graded, with_problems)
+        return drive(run, prepared, graded, lambda figures: figures.with_remarks(problems.values()))

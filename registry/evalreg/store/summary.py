@@ -1,5 +1,6 @@
 """What a run found, as `summary.json` stores it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Literal, TypedDict
@@ -198,6 +199,12 @@ class Summary:
     @property
     def measures(self) -> dict[str, Measure]:
         return self.criteria | self.composites
+
+    def with_remarks(self, problems: Iterable[str] = (), warnings: Iterable[str] = ()) -> "Summary":
+        """Return the summary with these added to its `problems` and `warnings`."""
+        return replace(
+            self, problems=[*self.problems, *problems], warnings=[*self.warnings, *warnings]
+        )
 
     def with_retries(self, *, regraded: int = 0, target_calls: int = 0) -> "Summary":
         """Return the summary with these added to its `retries`."""

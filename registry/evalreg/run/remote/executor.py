@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Self
 
 from evalreg.context import Context
-from evalreg.datasets.block import Line, lines_of
+from evalreg.datasets.block import Line
 from evalreg.grading.entries import total_of
 from evalreg.run.prepare import PreparedRun
 from evalreg.run.remote.collect import Collector
@@ -113,16 +113,22 @@ class RemoteExecutor:
         add_local_tracebacks(self._context, self._run.binding, self._store)
         yield from self._store.blocks()
 
-    def describe(self, summary: Summary) -> Summary:
-        """Return the summary with the problems and retries of the runs in the project."""
-        problems = list(dict.fromkeys(self._problems)) or summary.problems
-        return replace(
-            summary, problems=problems, warnings=[*summary.warnings, *self._warnings]
-        ).with_retries(**self._retried)
+    @property
+    def problems(self) -> list[str]:
+        """Why the runs in the project cannot pass, once `grade` has ended."""
+        return list(dict.fromkeys(self._problems))
+
+    def with_findings(self, figures: Summary) -> Summary:
+        """Return the figures with the problems, warnings and retries of the runs in the project."""
+        if isinstance(self._run.source, ServiceRows):
+            figures = self._run.source.with_findings(figures)
+        # What a failed run lacks only follows from its failure.
+        figures = replace(figures, problems=self.problems or figures.problems)
+        return figures.with_remarks(warnings=self._warnings).with_retries(**self._retried)
 
     def _submit_supplied(self, source: ServiceRows) -> SubmittedRun:
         binding, project = self._run.binding, self._context.project()
-        evaluation = source.payloads(binding).eval
+        evaluation = source.payloads().eval
         return self._submitter.run(
             source.name, binding, evaluation, lambda: source.run_payload(project)
         )
@@ -134,10 +140,9 @@ class RemoteExecutor:
 
     def _lines_to_send(self) -> Iterator[Line]:
         """Put every line in the store, and yield those for the first run."""
-        for block in self._run.source.blocks():
-            for line in lines_of(block):
-                self._store.put(GradedLine(line))
-                if self._is_hosted and line.answer:
-                    self._reused.add(line.position)
-                elif not line.fault:
-                    yield line
+        for line in self._run.source.lines():
+            self._store.put(GradedLine(line))
+            if self._is_hosted and line.answer:
+                self._reused.add(line.position)
+            elif not line.fault:
+                yield line

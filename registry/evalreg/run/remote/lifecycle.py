@@ -6,7 +6,6 @@ import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from evalreg.catalog.verify import check_pins
@@ -31,7 +30,9 @@ from evalreg.run.remote.polling import DeadlineError
 from evalreg.run.remote.submit import MAX_RUN_ROWS, find_run
 from evalreg.run.request import PathLike, RunRequest
 from evalreg.run.sources.base import ServiceRows
+from evalreg.run.sources.dataset import DatasetRows
 from evalreg.run.sources.saved import SavedRows, save_rows
+from evalreg.run.sources.target import AnsweredRows
 from evalreg.run.state import RunState
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.runs import SavedRuns
@@ -58,7 +59,7 @@ def run_in_project(
             prepare(run.suite, evaluators, run.request, context.judge_name, context.project)
         )
         if target := run.suite.target:
-            check_project_judge(context, prepared.binding)
+            check_project_judge(context, prepared)
             check_protocol(context, target)
             if not isinstance(prepared.source, ServiceRows):
                 asks_here = not prepared.binding.is_asked_by_service
@@ -130,20 +131,19 @@ def _save_as_pending(run: Run, prepared: PreparedRun) -> PreparedRun:
     state.only, state.target = list(suite.criteria), suite.target.who if suite.target else {}
     state.retries, state.since, state.dataset = run.request.retries, run.request.since, source.name
     _note_baseline(run)
-    note_judges(run.context, state, binding)
+    note_judges(run.context, state, prepared)
     with run.folder.draft() as draft:
         if not isinstance(source, ServiceRows):
             lines = save_rows(source, binding, draft)
             run.note_rows(prepared)
-            binding = source.final_binding(binding)
+            if isinstance(source, AnsweredRows):
+                binding = source.final_binding()
             inputs = binding.inputs
             assert inputs is not None
             state.columns, state.only_words = sorted(inputs.columns or ()), inputs.only_words
             state.reply_parts = None if inputs.parts is None else sorted(inputs.parts)
             state.rows = lines // suite.trials
-            described = source.describe(state.pending_summary(draft))
-            state.repeated_calls += described.retries.get("target_calls", 0)
-            if lines <= MAX_RUN_ROWS:
+            if isinstance(source, DatasetRows) and lines <= MAX_RUN_ROWS:
                 state.file_id = source.registered_as(draft.rows_file)
             prepared = PreparedRun(binding, SavedRows(run.folder, binding, state.dataset))
         state.save(draft)
@@ -220,8 +220,11 @@ def _follow(run: Run, prepared: PreparedRun, timeout: float | None) -> Summary:
         executor.submit()
         if timeout is None:
             return run.state.pending_summary(run.folder)
-        graded = executor.grade(time.monotonic() + timeout)
-        return drive(run, prepared, graded, partial(_described, run.context, prepared, executor))
+
+        def with_findings(figures: Summary) -> Summary:
+            return executor.with_findings(figures).with_remarks(_drift(run.context, prepared))
+
+        return drive(run, prepared, executor.grade(time.monotonic() + timeout), with_findings)
 
 
 @contextmanager
@@ -241,16 +244,12 @@ def _saying_how_to_go_on(run: Run) -> Iterator[None]:
         raise
 
 
-def _described(
-    context: Context, prepared: PreparedRun, executor: RemoteExecutor, figures: Summary
-) -> Summary:
-    """Return the figures with the executor's problems, and one if a pin changed meanwhile."""
-    figures = executor.describe(figures)
+def _drift(context: Context, prepared: PreparedRun) -> list[str]:
+    """Return a problem if a pin has changed while the run was going."""
     try:
         check_pins(context.project().catalog, [each.pin for each in prepared.binding.criteria])
     except ServiceError:
         raise
     except EvalregError as error:
-        drift = f"a pin changed while the run was going: {error.message}"
-        return replace(figures, problems=[*figures.problems, drift])
-    return figures
+        return [f"a pin changed while the run was going: {error.message}"]
+    return []

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from itertools import chain
 from typing import TYPE_CHECKING
 
+from evalreg.datasets.block import Block, Line, lines_of
 from evalreg.foundation.errors import EvalregError
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
-    from pathlib import Path
 
-    from evalreg.datasets.block import Block
     from evalreg.foundation.definition import Json
     from evalreg.foundry.project import Project
     from evalreg.store.result import GradedBlock
     from evalreg.store.summary import Summary
-    from evalreg.suite.binding import Binding
     from evalreg.suite.payloads import Payloads
 
 
@@ -27,38 +26,23 @@ class RowSource(ABC):
     name = ""
     #: Whether `blocks` keeps the dataset's order. A target's answers come as they are ready.
     in_order = True
+    #: How many failed calls of a target were made again, once `blocks` has ended.
+    repeated_calls = 0
 
     @abstractmethod
     def blocks(self) -> Iterator[Block]:
         """Yield the rows to grade, with their ids. Raises `EvalregError` if only a project can."""
 
-    @abstractmethod
-    def payloads(self, binding: Binding) -> Payloads:
-        """Return the arguments of the eval and the run, as far as they can be known offline."""
+    def lines(self) -> Iterator[Line]:
+        return chain.from_iterable(map(lines_of, self.blocks()))
+
+    def sound_lines(self) -> Iterator[Line]:
+        """Yield the lines that have no fault, which are those that are asked and graded."""
+        return (line for line in self.lines() if not line.fault)
 
     def expected_lines(self) -> int | None:
         """Return how many lines `blocks` will yield, or a guess, for the progress bar."""
         return None
-
-    def is_whole(self) -> bool:
-        """Whether a limit is known to have left no row out. Ask once `blocks` has ended."""
-        return False
-
-    def own_columns(self) -> frozenset[str] | None:
-        """Return the columns that the rows had before the suite's `[columns]` and `[defaults]`."""
-        return None
-
-    def registered_as(self, saved: Path) -> str | None:
-        """Return the id of the project's dataset that equals the file `saved`, if one does."""
-        return None
-
-    def final_binding(self, binding: Binding) -> Binding:
-        """Return the binding as it stands once `blocks` has yielded every row."""
-        return binding
-
-    def describe(self, summary: Summary) -> Summary:
-        """Return the summary with what only this source knows, once its rows are recorded."""
-        return summary
 
 
 class ServiceRows(RowSource):
@@ -71,9 +55,17 @@ class ServiceRows(RowSource):
         raise EvalregError(*self.needs_project)
 
     @abstractmethod
+    def payloads(self) -> Payloads:
+        """Return the arguments of the eval and the run, as far as they can be known offline."""
+
+    @abstractmethod
     def run_payload(self, project: Project) -> Json:
         """Return the arguments of `evals.runs.create`, after any call that they need."""
 
     @abstractmethod
     def graded(self, items: Iterable[Json], expected: int) -> Iterator[GradedBlock]:
         """Yield the rows and results in a run's output items, of which it has `expected`."""
+
+    @abstractmethod
+    def with_findings(self, figures: Summary) -> Summary:
+        """Return the figures with what `graded` has seen beyond the results."""

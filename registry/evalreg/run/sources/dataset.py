@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from evalreg.datasets.block import Block, block_of, lines_of, with_trials
+from evalreg.datasets.block import Block, with_trials
 from evalreg.datasets.readers import STANDARD_INPUT
 from evalreg.datasets.staging import Dataset, GivenRows
 from evalreg.foundation.diagnostics import Problem
@@ -14,10 +14,8 @@ from evalreg.foundation.errors import EvalregError
 from evalreg.run.inputs import with_views
 from evalreg.run.request import RunRequest
 from evalreg.run.sources.base import RowSource
-from evalreg.suite import payloads
 from evalreg.suite.binding import Binding
 from evalreg.suite.columns import not_inputs
-from evalreg.suite.payloads import Payloads
 from evalreg.suite.row_checks import checked_blocks
 from evalreg.suite.spec import SuiteSpec
 
@@ -55,32 +53,13 @@ class DatasetRows(RowSource):
     def expected_lines(self) -> int:
         return max(self._dataset.count, self._dataset.estimate) * self._binding.suite.trials
 
-    def is_whole(self) -> bool:
-        return not self._dataset.is_cut
-
-    def own_columns(self) -> frozenset[str]:
-        return self._dataset.source_columns
-
     def registered_as(self, saved: Path) -> str | None:
+        """Return the id of the project's dataset that equals the file `saved`, if one does."""
         # The service would grade the bad rows too.
         if not (self._registered_id and self._is_clean):
             return None
         is_same = filecmp.cmp(self._dataset.source, saved, shallow=False)
         return self._registered_id if is_same else None
-
-    def payloads(self, binding: Binding) -> Payloads:
-        lines = (line for block in self._good_blocks() for line in block.lines)
-        rows = payloads.inline_source(binding, lines)
-        needs = "its rows exceed the 2 MB of a request and must be uploaded"
-        return payloads.dataset_payloads(binding, self._good_blocks(), rows or needs)
-
-    def _good_blocks(self) -> Iterator[Block]:
-        """Yield the rows that a run sends, which are those that are not bad."""
-        for block in self.blocks():
-            if block.faults:
-                yield block_of([line for line in lines_of(block) if not line.fault], answered=False)
-            else:
-                yield block
 
 
 class RegisteredRows(RowSource):
@@ -94,12 +73,6 @@ class RegisteredRows(RowSource):
 
     def blocks(self) -> Iterator[Block]:
         raise EvalregError(f"the dataset `{self.name}` must be fetched from the project first")
-
-    def payloads(self, binding: Binding) -> Payloads:
-        needs = "the registered dataset must be fetched first"
-        return payloads.dataset_payloads(
-            binding, (), payloads.file_source(self.id) if self.id else needs
-        )
 
 
 def locate(suite: SuiteSpec, request: RunRequest) -> Path | GivenRows | RegisteredRows:

@@ -48,10 +48,9 @@ class RedTeam(ServiceRows):
         self._measured: set[str] = set()
         self._unread = 0
 
-    def payloads(self, binding: Binding) -> Payloads:
-        return Payloads(
-            scenario_eval(binding, "red_team"), needs="its taxonomy must be created first"
-        )
+    def payloads(self) -> Payloads:
+        evaluation = scenario_eval(self._binding, "red_team")
+        return Payloads(evaluation, needs="its taxonomy must be created first")
 
     def run_payload(self, project: Project) -> Json:
         suite = self._binding.suite
@@ -112,8 +111,8 @@ class RedTeam(ServiceRows):
         by_criterion = {each.category: [each.result] for each in results}
         return GradedBlock(block, by_criterion | {RED_TEAM: [result]})
 
-    def describe(self, summary: Summary) -> Summary:
-        measure, criteria = summary.criteria[RED_TEAM], self._binding.criteria
+    def with_findings(self, figures: Summary) -> Summary:
+        measure, criteria = figures.criteria[RED_TEAM], self._binding.criteria
         by_category, by_technique = (
             {
                 value: {"attacks": each.passed + each.failed, "successes": each.failed}
@@ -134,7 +133,7 @@ class RedTeam(ServiceRows):
             problems.append(
                 "no criterion gives a severity: remove its limit from `[red_team] gate`"
             )
-        figures = RedTeamSummary(
+        attacks = RedTeamSummary(
             None if measure.pass_rate is None else 1 - measure.pass_rate,
             measure.max if has_severity else None,
             by_category,
@@ -143,7 +142,7 @@ class RedTeam(ServiceRows):
             measure.gate,
             measure.errored,
         )
-        return replace(summary, dataset={}, problems=problems, red_team=figures)
+        return replace(figures, dataset={}, problems=problems, red_team=attacks)
 
 
 def _said(messages: object, role: str) -> str:

@@ -8,36 +8,28 @@ import orjson
 from evalreg.datasets.block import Answer, Block, read_blocks
 from evalreg.datasets.row_ids import identify
 from evalreg.foundation.files import refuse, unreadable
-from evalreg.run.result_store import ResultStore
+from evalreg.run.result_store import in_dataset_order
 from evalreg.run.sources.base import RowSource
 from evalreg.store.result import GradedBlock
 from evalreg.store.run_folder import RunFolder
-from evalreg.suite import payloads
 from evalreg.suite.binding import Binding
 from evalreg.suite.columns import not_inputs
 
 
 def save_rows(source: RowSource, binding: Binding, folder: RunFolder) -> int:
     """Write the source's lines in order, with what is known of each. Returns their number."""
-    count = 0
+    count, blocks = 0, source.blocks()
+    if not source.in_order:
+        ungraded = (GradedBlock(block, {}) for block in blocks)
+        blocks = (each.block for each in in_dataset_order(ungraded, binding))
     with folder.rows_file.open("wb") as rows, folder.sent_file.open("wb") as sent:
-        for block in _in_order(source, binding):
+        for block in blocks:
             rows.write(b"\n".join([*block.lines, b""]))
             answers = block.answers or [None] * len(block.lines)
             for offset, about in enumerate(zip(block.ids, block.hashes, answers, strict=True)):
                 sent.write(orjson.dumps([*about, block.faults.get(offset)]) + b"\n")
             count += len(block.lines)
     return count
-
-
-def _in_order(source: RowSource, binding: Binding) -> Iterator[Block]:
-    if source.in_order:
-        yield from source.blocks()
-        return
-    with ResultStore(binding) as store:
-        for block in source.blocks():
-            store.add(GradedBlock(block, {}))
-        yield from (each.block for each in store.blocks())
 
 
 class SavedRows(RowSource):
@@ -56,9 +48,6 @@ class SavedRows(RowSource):
             unreadable(self._folder.rows_file, error)
         except ValueError:
             refuse("E013", "is damaged", "run the suite again", self._folder.rows_file)
-
-    def payloads(self, binding: Binding) -> payloads.Payloads:
-        return payloads.dataset_payloads(binding, self.blocks(), "its rows must be sent")
 
     def _complete(self, blocks: Iterator[Block]) -> Iterator[Block]:
         with self._folder.sent_file.open("rb") as sent:

@@ -8,7 +8,7 @@ from itertools import chain, islice, takewhile, zip_longest
 import orjson
 from xxhash import xxh3_128_hexdigest
 
-from evalreg.datasets.block import Answer, Block, Line, block_of, lines_of
+from evalreg.datasets.block import Answer, Block, Line, block_of
 from evalreg.foundation.definition import Json
 from evalreg.foundation.diagnostics import Problem
 from evalreg.foundation.listener import Listener
@@ -19,9 +19,7 @@ from evalreg.reply.places import CONTEXT, HISTORY
 from evalreg.reply.views import without_reply
 from evalreg.run.sources.base import RowSource
 from evalreg.run.sources.scripts import ScriptLine, by_turn, conversations
-from evalreg.store.summary import Summary
 from evalreg.suite.binding import Binding
-from evalreg.suite.payloads import Payloads
 from evalreg.suite.target import Target, TargetError
 from evalreg.targets.answer_log import AnswerLog
 from evalreg.targets.caller import Caller
@@ -73,28 +71,18 @@ class AnsweredRows(RowSource):
             unanswered = filter(self._needs_call, self._conversations())
             for played in self._caller.as_ready(self._play, unanswered):
                 yield block_of(list(chain.from_iterable(played)), answered=True)
+            self.repeated_calls = self._caller.repeated
         # Only now is it known whether any reply gave what a criterion reads.
-        self.final_binding(self._binding)
+        self.final_binding()
         self._refuse_old_context()
 
-    def final_binding(self, binding: Binding) -> Binding:
+    def final_binding(self) -> Binding:
+        """Return the binding with the parts that the replies gave. Ask once `blocks` has ended."""
         is_known = self._parts and not self._target.is_hosted
-        return binding.with_parts(self._parts) if is_known else binding
-
-    def payloads(self, binding: Binding) -> Payloads:
-        return self._questions.payloads(binding)
+        return self._binding.with_parts(self._parts) if is_known else self._binding
 
     def expected_lines(self) -> int | None:
         return self._questions.expected_lines()
-
-    def is_whole(self) -> bool:
-        return self._questions.is_whole()
-
-    def own_columns(self) -> frozenset[str] | None:
-        return self._questions.own_columns()
-
-    def describe(self, summary: Summary) -> Summary:
-        return summary.with_retries(target_calls=self._caller.repeated if self._caller else 0)
 
     def _refuse_old_context(self) -> None:
         """An agent that says what it retrieved is never graded on what the dataset holds."""
@@ -117,8 +105,7 @@ class AnsweredRows(RowSource):
 
     def _conversations(self) -> Iterator[list[ScriptLine]]:
         suite = self._binding.suite
-        lines = (line for block in self._questions.blocks() for line in lines_of(block))
-        return conversations(lines, suite.trials, plays=suite.turns == "play")
+        return conversations(self._questions.lines(), suite.trials, plays=suite.turns == "play")
 
     def _needs_call(self, turns: list[ScriptLine]) -> bool:
         sound = takewhile(lambda each: not each.line.fault, turns)

@@ -53,16 +53,17 @@ class TrafficRows(ServiceRows):
     def __init__(self, binding: Binding, hours: int | None = None) -> None:
         assert binding.suite.monitor is not None
         self._binding, self._monitor = binding, binding.suite.monitor
-        self._hours, self._unread = hours, 0
+        self._hours = hours
+        self._problems: list[str] = []
         self._warnings: list[str] = []
         self.name = f"{self._monitor.source} of {self._monitor.agent}"
 
-    def payloads(self, binding: Binding) -> Payloads:
+    def payloads(self) -> Payloads:
         if self._hours is None:
-            refuse_blind_criteria(binding)
+            refuse_blind_criteria(self._binding)
         rule = self.rule("EVAL_ID")
         return Payloads(
-            scenario_eval(binding, self._monitor.source),
+            scenario_eval(self._binding, self._monitor.source),
             needs="its rule starts the runs",
             rule={"id": rule.id, **rule.to_json()},
         )
@@ -100,27 +101,23 @@ class TrafficRows(ServiceRows):
         ]
         reader = ItemReader(binding)
         yield from reader.blocks(listed, criteria)
-        self._unread = max(expected - len(listed), 0)
         self._warnings = list(reader.warnings())
         if trace_count(listed) >= (most := self._monitor.max_rows):
             self._warnings.append(
                 f"the run reached its limit of {count(most, 'trace')} (`max_rows` or `--limit`), so"
                 " it may have graded only a sample"
             )
-
-    def describe(self, summary: Summary) -> Summary:
-        summary = replace(summary, dataset={**summary.dataset, "traffic": self.name})
-        summary = replace(summary, warnings=[*summary.warnings, *self._warnings])
-        if self._unread:
-            problem = f"the service returned no output for {count(self._unread, 'trace')}"
-            return replace(summary, problems=[*summary.problems, problem])
-        if self._hours and not summary.rows:
-            warning = (
+        if (unread := expected - len(listed)) > 0:
+            self._problems.append(f"the service returned no output for {count(unread, 'trace')}")
+        elif not listed:
+            self._warnings.append(
                 f"no trace was graded. {likely_cause(self._monitor)}. A new trace takes about five"
                 " minutes to be found"
             )
-            return replace(summary, warnings=[*summary.warnings, warning])
-        return summary
+
+    def with_findings(self, figures: Summary) -> Summary:
+        figures = replace(figures, dataset={**figures.dataset, "traffic": self.name})
+        return figures.with_remarks(self._problems, self._warnings)
 
 
 def trace_count(items: Iterable[Json]) -> int:
