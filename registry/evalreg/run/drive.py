@@ -47,7 +47,7 @@ def plan(context: Context, request: RunRequest) -> Run:
         request = replace(request, answers=str(answers_from.path))
     asked = request
     if answers_from:
-        from evalreg.run.earlier_rows import using_answers
+        from evalreg.run.earlier_answers import using_answers
 
         suite, request = using_answers(suite, request, answers_from)
     folder = RunFolder(Path(request.out).absolute()) if request.out else runs.new_folder(suite.name)

@@ -82,11 +82,11 @@ def dry_run(context: Context, request: RunRequest, *, publish: bool) -> DryRun:
 def _saved_answers(run: Run, prepared: PreparedRun, stack: ExitStack) -> AnswerLog:
     """Return the answers that the run would start with: those of `--resume` or `--answers`."""
     file = RunFolder(stack.enter_context(scratch_folder())).answers_file
-    asked = saved_answers(run, prepared, file)
+    header = saved_answers(run, prepared, file)
     if run.is_continued and run.folder.answers_file.exists():
         file = run.folder.answers_file
     elif not file.exists():
-        start_log(file, asked)
+        start_log(file, header)
     return stack.enter_context(AnswerLog(file))
 
 

@@ -22,7 +22,7 @@ from evalreg.store.summary import Comparison
 from evalreg.suite.binding import bind
 from evalreg.suite.evaluator import Evaluator
 from evalreg.suite.spec import SuiteSpec
-from evalreg.targets.answer_log import AnswerLog, Asked, start_log
+from evalreg.targets.answer_log import AnswerLog, LogHeader, start_log
 from evalreg.verdict.baseline import RunBaseline
 from evalreg.verdict.comparison import Compared
 
@@ -79,7 +79,7 @@ def _save_answered(context: Context, run: PreparedRun, folder: RunFolder) -> Non
         return
     check_local_judge(context, run)
     caller = open_caller(context, target, run.suite.folder, stand_in=True)
-    start_log(folder.answers_file, Asked())
+    start_log(folder.answers_file, LogHeader())
     with AnswerLog(folder.answers_file, to_add=True) as log, caller:
         save_rows(
             AnsweredRows(run.source, run.binding, caller, log, context.listener),

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NoReturn
+from dataclasses import replace
+from pathlib import Path
+from typing import NoReturn
 
 import msgspec
 
 from evalreg.foundation.diagnostics import display
 from evalreg.foundation.errors import EvalregError
 from evalreg.foundation.files import refuse
+from evalreg.foundation.text import count
+from evalreg.run.ongoing import Run
+from evalreg.run.prepare import PreparedRun
 from evalreg.run.request import RunRequest, portable
 from evalreg.run.state import RunState
 from evalreg.store.run_folder import RunFolder
-from evalreg.targets.answer_log import read_header
+from evalreg.targets.answer_log import AnswerLog, LogHeader, read_header, start_log
 
-if TYPE_CHECKING:
-    from evalreg.run.ongoing import Run
-
-START_AFRESH = "undo the change, or start a new run without `--resume`"
+_START_AFRESH = "undo the change, or start a new run without `--resume`"
+_NAMED_ROWS = 10
 
 
 def saved_request(folder: RunFolder, given: RunRequest) -> RunRequest:
@@ -31,7 +34,7 @@ def saved_request(folder: RunFolder, given: RunRequest) -> RunRequest:
         request = _request_in_log(folder)
     has_answers = folder.answers_file.exists()
     if request is None or (folder.is_finished() and (request.answers or not has_answers)):
-        refuse_finished(folder)
+        _refuse_finished(folder)
     if request.command == "monitor":
         raise EvalregError(f"{shown} paid for nothing", "run `evalreg monitor` again")
     if given.answers is not None:
@@ -47,7 +50,7 @@ def go_on_from(resumed: RunFolder, run: Run) -> None:
     has_answers, origin = resumed.answers_file.exists(), run.state.origin
     if has_answers and not run.suite.target:
         message = "the suite has no target any more, so its saved answers would go unused"
-        raise EvalregError(message, START_AFRESH)
+        raise EvalregError(message, _START_AFRESH)
     state, today = RunState.load(resumed), origin.commit
     if has_answers and "function" not in read_header(resumed.answers_file).target:
         # A hosted target's name means a stand-in to `score`, and another agent in another project.
@@ -79,7 +82,45 @@ def go_on_from(resumed: RunFolder, run: Run) -> None:
         origin.warnings.append(remark)
 
 
-def refuse_finished(folder: RunFolder) -> NoReturn:
+def take_answers_over(
+    finished: RunFolder, run: Run, prepared: PreparedRun, header: LogHeader, into: Path
+) -> None:
+    """Start the log `into` with the answers of a `finished` run, whose failed calls `run` asks."""
+    require_same_questions(header, finished)
+    with AnswerLog(finished.answers_file) as log:
+        lines = prepared.source.sound_lines()
+        lacking = [line.position for line in lines if line.position not in log]
+        if not lacking:
+            _refuse_finished(finished)
+        run.state.repeated_calls = len(lacking)
+        run.state.origin.warnings.append(_asked_again(finished, lacking, run.suite.trials))
+        run.state.save(RunFolder(into.parent))
+        start_log(into, header, (replace(each, is_reused=True) for each in log))
+
+
+def require_same_questions(today: LogHeader, folder: RunFolder) -> None:
+    """Refuse to mix a run's answers with those to other rows, or of another target."""
+    then, shown = read_header(folder.answers_file), display(folder.path)
+    for name in sorted(today.target.keys() | then.target.keys()):
+        if today.target.get(name) != then.target.get(name):
+            message = f"the target's `{name}` has changed since the run in {shown} was started"
+            raise EvalregError(message, _START_AFRESH)
+    if today.rows != then.rows:
+        hint = "if the questions are the same, `--answers` in its place keeps the answers"
+        message = f"the rows have changed since the run in {shown} was started"
+        raise EvalregError(message, f"{_START_AFRESH}; {hint}")
+
+
+def _asked_again(earlier: RunFolder, positions: list[int], trials: int) -> str:
+    rows = sorted({position // trials + 1 for position in positions})
+    named = ", ".join(map(str, rows[:_NAMED_ROWS])) + (", …" if rows[_NAMED_ROWS:] else "")
+    return (
+        f"this run resumes {display(earlier.path)}, and asked {count(len(positions), 'question')}"
+        f" again that had no answer there ({'rows' if rows[1:] else 'row'} {named})"
+    )
+
+
+def _refuse_finished(folder: RunFolder) -> NoReturn:
     message = (
         f"the run in {display(folder.path)} is finished, and has no call that can be asked again"
     )
@@ -89,8 +130,8 @@ def refuse_finished(folder: RunFolder) -> NoReturn:
 
 def _request_in_log(folder: RunFolder) -> RunRequest:
     """Release 0.2.0 kept the request in the log, with the names of targets in a table."""
-    asked = read_header(folder.answers_file)
-    options = {"suite": asked.suite, **(asked.options or {})}
+    header = read_header(folder.answers_file)
+    options = {"suite": header.suite, **(header.options or {})}
     try:
         named = options.pop("target", {})
         return msgspec.convert(options | named | {"callable": named.get("function")}, RunRequest)

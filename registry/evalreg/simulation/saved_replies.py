@@ -11,7 +11,7 @@ from evalreg.context import Context
 from evalreg.foundation.definition import Json
 from evalreg.foundation.errors import EvalregError
 from evalreg.foundation.text import count
-from evalreg.targets.answer_log import AnswerLog, Asked, start_log
+from evalreg.targets.answer_log import AnswerLog, LogHeader, start_log
 
 
 class SavedReplies:
@@ -36,7 +36,7 @@ class SavedReplies:
     def open(self) -> Iterator[AnswerLog]:
         """Yield the log. If the block raises, the user is told how to go on."""
         if self._is_new:
-            start_log(self._log.path, Asked(self._key))
+            start_log(self._log.path, LogHeader(self._key))
         try:
             with self._log:
                 yield self._log

@@ -16,7 +16,7 @@ from evalreg.store.versioned import Format
 
 
 @dataclass(frozen=True)
-class Asked:
+class LogHeader:
     """The first line of a log: which rows were put to which target."""
 
     #: A SHA-256 of the rows.
@@ -44,11 +44,11 @@ class SavedAnswer:
     conversation_id: str = ""
 
 
-_HEADER = Format(Asked, "answer_log_version", 1)
+_HEADER = Format(LogHeader, "answer_log_version", 1)
 _ANSWER = msgspec.json.Decoder(SavedAnswer)
 
 
-def read_header(path: Path) -> Asked:
+def read_header(path: Path) -> LogHeader:
     try:
         with path.open("rb") as file:
             return _HEADER.first_line(file.readline(), path)
@@ -56,9 +56,9 @@ def read_header(path: Path) -> Asked:
         unreadable(path, error)
 
 
-def start_log(path: Path, asked: Asked, answers: Iterable[SavedAnswer] = ()) -> None:
+def start_log(path: Path, header: LogHeader, answers: Iterable[SavedAnswer] = ()) -> None:
     """Write a new log, with all of these answers or not at all."""
-    lines = chain([_HEADER.to_dict(asked)], answers)
+    lines = chain([_HEADER.to_dict(header)], answers)
     write_atomically(path, (orjson.dumps(line).decode() + "\n" for line in lines))
 
 
