@@ -511,7 +511,7 @@ class Workspace:
         A run is named by its folder, its name under `.evalreg/runs/`, or `latest`. `by` adds
         the figures for each value of these columns. Nothing is written.
         """
-        from evalreg.run.history import report
+        from evalreg.run.saved_runs import report
 
         return evalreg.Summary.of(report(self._context, run, baseline, _listed(by)))
 
@@ -523,7 +523,7 @@ class Workspace:
 
     def runs(self, suite: PathLike | None = None) -> tuple[evalreg.Summary, ...]:
         """Return the saved runs, oldest first. `suite` is a file or a name."""
-        from evalreg.run.history import saved_runs
+        from evalreg.run.saved_runs import saved_runs
 
         return tuple(map(evalreg.Summary.of, saved_runs(self._context, suite)))
 

@@ -25,8 +25,9 @@ from evalreg.kinds.scale import Scale
 from evalreg.reply import ANSWER
 from evalreg.run.evaluators import published_evaluators, working_evaluators
 from evalreg.run.local import grade_locally
-from evalreg.run.prepare import PreparedRun, prepare, select
+from evalreg.run.prepare import PreparedRun, prepare
 from evalreg.run.request import DEFAULT_TIMEOUT, Rows, RunRequest
+from evalreg.run.suites import requested_suite
 from evalreg.store.result import GradedBlock
 from evalreg.store.run_folder import RunFolder
 from evalreg.suite.evaluator import Evaluators
@@ -82,7 +83,7 @@ def _grade(
     selection = RunRequest(limit=options.limit, dataset=labels, trials=options.trials)
     path = Path(labels) if isinstance(labels, str | Path) else Path("<labels>")
     alone = SuiteSpec.of_evaluator(name, path, options.threshold, options.by)
-    suite = select(context.root, replace(alone, name=f"calibration of {name}"), selection)
+    suite = requested_suite(context.root, replace(alone, name=f"calibration of {name}"), selection)
     if options.remote:
         context.require_endpoint()
         evaluators = published_evaluators(context, suite, context.lock)

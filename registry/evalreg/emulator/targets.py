@@ -14,8 +14,7 @@ from evalreg.foundation.definition import Json
 from evalreg.foundation.errors import EvalregError
 from evalreg.reply import Reply
 from evalreg.suite.target import TargetError, render
-from evalreg.targets.callable import Function
-from evalreg.targets.stand_ins import load_stand_in, missing_stand_in
+from evalreg.targets.callable import Function, load_stand_in, missing_stand_in
 
 TARGET_RUN = "azure_ai_target_completions"
 TARGET = by_type(

@@ -9,9 +9,8 @@ from evalreg.context import Context
 from evalreg.foundation.errors import EvalregError
 from evalreg.run.request import DEFAULT_RETRIES
 from evalreg.suite.target import Target
-from evalreg.targets.callable import Function, load_function
+from evalreg.targets.callable import Function, load_function, load_stand_in
 from evalreg.targets.caller import Caller, Responder
-from evalreg.targets.stand_ins import load_stand_in
 
 
 def open_caller(

@@ -14,16 +14,17 @@ from evalreg.foundation.errors import EvalregError, InputError
 from evalreg.foundation.scratch import scratch_folder
 from evalreg.grading.scorer import Limits
 from evalreg.reply import Reply
-from evalreg.run import stand_ins
+from evalreg.run import control_answers
 from evalreg.run.baselines import choose_baseline
+from evalreg.run.control_answers import AsTarget, StandIn, WithStandIn
 from evalreg.run.evaluators import working_evaluators
 from evalreg.run.ongoing import Run
-from evalreg.run.prepare import prepare, select
+from evalreg.run.prepare import prepare
 from evalreg.run.request import RunRequest
 from evalreg.run.score import grade
 from evalreg.run.sources.target import question_of
-from evalreg.run.stand_ins import AsTarget, StandIn, WithStandIn
 from evalreg.run.state import RunState, suite_file
+from evalreg.run.suites import requested_suite
 from evalreg.store.figures import GateResult
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.runs import SavedRuns
@@ -79,13 +80,16 @@ def controls(context: Context, request: RunRequest, limits: Limits | None) -> Co
     _check(request)
     if isinstance(request.dataset, Iterator):
         request = replace(request, dataset=list(request.dataset))
-    suite = select(context.root, request.suite, request)
+    suite = requested_suite(context.root, request.suite, request)
     if suite.red_team or suite.monitor:
         hint = "give rows with `--dataset FILE`" if suite.monitor else "choose another suite"
         raise EvalregError("the suite has no rows for a stand-in to answer", hint)
     # What a stand-in costs says nothing of the suite.
     grading = _Grading(context, request, replace(suite, target_gate=()), limits)
-    found = [grading.of("refusal", stand_ins.refusing), grading.of("echo", stand_ins.echoing)]
+    found = [
+        grading.of("refusal", control_answers.refusing),
+        grading.of("echo", control_answers.echoing),
+    ]
     if swapping := grading.swapping:
         found.append(grading.of("swap", swapping))
     else:
@@ -119,9 +123,11 @@ class _Grading:
             if target := suite.target:
                 self._answers = {_key(target, row): reply for row, reply in stored}
                 self._answers |= _earlier_answers(context, request, suite, target)
-                self.swapping = stand_ins.swapping(self._answers.values())
+                self.swapping = control_answers.swapping(self._answers.values())
             elif first := next(stored, None):
-                self.swapping = stand_ins.swapping(reply for _, reply in chain([first], stored))
+                self.swapping = control_answers.swapping(
+                    reply for _, reply in chain([first], stored)
+                )
             else:
                 hint = 'name their column in the suite: `[columns] response = "…"`'
                 raise EvalregError("the rows hold no answer for a stand-in to replace", hint)
@@ -171,7 +177,7 @@ def _stored_answers(
     columns = shape_of(suite, evaluators).answer_columns
     with prepare(suite, evaluators, request, context.judge_name, context.project) as prepared:
         for row in (row for block in prepared.source.blocks() for row in block.rows):
-            if reply := stand_ins.stored_reply(row, columns):
+            if reply := control_answers.stored_reply(row, columns):
                 yield row, reply
 
 
@@ -199,13 +205,13 @@ def _answers_of(summary: Summary, target: Target) -> dict[str, Reply]:
     rows = () if summary.pending else rows_of(summary)
     # A failed call leaves only its error in the row.
     answered = (row for record, row in rows if record.get("answer", "") is not None)
-    replies = ((_key(target, row), stand_ins.stored_reply(row, ())) for row in answered)
+    replies = ((_key(target, row), control_answers.stored_reply(row, ())) for row in answered)
     return {question: reply for question, reply in replies if reply}
 
 
 def _key(target: Target, row: Json) -> str:
     """Return what finds a row's real answer. A played turn's history varies with who answers."""
-    question = stand_ins.question_in(row)
+    question = control_answers.question_in(row)
     if not question:
         return question_of(target, row)
     return f"{row.get('id')}\n{row.get('turn')}\n{question}"

@@ -12,27 +12,31 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from evalreg.catalog.judges import Judges
 from evalreg.context import Context
 from evalreg.datasets.readers import wait_for_input
 from evalreg.foundation.diagnostics import display
 from evalreg.foundation.errors import EvalregError
+from evalreg.kinds.judge_identity import JudgeIdentity
 from evalreg.run.baselines import choose_baseline
 from evalreg.run.bill import with_bill
-from evalreg.run.judged import with_judges
 from evalreg.run.ongoing import Run
-from evalreg.run.prepare import PreparedRun, select
+from evalreg.run.prepare import PreparedRun
 from evalreg.run.recorder import record
 from evalreg.run.request import RunRequest
 from evalreg.run.state import RunState
+from evalreg.run.suites import requested_suite
 from evalreg.store.replacing import EarlierRun, check_replaceable
 from evalreg.store.result import GradedBlock
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.runs import SavedRuns
 from evalreg.store.summary import Summary
+from evalreg.suite.binding import Binding
 from evalreg.verdict.conclusion import conclude
+from evalreg.verdict.correction import with_calibrations
 
 
-def plan(context: Context, request: RunRequest) -> Run:
+def plan_run(context: Context, request: RunRequest) -> Run:
     """Return the run that a request stands for. Nothing is written."""
     runs, resumed = SavedRuns(context.config), None
     if request.resume is not None:
@@ -40,7 +44,7 @@ def plan(context: Context, request: RunRequest) -> Run:
 
         resumed = runs.find(request.resume)
         request = request.continuing(saved_request(resumed, request), context.root)
-    suite, answers_from = select(context.root, request.suite, request), None
+    suite, answers_from = requested_suite(context.root, request.suite, request), None
     suite.refuse_row_options(baseline=request.baseline, answers=request.answers)
     if request.answers is not None:
         answers_from = runs.find(request.answers)
@@ -76,7 +80,7 @@ def start(context: Context, request: RunRequest) -> Iterator[Run]:
             request = replace(request, resume=str(resumed.path))
             if not resumed.is_finished():
                 stack.enter_context(resumed.claimed())
-        run, written = plan(context, request), []
+        run, written = plan_run(context, request), []
         if not run.is_continued:
             if not request.out:
                 # Made now, with its .gitignore, since rows and answers will land in it.
@@ -108,12 +112,33 @@ def drive(
     with run.folder.draft() as draft:
         figures, scores = record(prepared, graded, draft)
         run.note_rows(prepared)
-        figures = with_judges(run.context, run.state, prepared.binding, with_findings(figures))
+        figures = _with_judges(with_findings(figures), run, prepared.binding)
         figures = with_bill(figures, run.folder).with_retries(target_calls=run.state.repeated_calls)
         summary = conclude(run.state.origin.stamp(figures), scores, run.baseline)
         run.state.save(draft)
         draft.save(summary)
     return replace(summary, folder=run.folder.path)
+
+
+def _with_judges(figures: Summary, run: Run, binding: Binding) -> Summary:
+    """Return the figures with each judge's models, and each criterion's calibration."""
+    context, state = run.context, run.state
+    in_project = state.request is None or state.request.command != "score"
+    judges, criteria = Judges(context, in_project=in_project), dict(figures.criteria)
+    problems = list(figures.problems)
+    for name, measure in figures.criteria.items():
+        if measure.judge is None:
+            continue
+        models = state.judge_models.get(measure.judge)
+        if models is None:
+            models = list(judges.that_graded(measure.judge).models)
+        elif models:
+            sent_to = JudgeIdentity(measure.judge, models)
+            if change := judges.now(measure.judge, models).change_from(sent_to):
+                problems.append(f"since the run was sent, {change}, so either may have judged it")
+        criteria[name] = replace(measure, judge_models=models)
+    figures = replace(figures, criteria=criteria, problems=list(dict.fromkeys(problems)))
+    return with_calibrations(figures, binding, by_service=in_project and not context.is_emulated)
 
 
 def _make_way(run: Run, earlier: EarlierRun) -> None:

@@ -13,7 +13,7 @@ from evalreg.foundation.scratch import scratch_folder
 from evalreg.grading.graders import RowGrader, row_grader
 from evalreg.run.answers import saved_answers
 from evalreg.run.baselines import choose_baseline
-from evalreg.run.drive import plan
+from evalreg.run.drive import plan_run
 from evalreg.run.evaluators import offline_evaluators, working_evaluators
 from evalreg.run.local import judge_trials
 from evalreg.run.ongoing import Run
@@ -49,7 +49,7 @@ class DryRun:
 
 def dry_run(context: Context, request: RunRequest, *, publish: bool) -> DryRun:
     """Check the suite, its baseline and its rows as the run would, and count its calls."""
-    planned, in_project = plan(context, request), request.command == "run"
+    planned, in_project = plan_run(context, request), request.command == "run"
     with ExitStack() as stack:
         suite, request = planned.suite, planned.request
         choose_baseline(context, request.baseline, planned.folder, suite)

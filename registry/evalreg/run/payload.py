@@ -7,10 +7,11 @@ from evalreg.datasets.block import Block, block_of, lines_of
 from evalreg.foundation.config import find_root
 from evalreg.kinds.lock import Lock
 from evalreg.run.evaluators import offline_evaluators
-from evalreg.run.prepare import prepare, select
+from evalreg.run.prepare import prepare
 from evalreg.run.request import RunRequest
 from evalreg.run.sources.base import ServiceRows
 from evalreg.run.sources.dataset import RegisteredRows
+from evalreg.run.suites import requested_suite
 from evalreg.suite.payloads import Payloads, dataset_payloads, file_source, inline_source
 from evalreg.suite.spec import SuiteSpec
 
@@ -27,7 +28,7 @@ class Suite(SuiteSpec):
 
 
 def payload(context: Context, request: RunRequest) -> Payloads:
-    selected = select(context.root, request.suite, request)
+    selected = requested_suite(context.root, request.suite, request)
     return _build(context.root, selected, context.lock, request, context.judge_name)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,16 +19,14 @@ from evalreg.foundation.scratch import scratch_folder
 from evalreg.kinds.mapping import RunInputs
 from evalreg.reply import REPLY_COLUMNS
 from evalreg.run.inputs import inputs_of
-from evalreg.run.request import MAX_TRIALS, GivenSuite, RunRequest
+from evalreg.run.request import RunRequest
 from evalreg.run.sources.base import RowSource
 from evalreg.run.sources.dataset import DatasetRows, RegisteredRows, locate
-from evalreg.run.suites import requested_suite
 from evalreg.suite.binding import Binding, bind
 from evalreg.suite.columns import absent_columns, allowed_bad_rows, not_inputs, shape_of
 from evalreg.suite.evaluator import Evaluators
 from evalreg.suite.slices import check_groups
 from evalreg.suite.spec import SuiteSpec
-from evalreg.suite.target import Target
 
 if TYPE_CHECKING:
     from evalreg.foundry.project import Project
@@ -53,38 +51,6 @@ class PreparedRun:
     def judges(self) -> list[str]:
         """The names of the judges that the criteria use."""
         return sorted({criterion.judge for criterion in self.binding.criteria if criterion.judge})
-
-
-def select(root: Path, suite: GivenSuite | SuiteSpec | None, chosen: RunRequest) -> SuiteSpec:
-    """Return the suite as one run uses it."""
-    selected = requested_suite(root, suite, chosen).only(chosen.only)
-    selected.refuse_row_options(limit=chosen.limit, dataset=chosen.dataset, trials=chosen.trials)
-    if chosen.where and (selected.red_team or (selected.monitor and chosen.dataset is None)):
-        hint = "choose among its rows afterwards, with `evalreg report RUN --where`"
-        raise EvalregError("`--where` needs a dataset, and Foundry supplies these rows", hint)
-    if chosen.dataset is not None:
-        selected = selected.on_rows()
-    elif selected.monitor and (chosen.trials or chosen.names_target):
-        message = "a suite with `[monitor]` has no rows to ask a target about, or to grade again"
-        raise EvalregError(message, "give it rows with `--dataset FILE`")
-    if chosen.since is not None:
-        if selected.monitor is None:
-            hint = "leave it out, or give a suite with `[monitor]` and no `--dataset`"
-            raise EvalregError("`--since` is for an agent's traffic, and not for a dataset", hint)
-        # Stored responses cannot be found by their time, so any suite is tried on traces.
-        most = chosen.limit or selected.monitor.max_rows
-        selected = replace(
-            selected, monitor=replace(selected.monitor, source="traces", max_rows=most)
-        )
-    if chosen.trials is not None:
-        if not 1 <= chosen.trials <= MAX_TRIALS:
-            raise EvalregError(f"`trials` is {chosen.trials}", f"use 1 to {MAX_TRIALS:,}")
-        selected = replace(selected, trials=chosen.trials)
-    if target := Target.named(chosen.target or chosen.callable, chosen.agent, chosen.model):
-        if selected.red_team and not target.agent:
-            raise EvalregError("red teaming needs an agent as its target", "use `--agent`")
-        selected = replace(selected, target=target.replacing(selected.target))
-    return selected
 
 
 @contextmanager

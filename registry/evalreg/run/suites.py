@@ -1,10 +1,13 @@
 """The suite that a run is given: a file, a dict, or a dataset with `--with`."""
 
+from __future__ import annotations
+
 import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import tomli_w
 
@@ -15,8 +18,12 @@ from evalreg.foundation.errors import EvalregError
 from evalreg.foundation.files import Document, read_toml
 from evalreg.foundation.text import shell_word
 from evalreg.run.given_evaluators import by_name
-from evalreg.run.request import GivenSuite, RunRequest
+from evalreg.run.request import MAX_TRIALS, GivenSuite, RunRequest
 from evalreg.suite.spec import SuiteSpec
+from evalreg.suite.target import Target
+
+if TYPE_CHECKING:
+    pass
 
 _DATASET_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xlsx", ".xlsm", ".parquet")
 
@@ -34,6 +41,40 @@ def load_suite(root: Path, suite: GivenSuite | SuiteSpec) -> SuiteSpec:
 
 
 def requested_suite(
+    root: Path, suite: GivenSuite | SuiteSpec | None, request: RunRequest
+) -> SuiteSpec:
+    """Return the suite with the options of one run applied."""
+    selected = _with_criteria_and_columns(root, suite, request).only(request.only)
+    selected.refuse_row_options(limit=request.limit, dataset=request.dataset, trials=request.trials)
+    if request.where and (selected.red_team or (selected.monitor and request.dataset is None)):
+        hint = "choose among its rows afterwards, with `evalreg report RUN --where`"
+        raise EvalregError("`--where` needs a dataset, and Foundry supplies these rows", hint)
+    if request.dataset is not None:
+        selected = selected.on_rows()
+    elif selected.monitor and (request.trials or request.names_target):
+        message = "a suite with `[monitor]` has no rows to ask a target about, or to grade again"
+        raise EvalregError(message, "give it rows with `--dataset FILE`")
+    if request.since is not None:
+        if selected.monitor is None:
+            hint = "leave it out, or give a suite with `[monitor]` and no `--dataset`"
+            raise EvalregError("`--since` is for an agent's traffic, and not for a dataset", hint)
+        # Stored responses cannot be found by their time, so any suite is tried on traces.
+        most = request.limit or selected.monitor.max_rows
+        selected = replace(
+            selected, monitor=replace(selected.monitor, source="traces", max_rows=most)
+        )
+    if request.trials is not None:
+        if not 1 <= request.trials <= MAX_TRIALS:
+            raise EvalregError(f"`trials` is {request.trials}", f"use 1 to {MAX_TRIALS:,}")
+        selected = replace(selected, trials=request.trials)
+    if target := Target.named(request.target or request.callable, request.agent, request.model):
+        if selected.red_team and not target.agent:
+            raise EvalregError("red teaming needs an agent as its target", "use `--agent`")
+        selected = replace(selected, target=target.replacing(selected.target))
+    return selected
+
+
+def _with_criteria_and_columns(
     root: Path, suite: GivenSuite | SuiteSpec | None, request: RunRequest
 ) -> SuiteSpec:
     """Return the suite, with a criterion for each `--with`, and the renames of `--column`."""

@@ -3,18 +3,22 @@
 import asyncio
 import copy
 import inspect
+import os
+import threading
 import time
 import uuid
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from evalreg.calls.backoff import CallError
 from evalreg.foundation.definition import Json
+from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.text import nearest
 from evalreg.reply import Reply
 from evalreg.reply.parts import UnfinishedReplyError, UnreadableReplyError
 from evalreg.reply.returned import read_return
@@ -22,7 +26,6 @@ from evalreg.suite.target import DEFAULT_TIMEOUT, TargetError
 from evalreg.targets.faults import UnreadableReturnError, failure_of
 from evalreg.targets.loading import import_function
 from evalreg.targets.loops import OURS, in_thread, target_starter, timeout
-from evalreg.targets.working_folder import WorkingFolder
 
 _OFFERED = ("row", "conversation_id")
 
@@ -34,6 +37,45 @@ class _Outcome:
     seconds: float
     returned: Any = None
     error: BaseException | None = None
+
+
+class WorkingFolder:
+    """The folder that one function has changed to. It is the current one only inside `with`.
+
+    So its `os.chdir` cannot move the files that evalreg reads and writes. A process has one current
+    folder, so ours returns when the last call of any function has left. Paths that evalreg uses
+    while calls are in flight must therefore be absolute.
+    """
+
+    _lock: ClassVar = threading.Lock()
+    _inside: ClassVar = 0
+    _ours: ClassVar = ""
+
+    def __init__(self) -> None:
+        self._theirs: str | None = None
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not WorkingFolder._inside:
+                WorkingFolder._ours = os.getcwd()
+                if self._theirs:
+                    # It may have been a temporary folder.
+                    with suppress(OSError):
+                        os.chdir(self._theirs)
+            WorkingFolder._inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            WorkingFolder._inside -= 1
+            if WorkingFolder._inside:
+                return
+            try:
+                current = os.getcwd()
+            except OSError:
+                current = None
+            self._theirs = None if current == self._ours else current
+            if current != self._ours:
+                os.chdir(self._ours)
 
 
 class Function:
@@ -135,6 +177,26 @@ def load_function(spec: str, base: Path, timeout: float = DEFAULT_TIMEOUT) -> Fu
     folder = WorkingFolder()
     with folder:
         return Function(import_function(spec, base), timeout, folder)
+
+
+def missing_stand_in(name: str, stand_ins: Mapping[str, str]) -> EvalregError:
+    """Return the refusal of a name that nothing stands in for."""
+    hint = (
+        f'add `"{name}" = "file.py:function"` under `[emulator.agents]` in evalreg.toml,'
+        " or use `evalreg run` with a project"
+    )
+    if match := nearest(name, stand_ins):
+        hint = f"did you mean `{match}`? If not, {hint}"
+    return EvalregError(f"there is no stand-in for `{name}`, which is hosted in Foundry", hint)
+
+
+def load_stand_in(
+    name: str, stand_ins: Mapping[str, str], root: Path, timeout: float = DEFAULT_TIMEOUT
+) -> Function:
+    """Import the function that plays the agent or model `name`."""
+    if name not in stand_ins:
+        raise missing_stand_in(name, stand_ins)
+    return load_function(stand_ins[name], root, timeout)
 
 
 def _signature_of(function: Callable[..., Any]) -> inspect.Signature:

@@ -8,32 +8,37 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+from evalreg.catalog import pinning
+from evalreg.catalog.judges import Judges
 from evalreg.catalog.verify import check_pins
 from evalreg.context import Context
 from evalreg.foundation.diagnostics import display
-from evalreg.foundation.errors import EvalregError, ServiceError
+from evalreg.foundation.errors import EvalregError, InvalidEvaluatorError, ServiceError
 from evalreg.foundation.files import Document
 from evalreg.kinds.lock import Lock
 from evalreg.kinds.mapping import RunInputs
+from evalreg.release import publishing
+from evalreg.release.outcome_text import outcomes_text
+from evalreg.release.plan import Action
 from evalreg.run.answers import answered
 from evalreg.run.baselines import choose_baseline
 from evalreg.run.drive import drive, start
 from evalreg.run.evaluators import fetched_evaluators, published_evaluators
-from evalreg.run.history import report
-from evalreg.run.judged import note_judges
 from evalreg.run.ongoing import Run
 from evalreg.run.preflight import check_project_judge, check_protocol
-from evalreg.run.prepare import PreparedRun, prepare, select, supplied_run
+from evalreg.run.prepare import PreparedRun, prepare, supplied_run
 from evalreg.run.remote.executor import CANCELLING_SECONDS, RemoteExecutor
-from evalreg.run.remote.pinning import publish_and_pin
 from evalreg.run.remote.polling import DeadlineError
 from evalreg.run.remote.submit import MAX_RUN_ROWS, find_run
 from evalreg.run.request import PathLike, RunRequest
+from evalreg.run.saved_runs import report
 from evalreg.run.sources.base import ServiceRows
 from evalreg.run.sources.dataset import DatasetRows
 from evalreg.run.sources.saved import SavedRows, save_rows
 from evalreg.run.sources.target import AnsweredRows
 from evalreg.run.state import RunState
+from evalreg.run.suites import requested_suite
+from evalreg.source.folders import folder_names
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.runs import SavedRuns
 from evalreg.store.summary import Summary
@@ -53,7 +58,7 @@ def run_in_project(
     with start(context, request) as run:
         context.require_endpoint()
         if publish:
-            publish_and_pin(context, run.suite)
+            _publish_and_pin(context, run.suite)
         evaluators = published_evaluators(context, run.suite, context.lock)
         prepared = run.resources.enter_context(
             prepare(run.suite, evaluators, run.request, context.judge_name, context.project)
@@ -113,6 +118,25 @@ def cancel(context: Context, name: PathLike) -> Summary:
         return summary
 
 
+def _publish_and_pin(context: Context, suite: SuiteSpec) -> None:
+    """Do what `--publish` asks: publish the suite's own evaluators, and pin the others."""
+    if own := sorted(set(folder_names(context.root)).intersection(suite.evaluators)):
+        report = publishing.publish(context, own)
+        changed = tuple(
+            each for each in report.outcomes if each.step.action is not Action.UNCHANGED
+        )
+        if changed or report.deprecations or not report.ok:
+            context.listener.note(outcomes_text(replace(report, outcomes=changed)))
+        if not report.ok:
+            raise InvalidEvaluatorError(report.findings())
+    pinned = context.lock.pins
+    if unpinned := [name for name in suite.evaluators if name not in pinned]:
+        pinning.pin(context, unpinned)
+        pinned = context.lock.pins
+        notes = (f"pinned {name} at version {pinned[name].version}" for name in unpinned)
+        context.listener.note("\n".join(notes))
+
+
 def _keep_answers(run: Run) -> None:
     """Put what a hosted target had answered in the log, for `--answers` and `--resume`."""
     try:
@@ -131,7 +155,10 @@ def _save_as_pending(run: Run, prepared: PreparedRun) -> PreparedRun:
     state.only, state.target = list(suite.criteria), suite.target.who if suite.target else {}
     state.retries, state.since, state.dataset = run.request.retries, run.request.since, source.name
     _note_baseline(run)
-    note_judges(run.context, state, prepared)
+    if not run.context.environment.is_local:
+        # The models are noted now, since the run may be collected much later.
+        judges = Judges(run.context)
+        state.judge_models = {name: list(judges.now(name).models) for name in prepared.judges}
     with run.folder.draft() as draft:
         if not isinstance(source, ServiceRows):
             lines = save_rows(source, binding, draft)
@@ -197,7 +224,7 @@ def _suite_of(state: RunState, root: Path) -> SuiteSpec:
     request = RunRequest.of(
         "run", None, only=state.only, limit=state.origin.limit, since=state.since, **named
     )
-    suite = select(root, whole if state.since else whole.on_rows(), request)
+    suite = requested_suite(root, whole if state.since else whole.on_rows(), request)
     return replace(suite, trials=state.trials, target=None if state.target == {} else suite.target)
 
 

@@ -18,7 +18,7 @@ from evalreg.reply.messages import text_of
 from evalreg.reply.places import CONTEXT, HISTORY
 from evalreg.reply.views import without_reply
 from evalreg.run.sources.base import RowSource
-from evalreg.run.sources.scripts import ScriptLine, by_turn, conversations
+from evalreg.run.sources.conversations import ScriptLine, by_turn, conversations
 from evalreg.suite.binding import Binding
 from evalreg.suite.target import Target, TargetError
 from evalreg.targets.answer_log import AnswerLog
