@@ -120,7 +120,7 @@ def read_toml(path: Path) -> Document:
         place = re.search(r"at line (\d+)", str(error))
         hint = "fix the syntax; text needs straight quotes, and a Windows path needs '…' or `/`"
         refuse("E004", f"is not valid TOML: {error}", hint, path, int(place[1]) if place else None)
-    if text.count("[") + text.count("{") > MAX_DEPTH and is_too_deep(data):
+    if is_too_deep(data):
         too_deep(path)
     return Document(path, text, data)
 
