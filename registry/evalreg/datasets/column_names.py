@@ -15,6 +15,7 @@ class ColumnNames:
             *shape.types,
             *shape.renames.values(),
             *shape.defaults,
+            *shape.group_columns,
             "id",
             "messages",
             ANSWER,

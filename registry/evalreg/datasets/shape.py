@@ -35,6 +35,8 @@ class Shape:
     answer_columns: Collection[str] = ()
     #: The columns of a stored reply that a `mapping` takes as a reference for the target's.
     references: Collection[str] = ()
+    #: The columns that rows are sliced or clustered by.
+    group_columns: Collection[str] = ()
     #: The keys of `item` that a grader's code names, whether or not a schema declares them.
     code_columns: Collection[str] = ()
     #: The columns that an evaluator cannot do without.

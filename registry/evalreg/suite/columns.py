@@ -136,8 +136,6 @@ def shape_of(suite: SuiteSpec, evaluators: Evaluators) -> Shape:
     uses = possible_reads(suite, evaluators)
     types = common_types(uses)
     types |= {name: [type_of(v)] for name, v in suite.defaults.items() if not types.get(name)}
-    # Naming these lets a file spell them in its own way, as it may any column that is read.
-    types = {name: [] for name in (*suite.slices, suite.cluster) if name} | types
     selected = [evaluators[name] for name in suite.evaluators]
     wants_tool_calls = any(map(_takes_tool_calls, selected))
     if wants_tool_calls:
@@ -160,6 +158,7 @@ def shape_of(suite: SuiteSpec, evaluators: Evaluators) -> Shape:
         wants_tool_calls=wants_tool_calls,
         answer_columns=_mapped_answers(suite),
         references=references(suite),
+        group_columns=[name for name in (*suite.slices, suite.cluster) if name],
         code_columns={name for each in selected for name in _code_columns(each)},
         required={name for each in contracts for name in mapping.input_sets(each)[0]},
         allows_bad_rows=allowed_bad_rows(suite, sys.maxsize) > 0,
