@@ -9,7 +9,7 @@ from evalreg.cli import progress
 def line(monkeypatch):
     def last_drawn(*reports, columns=100):
         drawn = []
-        bar = progress.Bar(drawn.append, lambda: columns)
+        bar = progress.ProgressBar(drawn.append, lambda: columns)
         for *report, second in reports:
             monkeypatch.setattr(progress.time, "monotonic", lambda second=second: 100 + second)
             bar.advance(*report)

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import pytest
 
-from evalreg import ServiceError, Workspace, pool
+from evalreg import ServiceError, Workspace
+from evalreg.calls import pool
 from evalreg.emulator import echo
 from evalreg.foundation.listener import Listener
 from evalreg.foundry.catalog import Catalog
