@@ -1,8 +1,7 @@
 """Tool calls and their results: reading one, matching two lists, and finding one left unread."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -13,6 +12,7 @@ from evalreg.foundation.definition import Json
 from evalreg.reply.parts import Call, Part, ToolResult, Unknown, first, named
 
 RESULT_ID_KEYS = ("tool_call_id", "call_id", "tool_use_id", "toolUseId", "approval_request_id")
+_CALL_ID_KEYS = ("approval_request_id", *RESULT_ID_KEYS, "id")
 _NAME_KEYS = ("name", "function", "tool", "tool_name", "toolName", "function_name")
 _ARGUMENT_KEYS = ("arguments", "args", "input", "parameters", "action", "tool_input")
 _RESULT_KEYS = ("tool_result", "function_call_output", "output", "result", "results", "outputs")
@@ -33,6 +33,9 @@ _CALL_TYPE = re.compile(r"(?i)([_-]call|(tool|function)[_-]?(call|use|invocation
 #: The keys that hold prose, in which JSON is only what was said or thought.
 _PROSE = frozenset({"content", "text", "value", "thinking", "reasoning", "reasoning_content"})
 _ANY_ARGUMENT_KEYS = frozenset({*_ARGUMENT_KEYS, "params", "toolinput"}) - {"action"}
+_TOOL_KEYS = ("tool", "tool_name", "toolname")
+#: An object with none of these keys, in any letter case, is a call only by its type or its place.
+_TELLING_KEYS = _ANY_ARGUMENT_KEYS.union(_TOOL_KEYS)
 #: What stands under these keys of a call or a result is data, whatever it looks like.
 _NO_DATA, _CALL_DATA = frozenset[str](), frozenset({*_ARGUMENT_KEYS, "Arguments"})
 _RESULT_DATA = frozenset({*_RESULT_KEYS, "content", "items", "response", "artifact", "Result"})
@@ -45,8 +48,7 @@ def read_call(given: Any) -> Call | Unknown:
     if not isinstance(given, dict):
         return Unknown("a call that is no object")
     call = given["tool_call"] if isinstance(given.get("tool_call"), dict) else given
-    keys = (*_INNER_KEYS, str(call.get("type")))
-    inner = next((call[key] for key in keys if isinstance(call.get(key), dict)), call)
+    inner = _inner_of(call)
     name, arguments = _name_in(inner) or _name_in(call), first(inner, *_ARGUMENT_KEYS)
     if arguments is None:
         arguments = first(call, *_ARGUMENT_KEYS)
@@ -62,9 +64,9 @@ def read_call(given: Any) -> Call | Unknown:
                 return Unknown("a call whose name was not found")
         # A hosted tool has its type for a name, and its own fields for arguments.
         name, arguments = kind.removesuffix("_call"), others or arguments
-    elif key := next((k for k, v in others.items() if _may_be_arguments(k, v)), None):
+    elif others and (key := next((k for k in others if _may_be_arguments(k, others[k])), None)):
         return Unknown(f"a call whose arguments may be under {named(key)}")
-    call_id = first(call, "approval_request_id", *RESULT_ID_KEYS, "id")
+    call_id = first(call, *_CALL_ID_KEYS)
     return Call(name, as_arguments(arguments), None if call_id is None else str(call_id), given)
 
 
@@ -96,7 +98,7 @@ def as_arguments(given: Any) -> Json | None:
     if isinstance(given, str):
         parsed = _parsed(given or "{}")
         return parsed if isinstance(parsed, dict) else {"input": given}
-    return given if isinstance(given, dict | None) else {"input": given}
+    return given if given is None or isinstance(given, dict) else {"input": given}
 
 
 def missing_from(known: Sequence[Call], calls: Iterable[Call]) -> list[Call]:
@@ -104,7 +106,7 @@ def missing_from(known: Sequence[Call], calls: Iterable[Call]) -> list[Call]:
     unmatched, missing = list(known), []
     for call in calls:
         for place, other in enumerate(unmatched):
-            if _repeats(call, other) or _repeats(other, call):
+            if call is other or _repeats(call, other) or _repeats(other, call):
                 del unmatched[place]
                 break
         else:
@@ -117,45 +119,48 @@ def unread_call(value: Any, parts: Sequence[Part], key: str = "content") -> Unkn
 
     It knows no form, so it also finds what a form's reader has overlooked.
     """
-    calls = [part for part in parts if type(part) is Call]
-    read = {id(part.given): part for part in parts if isinstance(part, Call | ToolResult)}
+    read = {id(part.given): part for part in parts if isinstance(part, (Call, ToolResult))}
+    shapes: list[tuple[str, Any]] = []
     try:
-        shapes = list(_call_shapes(value, key, read))
+        _add_call_shapes(value, key, read, shapes)
     except RecursionError:
         return Unknown("JSON text that is nested too deeply")
     for holder, found in shapes:
-        call = read_call(found)
+        call, calls = read_call(found), (part for part in parts if type(part) is Call)
         if isinstance(call, Unknown) or not any(_repeats(call, each) for each in calls):
             return Unknown(f"calls under {named(holder)}")
     return None
 
 
-def _call_shapes(value: Any, key: str, read: Mapping[int, Part]) -> Iterator[tuple[str, Any]]:
-    """Yield each thing that looks like a call and was not `read`, with the key that it is under."""
-    if type(value) is list:
-        for each in value:
-            yield from _call_shapes(each, key, read)
-    elif type(value) is dict:
+def _add_call_shapes(
+    value: Any, key: str, read: Mapping[int, Part], shapes: list[tuple[str, Any]]
+) -> None:
+    """Add each thing that looks like a call and was not `read`, with the key that it is under."""
+    if type(value) is dict:
         part, data = read.get(id(value)), _NO_DATA
         if type(part) is ToolResult:
             data = _RESULT_DATA | {str(value.get("type"))}
         if type(part) is Call or (value and _looks_like_call(value, key)):
             if part is None:
-                yield key, value
-            data = data | _CALL_DATA
+                shapes.append((key, value))
+            data = data | _CALL_DATA if data else _CALL_DATA
         for name, each in value.items():
-            if each and name not in data and (type(each) is not str or _may_hold_call(each, name)):
-                is_own_function = part and name == "function" and _is_function(each)
-                yield from () if is_own_function else _call_shapes(each, name, read)
+            if not each or name in data or (type(each) is str and not _may_hold_call(each, name)):
+                continue
+            if not (part and name == "function" and _is_function(each)):
+                _add_call_shapes(each, name, read, shapes)
+    elif type(value) is list:
+        for each in value:
+            _add_call_shapes(each, key, read, shapes)
     elif type(value) is str and _may_hold_call(value, key):
         if (parsed := _parsed(value)) is not None:
-            yield from _call_shapes(parsed, key, read)
+            _add_call_shapes(parsed, key, read, shapes)
         elif _is_call_key(key) and value not in ("auto", "none"):
-            yield key, value
+            shapes.append((key, value))
 
 
 def _may_hold_call(text: str, key: str) -> bool:
-    return key not in _PROSE and (text.lstrip().startswith(("[", "{")) or _is_call_key(key))
+    return key not in _PROSE and (text.lstrip()[:1] in ("[", "{") or _is_call_key(key))
 
 
 def _is_function(value: Any) -> bool:
@@ -167,12 +172,19 @@ def _is_call_key(key: str) -> bool:
     return _CALL_KEY.fullmatch(key) is not None
 
 
+@lru_cache(maxsize=1024)
+def _is_call_type(kind: str) -> bool:
+    return _CALL_TYPE.search(kind) is not None
+
+
 def _looks_like_call(value: Json, key: str) -> bool:
     kind = value.get("type")
-    if _is_call_key(key) or (type(kind) is str and _CALL_TYPE.search(kind)):
+    if _is_call_key(key) or (type(kind) is str and _is_call_type(kind)):
         return True
+    if _TELLING_KEYS.isdisjoint(map(str.lower, value)):
+        return False
     fields = {name.lower(): each for name, each in value.items()}
-    if type(first(fields, "tool", "tool_name", "toolname")) is str:
+    if type(first(fields, *_TOOL_KEYS)) is str:
         return True
     if fields.keys().isdisjoint(_ANY_ARGUMENT_KEYS) or not (_name_in(value) or _name_in(fields)):
         return False
@@ -187,6 +199,14 @@ def _repeats(call: Call, other: Call) -> bool:
     """Whether `call` says nothing that `other` does not."""
     same = call.arguments is None or call.arguments == (other.arguments or {})
     return call.name == other.name and same
+
+
+def _inner_of(call: Json) -> Json:
+    """Return the object that holds a call's name and arguments, which may be the call itself."""
+    for key in (*_INNER_KEYS, str(call.get("type"))):
+        if isinstance(inner := call.get(key), dict):
+            return inner
+    return call
 
 
 def _name_in(call: Json) -> str | None:
@@ -209,6 +229,7 @@ def _may_be_arguments(key: str, value: Any) -> bool:
 
 
 def _parsed(text: str) -> Any:
-    with suppress(orjson.JSONDecodeError):
+    try:
         return orjson.loads(text)
-    return None
+    except orjson.JSONDecodeError:
+        return None

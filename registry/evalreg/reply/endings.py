@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from evalreg.foundation.definition import Json
-from evalreg.reply.parts import Message, ToolResult, UnfinishedReplyError, first, named
+from evalreg.reply.parts import Call, Message, UnfinishedReplyError, first, named
 
 #: The values of `finish_reason` for a chat completion that its model did not finish.
 CUT_OFF = ("length", "content_filter", "error", "abort")
@@ -27,20 +27,18 @@ _SHARES = (
 
 def require_finished(holder: Json) -> None:
     """Raise `UnfinishedReplyError` if a reply or a message is marked as not whole."""
-    endings = [holder.get(key) for key in _ENDING_KEYS]
-    endings += [holder.get("status")] if "role" in holder else []
-    for ending in endings:
+    keys = (*_ENDING_KEYS, "status") if "role" in holder else _ENDING_KEYS
+    for ending in filter(None, map(holder.get, keys)):
         if isinstance(ending, str) and ending.replace("_", "").lower() in _UNFINISHED:
             raise UnfinishedReplyError(f"the reply was cut off (`{ending}`)")
 
 
 def require_answer(steps: Sequence[Message]) -> None:
     """Raise `UnfinishedReplyError` if a turn waits for a person, or its last message is cut off."""
-    parts = [part for message in steps for part in message.parts]
-    answered = {str(part.call_id) for part in parts if type(part) is ToolResult and part.call_id}
-    for message in steps:
-        for call in message.calls:
-            if call.waits and call.id not in answered:
+    if waiting := [p for step in steps for p in step.parts if type(p) is Call and p.waits]:
+        answered = {str(each.call_id) for step in steps for each in step.results if each.call_id}
+        for call in waiting:
+            if call.id not in answered:
                 raise UnfinishedReplyError(f"the reply waits for approval of {named(call.name)}")
     if said := [message for message in steps if message.role == "assistant"]:
         require_finished(said[-1].chat)
@@ -49,6 +47,8 @@ def require_answer(steps: Sequence[Message]) -> None:
 def tokens_in(holder: Json) -> int | None:
     """Return the tokens that a reply or a message says it used, as `tokens` or in its `usage`."""
     usage = holder.get("usage") or holder.get("usage_metadata")
+    if not usage and "tokens" not in holder:
+        return None
     usage = usage if isinstance(usage, dict) else {}
     shares = [usage[key] for key in _SHARES if isinstance(usage.get(key), int)]
     totals = (holder.get("tokens"), first(usage, *_TOTALS), sum(shares) if shares else None)

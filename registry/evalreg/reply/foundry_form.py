@@ -14,7 +14,7 @@ from typing import Any
 import orjson
 
 from evalreg.foundation.definition import Json
-from evalreg.reply.parts import Call, Media, Message, Part, TextPart, ToolResult, listed
+from evalreg.reply.parts import Call, Media, Message, Part, TextPart, listed
 
 #: The keys of a message that its parts now hold, and those that hold its reasoning.
 _MOVED = frozenset(
@@ -30,7 +30,7 @@ def foundry_items(messages: Iterable[Message]) -> list[Json]:
     calls, call_id = 0, "call_0"
     for message in messages:
         if message.role == "tool":
-            for result in (part for part in message.parts if type(part) is ToolResult):
+            for result in message.results:
                 call_id = str(result.call_id or next(iter(unanswered), call_id))
                 unanswered = [each for each in unanswered if each != call_id]
                 part = {"type": "tool_result", "tool_result": _or_empty(result.value)}
@@ -78,13 +78,17 @@ def openai_call(call: Json) -> Json:
 
 
 def _answer_parts(message: Message) -> list[Any]:
-    parts: list[Part] = []
-    for _, group in groupby(message.parts, type):
+    parts = message.parts if len(message.parts) == 1 else _with_texts_joined(message.parts)
+    return [written for part in parts if (written := _part(part, "output_text")) is not None]
+
+
+def _with_texts_joined(parts: list[Part]) -> list[Part]:
+    joined: list[Part] = []
+    for _, group in groupby(parts, type):
         run = list(group)
         texts = [part for part in run if type(part) is TextPart]
-        parts += [_as_one(texts)] if texts else run
-    kept = (part for part in parts if len(parts) == 1 or part != TextPart(""))
-    return [written for part in kept if (written := _part(part, "output_text")) is not None]
+        joined += [_as_one(texts)] if texts else run
+    return [part for part in joined if len(joined) == 1 or part != TextPart("")]
 
 
 def _as_one(texts: list[TextPart]) -> TextPart:

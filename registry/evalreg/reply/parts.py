@@ -83,10 +83,15 @@ class Message:
         return [part for part in self.parts if type(part) is Call]
 
     @property
+    def results(self) -> list[ToolResult]:
+        return [part for part in self.parts if type(part) is ToolResult]
+
+    @property
     def words(self) -> str | None:
         """What it says, or None if it has no words."""
-        opening = self.parts[0] if self.parts else None
-        if type(opening) is TextPart and isinstance(self.chat.get("content"), str):
+        if TextPart not in map(type, self.parts):
+            return None
+        if type(opening := self.parts[0]) is TextPart and isinstance(self.chat.get("content"), str):
             return opening.text
         if self.role != "assistant":
             # A question's parts are paragraphs, and rows' ids hold them joined so.

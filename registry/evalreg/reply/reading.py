@@ -1,6 +1,6 @@
 """Reading a list of messages. Each item and part is understood, harmless, or `Unknown`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
@@ -48,12 +48,12 @@ def _read_item(item: Any) -> list[Message]:
     if len(item) == 2 and type(item.get("content")) is str and item.get("role") in _ROLES:
         return [Message(item["role"], [TextPart(item["content"])], item, item)]
     chats = None if item.keys() <= _CHAT_KEYS else forms.read("message", item)
-    read = [
-        Message(role, parts, item, chat)
-        for chat in chats or [item]
-        for role, parts in _by_speaker(chat, item)
-    ]
-    if unread := unread_call(item, [part for message in read for part in message.parts]):
+    read, every_part = [], []
+    for chat in chats or [item]:
+        for role, parts in _by_speaker(chat, item):
+            read.append(Message(role, parts, item, chat))
+            every_part += parts
+    if unread := unread_call(item, every_part):
         read[-1].parts.append(unread)
     return read
 
@@ -87,6 +87,8 @@ def _bare_item(item: Json) -> list[tuple[str | None, list[Part]]]:
 
 
 def _with_tools_apart(parts: list[Part]) -> list[tuple[str | None, list[Part]]]:
+    if ToolResult not in map(type, parts):
+        return [("assistant", parts)] if parts else []
     runs = groupby(parts, lambda part: type(part) is ToolResult)
     return [("tool" if is_result else "assistant", list(run)) for is_result, run in runs]
 
@@ -105,20 +107,25 @@ def _answer_parts(chat: Json) -> list[Part]:
         audio = chat["audio"] if isinstance(chat.get("audio"), dict) else {}
         if isinstance(words := chat.get("refusal") or audio.get("transcript"), str):
             parts = [TextPart(words)]
-        parts += (Unknown(f"`{k}` in place of `content`") for k in _OTHER_CONTENT if chat.get(k))
-    beside = list(_calls_beside_content(chat))
+        for key in filter(chat.get, _OTHER_CONTENT):
+            parts.append(Unknown(f"`{key}` in place of `content`"))
+    beside = _calls_beside_content(chat)
+    if not beside or (not parts and Unknown not in map(type, beside)):
+        return [*parts, *beside]
     # One call may stand both in the content and in the list.
     in_content = [part for part in parts if type(part) is Call]
     parts += missing_from(in_content, (each for each in beside if type(each) is Call))
     return parts + [each for each in beside if type(each) is Unknown]
 
 
-def _calls_beside_content(chat: Json) -> Iterator[Call | Unknown]:
-    for key in ("tool_calls", "function_call"):
-        if isinstance(calls := chat.get(key), str) and calls:
-            yield Unknown(f"`{key}` as text")
+def _calls_beside_content(chat: Json) -> list[Call | Unknown]:
+    calls: list[Call | Unknown] = []
+    for key in filter(chat.get, ("tool_calls", "function_call")):
+        if isinstance(chat[key], str):
+            calls.append(Unknown(f"`{key}` as text"))
         else:
-            yield from map(read_call, listed(calls))
+            calls += map(read_call, listed(chat[key]))
+    return calls
 
 
 def _prompt_parts(content: Any) -> list[Part]:
@@ -142,16 +149,20 @@ def _prompt_parts(content: Any) -> list[Part]:
 
 def _results(chat: Json, item: Json) -> list[Part]:
     content, call_id = chat.get("content"), first(chat, *RESULT_ID_KEYS)
-    parts = read_parts(content) if isinstance(content, list) else []
-    if ToolResult in map(type, parts):
-        return _as_results(parts, call_id)
-    if any(type(part) is Call and part.id for part in parts):
-        return [Unknown("a call in a tool's message")]
-    is_text = parts and set(map(type, parts)) == {TextPart}
-    value = Message("tool", parts).words if is_text else first(chat, "content", "output")
+    value = first(chat, "content", "output")
+    if isinstance(content, list):
+        parts = read_parts(content)
+        if ToolResult in map(type, parts):
+            return _as_results(parts, call_id)
+        if any(type(part) is Call and part.id for part in parts):
+            return [Unknown("a call in a tool's message")]
+        if set(map(type, parts)) == {TextPart}:
+            value = Message("tool", parts).words
+    if "content" in item:
+        return [ToolResult(value, call_id, item)]
     # A serialised message has its fields one level down.
     fields = (each for each in item.values() if isinstance(each, dict) and "content" in each)
-    return [ToolResult(value, call_id, item if "content" in item else next(fields, item))]
+    return [ToolResult(value, call_id, next(fields, item))]
 
 
 def _as_results(parts: list[Part], call_id: str | None = None) -> list[Part]:

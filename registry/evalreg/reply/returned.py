@@ -136,7 +136,7 @@ def _from_frame(frame: Json, whole: Json, beside: Json, asked: Sequence[Json]) -
         raise UnfinishedReplyError(f"the reply {failure}")
     require_finished(frame)
     require_finished(whole)
-    accounts = [_steps(listed(frame.get("step")), asked)] if "step" in frame else []
+    accounts = [_steps(_read(listed(frame.get("step"))), asked)] if "step" in frame else []
     lists = {key: whole[key] for key in ("messages", ITEMS, *FINAL_OUTPUTS) if key in whole}
     reply = _from_parts(lists | beside, asked, accounts)
     if reply is None:
@@ -171,19 +171,22 @@ def _from_parts(
     if text is None and (final := first(rest, *FINAL_OUTPUTS)) is not None:
         text = as_answer(final)
     if isinstance(rest.get("content"), list):
-        accounts.append(_steps([{"role": "assistant", "content": rest.pop("content")}], ()))
+        accounts.append(_steps(_read([{"role": "assistant", "content": rest.pop("content")}]), ()))
     if ITEMS in rest:
         if not isinstance(items := rest.pop(ITEMS) or [], list):
             raise UnreadableReplyError(f"the target's `{ITEMS}` is no list of messages")
         accounts.append(_read(items))
     turns = [key for key in _ITEM_KEYS if messages.is_conversation(rest.get(key))]
+    has_answer = bool(accounts and accounts[0])
     for key in turns:
         # A transcript beside the answer stays a field too.
-        accounts.append(_steps(rest[key] if accounts else rest.pop(key), asked))
+        read = _read(rest[key] if accounts else rest.pop(key))
+        has_answer = has_answer if accounts else bool(messages.last_answer(read))
+        accounts.append(_steps(read, asked))
     calls = rest.pop(CALLS, None)
     if calls and not isinstance(calls, list | dict):
         raise UnreadableReplyError(f"the target's `{CALLS}` is no list of calls")
-    if text is None and not calls and not _ends_with_answer(value, turns, accounts):
+    if text is None and not calls and not has_answer:
         return None
     reply = Reply.of_steps(text, accounts, listed(calls) if CALLS in value else None, rest)
     refuse_unread_calls({key: each for key, each in rest.items() if key not in turns}, reply)
@@ -191,23 +194,16 @@ def _from_parts(
     return replace(reply, tokens=_tokens_of(accounts) if tokens is None else tokens)
 
 
-def _ends_with_answer(value: Json, turns: list[str], accounts: list[list[Message]]) -> bool:
-    if turns and len(turns) == len(accounts):
-        return bool(messages.last_answer(read_messages(value[turns[0]])))
-    return bool(accounts and accounts[0])
-
-
 def _read(items: list[Any]) -> list[Message]:
     return messages.accounted(read_messages(items), "the target's reply")
 
 
-def _steps(items: list[Any], asked: Sequence[Json]) -> list[Message]:
+def _steps(read: list[Message], asked: Sequence[Json]) -> list[Message]:
     """Return a target's last answer, after the calls and results that its turn had before that.
 
     An agent may prompt itself in the user's role, as with "Observation: …" or "Mend your JSON".
     What it said before such a prompt is a draft, but what it did is done.
     """
-    read = _read(items)
     answer = messages.last_answer(read)
     turn = [each for each in read[_start_of_turn(read_messages(asked), read) :] if each.is_answer]
     return messages.without_words(turn[: len(turn) - len(answer)]) + answer
