@@ -188,6 +188,22 @@ def rows(repo):
     return [{"messages": list(FORMS["gemini"]([PLANTED]))}, *planted]
 
 
+def test_arguments_that_are_nested_too_deeply_refuse_only_their_row(repo, rows):
+    def turn(depth):
+        call = {"function": {"name": "a", "arguments": '{"a":' * depth + "1" + "}" * depth}}
+        return [*ASKED, {"role": "assistant", "content": ANSWER, "tool_calls": [call]}]
+
+    criteria = "[criteria.check]\ngate = { max_errors = 1 }"
+    write_suite(repo, [{"messages": turn(depth)} for depth in (90, 400)], criteria)
+    score(repo)
+    assert column(repo) == [1, None]
+
+    write_suite(repo, [{"query": QUESTION, "depth": depth} for depth in (90, 400)], criteria)
+    with Workspace.open() as workspace:
+        workspace.score("suite.toml", target=lambda messages, row: turn(row["depth"]), out="out")
+    assert column(repo) == [1, None]
+
+
 def test_every_route_gives_a_stored_row_the_same_verdict(repo, emulator, rows):
     write_suite(repo, rows, "[criteria.check]\ngate = { max_errors = 999, min_mean = 1 }")
     score(repo, status=1)

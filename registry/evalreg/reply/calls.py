@@ -9,6 +9,7 @@ from typing import Any
 import orjson
 
 from evalreg.foundation.definition import Json
+from evalreg.foundation.files import MAX_DEPTH, is_too_deep
 from evalreg.reply.parts import Call, Part, ToolResult, Unknown, first, named
 
 RESULT_ID_KEYS = ("tool_call_id", "call_id", "tool_use_id", "toolUseId", "approval_request_id")
@@ -67,7 +68,18 @@ def read_call(given: Any) -> Call | Unknown:
     elif others and (key := next((k for k in others if _may_be_arguments(k, others[k])), None)):
         return Unknown(f"a call whose arguments may be under {named(key)}")
     call_id = first(call, *_CALL_ID_KEYS)
-    return Call(name, as_arguments(arguments), None if call_id is None else str(call_id), given)
+    return call_of(name, arguments, None if call_id is None else str(call_id), given)
+
+
+def call_of(name: str, arguments: Any, call_id: str | None, given: Json) -> Call | Unknown:
+    """Return a call with its arguments as an object. Any that are no JSON stand under `input`."""
+    if isinstance(text := arguments, str):
+        parsed = _parsed(text or "{}")
+        if text.count("[") + text.count("{") > MAX_DEPTH and is_too_deep(parsed):
+            return Unknown(f"a call whose arguments are nested deeper than {MAX_DEPTH} levels")
+        arguments = parsed if isinstance(parsed, dict) else text
+    is_object = arguments is None or isinstance(arguments, dict)
+    return Call(name, arguments if is_object else {"input": arguments}, call_id, given)
 
 
 def with_result(given: Any) -> list[Part]:
@@ -91,14 +103,6 @@ def read_result(given: Json) -> ToolResult:
     if value is None:
         value = _own_fields(given) or ""
     return ToolResult(value, first(given, *RESULT_ID_KEYS, "id"), given)
-
-
-def as_arguments(given: Any) -> Json | None:
-    """Return arguments as an object. A model can write some that are no JSON: those stay seen."""
-    if isinstance(given, str):
-        parsed = _parsed(given or "{}")
-        return parsed if isinstance(parsed, dict) else {"input": given}
-    return given if given is None or isinstance(given, dict) else {"input": given}
 
 
 def missing_from(known: Sequence[Call], calls: Iterable[Call]) -> list[Call]:

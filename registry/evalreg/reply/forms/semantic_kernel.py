@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from evalreg.foundation.definition import Json
-from evalreg.reply.calls import as_arguments, read_result
-from evalreg.reply.parts import Call, Media, Part, TextPart, ToolResult, Unknown, first
+from evalreg.reply.calls import call_of, read_result
+from evalreg.reply.parts import Media, Part, TextPart, ToolResult, Unknown, first
 
 _MEDIA = ("image", "audio", "binary", "filereference")
 
@@ -37,7 +37,7 @@ def part(given: Json) -> list[Part] | None:
             # The plugin's name is left out, so that a ban on a function holds in every plugin.
             if not (name := first(fields, "functionname", "name")):
                 return [Unknown("a call with no name")]
-            return [Call(str(name), as_arguments(fields.get("arguments")), fields.get("id"), given)]
+            return [call_of(str(name), fields.get("arguments"), fields.get("id"), given)]
         case "functionresult":
             return [_result(given, fields)]
         case "reasoning" | "annotation":
