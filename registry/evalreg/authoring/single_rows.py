@@ -59,7 +59,8 @@ class SingleRows:
             problem = bad.problem
             raise InputError([Diagnostic(problem.code, problem.message, problem.hint, path, line)])
         block = Block.of(batch.rows)
-        RowFinisher(self._shape, shaper.names.answers).settle(block, batch.value_types, ())
+        block.replies = batch.replies
+        RowFinisher(self._shape, shaper.names.answers).finish(block, batch.value_types, ())
         inputs = inputs_of(columns, [block], None)
         parts = {*(inputs.parts or ()), *filter(None, map(part_in, others))}
         binding, problems = self._joined(

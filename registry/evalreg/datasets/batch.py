@@ -1,13 +1,14 @@
 """Rows as a file gives them, a few hundred at a time, and the limits on them."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 
 from evalreg.foundation.definition import Json
 from evalreg.foundation.diagnostics import Problem
 from evalreg.foundation.files import MAX_DEPTH
+from evalreg.reply import Reply
 
 #: The service's own limit on a row.
 MAX_ROW_BYTES = 2 * 2**20
@@ -52,6 +53,8 @@ class Batch:
     lines: list[bytes] | None = None
     #: Set if every value is a cell's text that has yet to get its type.
     delimiter: str | None = None
+    #: The replies that shaping has read, by their rows' offsets. A copy with other rows has none.
+    replies: dict[int, Reply] = field(default_factory=dict, init=False)
 
     @cached_property
     def value_types(self) -> set[type]:

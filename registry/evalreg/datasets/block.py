@@ -10,6 +10,7 @@ import orjson
 
 from evalreg.datasets.batch import BATCH_BYTES, BATCH_ROWS
 from evalreg.foundation.definition import Json
+from evalreg.reply.model import Reply, stored_reply
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,16 @@ class Block:
     faults: dict[int, str] = field(default_factory=dict)
     #: In a target run, each line's answer, or None if the call failed.
     answers: Sequence[Answer | None] | None = None
+    #: The stored replies that have been read, by their offsets. A row that changes loses its own.
+    replies: dict[int, Reply] = field(default_factory=dict, init=False)
 
     @cached_property
     def rows(self) -> list[Json]:
         return list(map(orjson.loads, self.lines))
+
+    def reply_at(self, offset: int) -> Reply | None:
+        """Return the reply that a row holds, if it has one that can be read."""
+        return self.replies.get(offset) or stored_reply(self.rows[offset])
 
     def sound_rows(self, trials: int) -> Iterator[tuple[Json, int]]:
         """Yield each row that has no fault, with its trial, which counts from 0."""

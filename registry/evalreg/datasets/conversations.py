@@ -1,13 +1,13 @@
 """Turning a row's `messages` into a query and an answer, for evaluators that take one turn."""
 
-from collections.abc import Iterator, Set
-from contextlib import contextmanager
+from collections.abc import Set
 from typing import Any
 
 from evalreg.datasets import cells
 from evalreg.datasets.batch import AmbiguousRowError, Batch
 from evalreg.datasets.shape import Shape
 from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import Problem
 from evalreg.reply import ANSWER, Reply, UnreadableReplyError, messages
 from evalreg.reply.history import as_request
 from evalreg.reply.messages import Turn
@@ -40,34 +40,33 @@ def holds_conversations(columns: Set[str], shape: Shape) -> bool:
     )
 
 
-def split(row: Json, shape: Shape) -> list[Json]:
-    """Return the rows to grade for a row that may hold a conversation."""
-    with _refusing_unreadable():
-        if "conversation" not in shape.types:
-            row = _unwrapped(row)
-        if not isinstance(row.get("messages"), list) and not _parse_messages(row, shape):
-            return [row]
-        each_turn = _splits_turns(row, shape)
-        read = read_messages(row["messages"])
-        is_source = each_turn or (shape.wants_turn and _needs_messages(row, shape))
-        if each_turn or (not shape.has_target and (is_source or shape.judges_messages)):
-            messages.accounted(read, "`messages`")
-        if messages.is_foreign(read):
-            if not is_source:
-                return [row]
-            read = _rewrite_as_chat(row, read, shape)
-        if not shape.has_target and (shape.judges_conversation or each_turn):
-            read += _append_answer(row, read)
-        if shape.turns == "play":
-            made = _turns_to_play(row, read)
-        elif each_turn:
-            made = _each_turn(row, read, shape)
-        else:
-            made = [_last_turn(row, read, shape) if shape.wants_turn else row]
+def split(row: Json, shape: Shape) -> tuple[list[Json], list[Message]]:
+    """Return the rows to grade for a row that may hold a conversation, and its messages as read."""
+    if "conversation" not in shape.types:
+        row = _unwrapped(row)
+    if not isinstance(row.get("messages"), list) and not _parse_messages(row, shape):
+        return [row], []
+    each_turn = _splits_turns(row, shape)
+    read = read_messages(row["messages"])
+    is_source = each_turn or (shape.wants_turn and _needs_messages(row, shape))
+    if each_turn or (not shape.has_target and (is_source or shape.judges_messages)):
+        messages.accounted(read, "`messages`")
+    if messages.is_foreign(read):
+        if not is_source:
+            return [row], read
+        read = _rewrite_as_chat(row, read, shape)
+    if not shape.has_target and (shape.judges_conversation or each_turn):
+        read += _append_answer(row, read)
+    if shape.turns == "play":
+        made = _turns_to_play(row, read)
+    elif each_turn:
+        made = _each_turn(row, read, shape)
+    else:
+        made = [_last_turn(row, read, shape) if shape.wants_turn else row]
     if shape.has_target:
         # What the conversation answered is no column of the file's, so nothing can refer to it.
-        return [without_reply(each) | _own_reply(row, each_turn) for each in made]
-    return made
+        return [without_reply(each) | _own_reply(row, each_turn) for each in made], []
+    return made, read
 
 
 def _splits_turns(row: Json, shape: Shape) -> bool:
@@ -75,8 +74,8 @@ def _splits_turns(row: Json, shape: Shape) -> bool:
     return shape.turns in ("each", "play") or (not shape.turns and "template_parameters" in row)
 
 
-def has_answer_to_place(columns: Set[str], batch: Batch, shape: Shape) -> bool:
-    """Whether these rows need `place_answer`."""
+def holds_replies(columns: Set[str], batch: Batch, shape: Shape) -> bool:
+    """Whether these rows may store a reply as more than text."""
     if ITEMS in columns or any(map(is_under_sample, columns)):
         return True
     has_calls = CALLS in columns and shape.wants_tool_calls
@@ -85,23 +84,26 @@ def has_answer_to_place(columns: Set[str], batch: Batch, shape: Shape) -> bool:
     return list in batch.value_types and list in {type(row.get(ANSWER)) for row in batch.rows}
 
 
-def place_answer(row: Json, shape: Shape) -> Json:
-    """Check a reply that is stored as more than text. A target run drops one under `sample`."""
-    sample = row["sample"] if isinstance(row.get("sample"), dict) else {}
-    if shape.has_target:
-        is_saved_reply = sample or any(name.startswith("sample.") for name in row)
-        return without_reply(row) if is_saved_reply else row
+def without_saved_reply(row: Json) -> Json:
+    """Return a row to ask a target about. One that a run saved loses its reply."""
+    has_sample = isinstance(row.get("sample"), dict) and row["sample"]
+    is_saved = has_sample or any(name.startswith("sample.") for name in row)
+    return without_reply(row) if is_saved else row
+
+
+def read_reply(row: Json, conversation: list[Message], shape: Shape) -> Reply | None:
+    """Check a row's stored reply, and return it if all of it had to be read for that."""
     # Code that reads only `messages` sees them as they are, in whatever form.
     reads_reply = shape.wants_turn or shape.wants_tool_calls or shape.judges_messages
-    with _refusing_unreadable():
-        held = row if reads_reply else {name: row[name] for name in row if name != "messages"}
-        Reply.from_row(held, needs_steps=shape.wants_tool_calls)
-        _refuse_other_answer_in_items(row)
+    held = row if reads_reply else {name: row[name] for name in row if name != "messages"}
+    reply = Reply.from_row(held, needs_steps=shape.wants_tool_calls, conversation=conversation)
+    _refuse_other_answer_in_items(row)
+    sample = row["sample"] if isinstance(row.get("sample"), dict) else {}
     # Unlike the other parts, the tools that were on offer count towards the row's id.
     tools = sample.get(TOOLS, row.get(f"sample.{TOOLS}"))
     if tools is not None and row.get(TOOLS) is None:
         row[TOOLS] = tools
-    return row
+    return reply if reads_reply or "messages" not in row else None
 
 
 def in_cell(column: str, cell: str) -> Any:
@@ -126,12 +128,11 @@ def refuse_blank_beside_answer(row: Json) -> None:
         )
 
 
-@contextmanager
-def _refusing_unreadable() -> Iterator[None]:
-    try:
-        yield
-    except UnreadableReplyError as error:
-        raise AmbiguousRowError(str(error), _HINTS[type(error)]) from None
+def row_problem(error: AmbiguousRowError | UnreadableReplyError) -> Problem:
+    """Return why a row cannot be shaped."""
+    if isinstance(error, UnreadableReplyError):
+        return Problem("E604", str(error), _HINTS[type(error)])
+    return Problem("E604", *error.args)
 
 
 def _parse_messages(row: Json, shape: Shape) -> bool:

@@ -31,7 +31,7 @@ class RowFinisher:
         self._takes_context_as_text = [*types.get(CONTEXT, ())] == ["string"]
         self._read = {*shape.types, *shape.code_columns}.difference(answers)
 
-    def settle(self, block: Block, value_types: set[type], cells: Collection[str]) -> None:
+    def finish(self, block: Block, value_types: set[type], cells: Collection[str]) -> None:
         """Change the block's rows in place. `cells` are the columns of a table, if it is one."""
         read_cells = self._read.intersection(cells)
         never_null = self._never_null if cells or NoneType in value_types else set()
@@ -58,6 +58,7 @@ class RowFinisher:
                     changed = True
             if changed:
                 block.lines[offset] = orjson.dumps(row)
+                block.replies.pop(offset, None)
 
     def _blanks_to_null(self, row: Json, read: set[str]) -> bool:
         blank = [column for column in read if _is_blank(row.get(column, ""))]

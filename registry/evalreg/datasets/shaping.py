@@ -19,8 +19,9 @@ from evalreg.foundation.diagnostics import Problem
 from evalreg.foundation.files import refuse
 from evalreg.foundation.privacy import quotable
 from evalreg.foundation.text import shorten
-from evalreg.reply import ANSWER, REPLY_COLUMNS, SAMPLE_FIELDS
-from evalreg.reply.places import HISTORY
+from evalreg.reply import ANSWER, REPLY_COLUMNS, SAMPLE_FIELDS, UnreadableReplyError
+from evalreg.reply.parts import Message
+from evalreg.reply.places import HISTORY, may_hold_reply
 
 #: The most that the rows made from one conversation may hold together.
 MAX_TURNS_BYTES = 32 * 2**20
@@ -101,16 +102,24 @@ class Shaper:
         if delimiter:
             self._refuse_undeclared_types(batch, columns)
             step(self._typing(columns, delimiter))
+        read: list[list[Message]] = [[]] * len(batch.rows)
         if conversations.holds_conversations(columns, shape):
-            batch, had_history = self._split(batch), HISTORY in columns
+            had_history = HISTORY in columns
+            batch, read = self._split(batch)
             columns = _columns(batch)
             # It holds stored answers, except under `play`.
             if HISTORY in columns and not had_history and shape.turns != "play":
                 self.reply_holders.add(HISTORY)
-        if conversations.has_answer_to_place(columns, batch, shape):
-            step(lambda row: conversations.place_answer(row, shape))
+        if conversations.holds_replies(columns, batch, shape):
+            if shape.has_target:
+                step(conversations.without_saved_reply)
+            else:
+                batch = self._with_replies(batch, read)
+                columns = _columns(batch)
         if shape.defaults:
+            replies = batch.replies
             step(self._fill)
+            batch.replies = {} if any(map(may_hold_reply, shape.defaults)) else replies
         return batch, columns
 
     def _unwrap(self, row: Json) -> Json:
@@ -168,7 +177,7 @@ class Shaper:
             for column, types in declared.items()
             if column in columns and types and "string" not in types
         }
-        # Other empty cells stay until the row has its id: see `Settler`.
+        # Other empty cells stay until the row has its id: see `RowFinisher`.
         never_blank = {*self._shape.defaults, *self._shape.never_blank} & columns - not_text.keys()
         # Beside an answer, or if something reads it, `conversation` is a column like any other.
         is_wrapper = "conversation" not in declared and columns.isdisjoint((ANSWER, "messages"))
@@ -193,21 +202,35 @@ class Shaper:
 
         return give_types
 
-    def _split(self, batch: Batch) -> Batch:
+    def _split(self, batch: Batch) -> tuple[Batch, list[list[Message]]]:
+        """Return the rows that conversations give, and the messages that each was made from."""
         rows: list[Json] = []
         line_numbers: list[int] = []
+        read: list[list[Message]] = []
         for row, line in zip(batch.rows, batch.line_numbers, strict=True):
-            made = [row] if isinstance(row, BadRow) else self._turns(row)
+            made, said = ([row], []) if isinstance(row, BadRow) else self._turns(row)
             rows += made
             line_numbers += [line] * len(made)
-        return Batch(rows, line_numbers)
+            read += [said] * len(made)
+        return Batch(rows, line_numbers), read
 
-    def _turns(self, row: Json) -> list[Json]:
+    def _turns(self, row: Json) -> tuple[list[Json], list[Message]]:
         try:
-            turns = conversations.split(row, self._shape)
-        except AmbiguousRowError as error:
-            return [BadRow(Problem("E604", *error.args), row)]
-        return [BadRow(_TOO_MANY_TURNS, row)] if _are_too_large(turns) else turns
+            turns, read = conversations.split(row, self._shape)
+        except (AmbiguousRowError, UnreadableReplyError) as error:
+            return [BadRow(conversations.row_problem(error), row)], []
+        return ([BadRow(_TOO_MANY_TURNS, row)], []) if _are_too_large(turns) else (turns, read)
+
+    def _with_replies(self, batch: Batch, read: list[list[Message]]) -> Batch:
+        """Read each row's reply. A row with one that cannot be read becomes a `BadRow`."""
+        checked = Batch(list(batch.rows), batch.line_numbers)
+        for offset, (row, said) in enumerate(zip(batch.rows, read, strict=True)):
+            try:
+                if reply := conversations.read_reply(row, said, self._shape):
+                    checked.replies[offset] = reply
+            except UnreadableReplyError as error:
+                checked.rows[offset] = BadRow(conversations.row_problem(error), row)
+        return checked
 
     def _fill(self, row: Json) -> Json:
         for column, default in self._shape.defaults.items():
@@ -224,7 +247,7 @@ def _changed(row: Json, change: Callable[[Json], Json]) -> Json:
     try:
         return row if type(row) is BadRow else change(row)
     except AmbiguousRowError as error:
-        return BadRow(Problem("E604", *error.args), row)
+        return BadRow(conversations.row_problem(error), row)
 
 
 def _at_path(row: Json, path: list[str], is_table: bool) -> Any:

@@ -25,10 +25,13 @@ from evalreg.foundation.definition import Json
 from evalreg.foundation.diagnostics import Problem
 from evalreg.foundation.errors import EvalregError
 from evalreg.foundation.files import MAX_DEPTH, is_too_deep, refuse
+from evalreg.reply import Reply
 
 #: With more rows than this that cannot be read, a file is refused whatever the gates allow.
 MAX_BAD_ROWS = 100_000
 _FLAT = frozenset({str, int, float, bool, type(None)})
+#: No JSON text holds this byte.
+_BEFORE_REPLY = b"\0"
 
 
 @dataclass(frozen=True)
@@ -62,9 +65,10 @@ class Dataset:
         self.bad_rows: dict[int, Problem] = {}
         self._shape = shape
         self._shaper = Shaper(shape, self.source)
-        self._settler = RowFinisher(shape, self._shaper.names.answers)
+        self._finisher = RowFinisher(shape, self._shaper.names.answers)
         self._value_types: set[type] = set()
         self._is_table = False
+        self._has_staged_replies = False
         self._most_staged_rows = sys.maxsize
         self._bytes_read = 0
         self._where: Where | None = None
@@ -107,10 +111,10 @@ class Dataset:
         """
         if self.count > self._most_staged_rows:
             raise RuntimeError("the rows were not staged, and cannot be read a second time")
-        for block in chain(read_blocks(self._staged), self._unread):
+        for block in chain(self._staged_blocks(), self._unread):
             if not_inputs is not None:
                 identify(block, {*not_inputs, *self._shaper.reply_holders})
-            self._settler.settle(block, self._value_types, self._cells())
+            self._finisher.finish(block, self._value_types, self._cells())
             if self.bad_rows:
                 block.faults = {
                     offset: self.fault(position, self.bad_rows[position].message)
@@ -180,9 +184,11 @@ class Dataset:
     def _add(self, batch: Batch) -> Block:
         block = Block.of_lines(_encode(batch), self.count)
         block.rows = batch.rows
+        block.replies = {
+            n: r for n, r in batch.replies.items() if type(batch.rows[n]) is not BadRow
+        }
         if self.count < self._most_staged_rows:
-            self._staged.seek(0, os.SEEK_END)
-            self._staged.write(b"\n".join([*block.lines, b""]))
+            self._write(block)
         self._bytes_read += sum(map(len, block.lines)) + len(block.lines)
         self.count += len(batch.rows)
         self.line_numbers.extend(batch.line_numbers)
@@ -194,6 +200,23 @@ class Dataset:
             if not self._shape.allows_bad_rows or len(self.bad_rows) > MAX_BAD_ROWS:
                 self._refuse_bad_row()
         return block
+
+    def _write(self, block: Block) -> None:
+        """Stage each row, and after it any reply that was read, which later steps need not read."""
+        lines = [*block.lines, b""]
+        for offset, reply in block.replies.items():
+            lines[offset] += _BEFORE_REPLY + orjson.dumps(reply)
+            self._has_staged_replies = True
+        self._staged.seek(0, os.SEEK_END)
+        self._staged.write(b"\n".join(lines))
+
+    def _staged_blocks(self) -> Iterator[Block]:
+        for block in read_blocks(self._staged):
+            for offset, line in enumerate(block.lines if self._has_staged_replies else ()):
+                block.lines[offset], _, reply = line.partition(_BEFORE_REPLY)
+                if reply:
+                    block.replies[offset] = Reply(**orjson.loads(reply))
+            yield block
 
     def _refuse_bad_row(self) -> NoReturn:
         position, problem = next(iter(self.bad_rows.items()))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from typing import Any, Self
 
 import orjson
@@ -73,8 +72,8 @@ class Reply:
         for account in accounts:
             require_answer(account)
         steps, *others = list(map(_with_approvals_merged, accounts)) or [[]]
-        in_list = _read_calls(tool_calls or [])
-        for other in (*others, in_list):
+        in_list = _read_calls(tool_calls) if tool_calls else []
+        for other in filter(None, (*others, in_list)):
             steps = _unseen(other, _calls_in(steps)) + steps
         said = messages.said_in(steps)
         if text is not None and (said is None or text not in said) and (text or not steps):
@@ -90,10 +89,13 @@ class Reply:
         return cls(words, items, calls if knows_calls else None, fields or {})
 
     @classmethod
-    def from_row(cls, row: Json, *, needs_steps: bool = True) -> Self | None:
+    def from_row(
+        cls, row: Json, *, needs_steps: bool = True, conversation: list[Message] | None = None
+    ) -> Self | None:
         """Read the reply that a row holds, if it holds one. Raises `UnreadableReplyError`.
 
         Unless a grader `needs_steps`, unreadable ones do no harm beside an answer that is text.
+        `conversation` is the row's `messages`, if they have been read already.
         """
         sample = row["sample"] if isinstance(row.get("sample"), dict) else {}
         flat = {k.removeprefix("sample."): v for k, v in row.items() if k.startswith("sample.")}
@@ -108,7 +110,7 @@ class Reply:
         require_finished(fields)
         rest = {k: v for k, v in fields.items() if k not in (TEXT, ITEMS, CALLS)}
         try:
-            return cls._with_stored_steps(text, row, fields, rest)
+            return cls._with_stored_steps(text, row, fields, rest, conversation)
         except UnreadableReplyError as error:
             if needs_steps or text is None or isinstance(error, UnfinishedReplyError):
                 raise
@@ -116,19 +118,24 @@ class Reply:
 
     @classmethod
     def _with_stored_steps(
-        cls, text: str | None, row: Json, fields: Json, rest: Json
+        cls, text: str | None, row: Json, fields: Json, rest: Json, read: list[Message] | None
     ) -> Self | None:
-        lists = {f"sample.{key}": fields.get(key) for key in _STEP_PARTS}
-        lists |= {ITEMS: row.get(ITEMS), ANSWER: row.get(ANSWER)}
+        lists = {f"sample.{key}": fields[key] for key in _STEP_PARTS if key in fields}
+        lists |= {name: row[name] for name in (ITEMS, ANSWER) if row.get(name)}
         accounts, unread = [], {k: v for k, v in rest.items() if k not in _STEP_PARTS}
+        last_read = None
         for name, value in lists.items():
+            if value == last_read:
+                # A saved row has a copy of its reply in each place that a grader reads.
+                continue
             is_named = name.endswith(ITEMS) and value and isinstance(value, list)
             if is_named or messages.is_conversation(value):
-                accounts.append(messages.accounted(read_messages(value or ()), f"`{name}`"))
+                accounts.append(messages.accounted(read_messages(value), f"`{name}`"))
+                last_read = value
             elif name != ANSWER or not isinstance(value, str):
                 unread[name] = value
         if isinstance(row.get("messages"), list):
-            whole = messages.accounted(read_messages(row["messages"]), "`messages`")
+            whole = messages.accounted(read or read_messages(row["messages"]), "`messages`")
             if steps := _steps_of_last_turn(whole, text):
                 accounts.append(steps)
         if isinstance(fields.get(CALLS), str):
@@ -138,7 +145,7 @@ class Reply:
         ]
         if text is None and not accounts and not stored:
             return None
-        if len(stored) == 2:
+        if len(stored) == 2 and stored[0] != stored[1]:
             accounts = [*(accounts or [[]]), _read_calls(listed(stored[1]))]
         own = listed(stored[0]) if stored else None
         reply = cls.of_steps(text, accounts, own, rest)
@@ -171,6 +178,26 @@ class Reply:
 def as_answer(output: Any) -> str:
     """Return a final output as the answer's text. A structured one is its JSON."""
     return output if isinstance(output, str) else orjson.dumps(output).decode()
+
+
+def stored_reply(row: Json) -> Reply | None:
+    """Return the reply that a row holds, or None if it has none that can be read.
+
+    Had a criterion needed one that cannot, the row would have been refused when it was shaped.
+    """
+    try:
+        return Reply.from_row(row, needs_steps=False)
+    except UnreadableReplyError:
+        return None
+
+
+def holds_steps(row: Json) -> bool:
+    """Whether a row stores more of its reply than words."""
+    sample = row["sample"] if isinstance(row.get("sample"), dict) else {}
+    if row.get(ITEMS) or row.get(f"sample.{ITEMS}") or sample.get(ITEMS):
+        return True
+    said = row.get("messages")
+    return messages.is_conversation(said) and not messages.is_plain_chat(row["messages"])
 
 
 def refuse_unread_calls(fields: Json, reply: Reply) -> None:
@@ -207,7 +234,8 @@ def _read_calls(given: list[Any]) -> list[Message]:
 
 
 def _calls_in(steps: list[Message]) -> list[Call]:
-    return list(chain.from_iterable(each.calls for each in steps if each.role == "assistant"))
+    own = (each.parts for each in steps if each.role == "assistant")
+    return [part for parts in own for part in parts if type(part) is Call]
 
 
 def _unseen(account: list[Message], known: list[Call]) -> list[Message]:

@@ -9,7 +9,6 @@ from evalreg.foundation.definition import Json
 from evalreg.reply import messages
 from evalreg.reply.foundry_form import chat_items, foundry_tools
 from evalreg.reply.model import Reply
-from evalreg.reply.parts import UnreadableReplyError
 from evalreg.reply.passages import as_text, without_metadata
 from evalreg.reply.places import (
     ANSWER,
@@ -52,13 +51,8 @@ class Views:
         values = (map(dict.get, rows, repeat(column)) for column in columns)
         return not {list, dict}.isdisjoint(map(type, chain.from_iterable(values)))
 
-    def with_stored_reply(self, row: Json) -> Json:
-        """Return the row with the views of the reply that it holds."""
-        try:
-            reply = Reply.from_row(row, needs_steps=False)
-        except UnreadableReplyError:
-            # Had any criterion needed it, the row would have been refused when it was read.
-            reply = None
+    def with_stored_reply(self, row: Json, reply: Reply | None) -> Json:
+        """Return the row with the views of the `reply` that it holds."""
         if reply is None:
             return row
         filled = dict(row)

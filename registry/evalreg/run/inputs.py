@@ -1,16 +1,14 @@
 """What a dataset's rows offer the evaluators, and what is added to the rows for them."""
 
 from collections.abc import Iterable, Set
-from contextlib import suppress
 from dataclasses import replace
 
 import orjson
 
 from evalreg.datasets.block import Block
-from evalreg.foundation.definition import Json
 from evalreg.kinds.mapping import RunInputs
-from evalreg.reply import ANSWER, SAMPLE_FIELDS, Reply, UnreadableReplyError
-from evalreg.reply.messages import is_conversation, is_plain_chat
+from evalreg.reply import ANSWER, SAMPLE_FIELDS
+from evalreg.reply.model import holds_steps
 from evalreg.reply.places import CALLS, CONTEXT, ITEMS, TEXT, column_for, part_in
 from evalreg.reply.views import is_plain
 from evalreg.suite.binding import Binding
@@ -30,36 +28,23 @@ def inputs_of(columns: Set[str], blocks: Iterable[Block], target: Target | None)
                 parts.add(part)
         if target or (is_plain(columns) and list not in {type(r.get(ANSWER)) for r in block.rows}):
             continue
-        for row in block.rows:
-            if reply := _reply_in(row):
+        for offset, row in enumerate(block.rows):
+            if reply := block.reply_at(offset):
                 parts |= reply.parts
-                has_steps = has_steps or bool(reply.tool_calls) or _holds_steps(row)
+                has_steps = has_steps or bool(reply.tool_calls) or holds_steps(row)
     if target:
         return RunInputs(columns, True, parts)
     derived = {column_for(part) for part in parts & {TEXT, CALLS, ITEMS, CONTEXT}}
     return RunInputs({*columns, *derived}, False, parts, only_words=not has_steps)
 
 
-def _reply_in(row: Json) -> Reply | None:
-    """A reply that is needed was checked when its row was read."""
-    with suppress(UnreadableReplyError):
-        return Reply.from_row(row, needs_steps=False)
-    return None
-
-
-def _holds_steps(row: Json) -> bool:
-    sample = row["sample"] if isinstance(row.get("sample"), dict) else {}
-    stored = row.get(ITEMS) or row.get(f"sample.{ITEMS}") or sample.get(ITEMS)
-    said = row.get("messages")
-    return bool(stored) or (is_conversation(said) and not is_plain_chat(row["messages"]))
-
-
 def with_views(block: Block, binding: Binding) -> Block:
     """Return the block with each view of its rows' stored replies that a criterion takes."""
-    if binding.suite.target or not binding.views.would_change(block.rows):
+    views = binding.views
+    if binding.suite.target or not views.would_change(block.rows):
         return block
     rows = [
-        row if offset in block.faults else binding.views.with_stored_reply(row)
+        row if offset in block.faults else views.with_stored_reply(row, block.reply_at(offset))
         for offset, row in enumerate(block.rows)
     ]
     if rows == block.rows:
