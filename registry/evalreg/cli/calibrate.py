@@ -6,8 +6,14 @@ from typing import Any
 import click
 
 from evalreg.cli import output, report_files
-from evalreg.cli.options import env_option, json_option, open_workspace, show_rows_option
-from evalreg.cli.report_options import print_toned, terminal_width
+from evalreg.cli.options import (
+    env_option,
+    file_option,
+    json_option,
+    open_workspace,
+    show_rows_option,
+)
+from evalreg.cli.report_options import DOCUMENTS, print_toned, terminal_width
 from evalreg.cli.suite_options import limit_options
 from evalreg.cli.validate import names_argument
 
@@ -55,11 +61,7 @@ def _columns(_context: object, _option: object, given: tuple[str, ...]) -> dict[
     help="Use just the first N labelled rows. Nothing is recorded.",
 )
 @click.option("--threshold", type=float, metavar="X", help="Try this one. Nothing is recorded.")
-@click.option(
-    "--html",
-    type=click.Path(dir_okay=False, readable=False, writable=True),
-    help="Also write one self-contained HTML page to FILE.",
-)
+@file_option("html", DOCUMENTS["html"])
 @limit_options
 @env_option
 @json_option

@@ -8,9 +8,7 @@ from evalreg.cli import options, output
 @click.command("catalog")
 @click.argument("words", metavar="[TEXT]", nargs=-1)
 @click.option("--builtin", is_flag=True, help="List the built-ins too.")
-@options.env_option
-@options.json_option
-@options.verbose_option
+@options.project_options
 def command(words: tuple[str, ...], builtin: bool, env: str | None, as_json: bool) -> int:
     """List and search the project's evaluators.
 

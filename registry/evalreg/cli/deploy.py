@@ -14,16 +14,8 @@ from evalreg.run.request import PROVISIONING_TIMEOUT
 @click.option("--offline", is_flag=True, help="Only check the suites, with no project or login.")
 @click.option("--remove", is_flag=True, help="Remove the rules of these suites, by file or name.")
 @click.option("--take-over", is_flag=True, help="Also write a suite's rule that is not ours.")
-@click.option(
-    "--timeout",
-    type=click.FloatRange(0),
-    default=PROVISIONING_TIMEOUT,
-    metavar="SECONDS",
-    help=f"How long to wait for each rule to be provisioned. Default: {PROVISIONING_TIMEOUT}.",
-)
-@options.env_option
-@options.json_option
-@options.verbose_option
+@options.wait_option("each rule to be provisioned", PROVISIONING_TIMEOUT)
+@options.project_options
 def command(suites: tuple[str, ...], env: str | None, as_json: bool, **settings: Any) -> int:
     """Have the project grade live traffic with the pinned versions.
 

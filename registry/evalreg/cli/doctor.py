@@ -8,9 +8,7 @@ _COLOURS = {"failed": "red", "note": "yellow"}
 
 
 @click.command("doctor")
-@options.env_option
-@options.json_option
-@options.verbose_option
+@options.project_options
 def command(env: str | None, as_json: bool) -> int:
     """Diagnose the set-up: endpoint, login, judge and lockfile.
 

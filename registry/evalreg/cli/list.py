@@ -10,9 +10,7 @@ from evalreg.cli.verify import present
 @click.option(
     "--outdated", is_flag=True, help="Ask the project which pins are outdated or deprecated."
 )
-@options.env_option
-@options.json_option
-@options.verbose_option
+@options.project_options
 def command(outdated: bool, env: str | None, as_json: bool) -> int:
     """List the pins and their state.
 

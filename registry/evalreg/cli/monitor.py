@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from evalreg.cli.options import env_option, open_workspace, verbose_option
+from evalreg.cli.options import env_option, open_workspace, verbose_option, wait_option
 from evalreg.cli.report_options import Outputs, present, report_options
 from evalreg.cli.suite_options import only_option, saving_options
 from evalreg.run.request import DEFAULT_SINCE, DEFAULT_TIMEOUT
@@ -20,13 +20,7 @@ from evalreg.run.request import DEFAULT_SINCE, DEFAULT_TIMEOUT
 )
 @only_option
 @saving_options
-@click.option(
-    "--timeout",
-    type=click.FloatRange(0),
-    default=DEFAULT_TIMEOUT,
-    metavar="SECONDS",
-    help=f"How long to wait for runs that are under way. Default: {DEFAULT_TIMEOUT}.",
-)
+@wait_option("runs that are under way", DEFAULT_TIMEOUT)
 @report_options
 @env_option
 @verbose_option

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,6 +16,18 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from evalreg.workspace import Workspace
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def together(*options: Decorator) -> Decorator:
+    """Return one decorator for these options, which `--help` lists in this order."""
+
+    def apply(command: Callable[..., Any]) -> Callable[..., Any]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
 
 
 def _log_requests(_context: click.Context, _option: click.Parameter, wanted: bool) -> None:
@@ -52,6 +65,24 @@ verbose_option = click.option(
     callback=_log_requests,
     help="Log each request, without headers or bodies.",
 )
+#: For a command that talks to a project.
+project_options = together(env_option, json_option, verbose_option)
+
+
+def wait_option(for_what: str, default: int) -> Decorator:
+    return click.option(
+        "--timeout",
+        type=click.FloatRange(0),
+        default=default,
+        metavar="SECONDS",
+        help=f"How long to wait for {for_what}. Default: {default}.",
+    )
+
+
+def file_option(name: str, what: str) -> Decorator:
+    """Return the option that also writes a report to a file."""
+    file = click.Path(dir_okay=False, readable=False, writable=True)
+    return click.option(f"--{name}", type=file, help=f"Also write {what} to FILE.")
 
 
 @contextmanager

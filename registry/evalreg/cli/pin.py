@@ -21,9 +21,7 @@ if TYPE_CHECKING:
     help="Copy pins from this file, offline: all by default.",
 )
 @click.option("--upgrade", is_flag=True, help="Move each outdated pin to the newest version.")
-@options.env_option
-@options.json_option
-@options.verbose_option
+@options.project_options
 def command(
     references: tuple[str, ...], source: str | None, upgrade: bool, env: str | None, as_json: bool
 ) -> int:

@@ -28,9 +28,7 @@ format_option = click.option(
 @click.option("--suite", metavar="SUITE", help="Score old and new code; list the flipped verdicts.")
 @format_option
 @options.show_rows_option
-@options.env_option
-@options.json_option
-@options.verbose_option
+@options.project_options
 def command(
     names: tuple[str, ...],
     check: bool,

@@ -20,9 +20,7 @@ from evalreg.cli.publish import present, take_over_option
 @click.option("--dry-run", is_flag=True, help="Show the plan, and write nothing.")
 @plan.format_option
 @take_over_option
-@options.env_option
-@options.json_option
-@options.verbose_option
+@options.project_options
 def command(
     names: tuple[str, ...],
     source: str,

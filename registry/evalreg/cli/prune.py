@@ -15,9 +15,7 @@ from evalreg.cli import options, output
     help="Keep what was made or used in this many days. Default: 90.",
 )
 @click.option("--yes", is_flag=True, help="Delete them, after saving a copy of each.")
-@options.env_option
-@options.json_option
-@options.verbose_option
+@options.project_options
 def command(
     names: tuple[str, ...], older_than: float, yes: bool, env: str | None, as_json: bool
 ) -> int:

@@ -22,9 +22,7 @@ take_over_option = click.option(
 @click.argument("names", metavar="[NAME]...", nargs=-1)
 @take_over_option
 @click.option("--if-tip", metavar="REF", help="Do nothing unless HEAD is the tip of REF.")
-@options.env_option
-@options.json_option
-@options.verbose_option
+@options.project_options
 def command(
     names: tuple[str, ...], take_over: bool, if_tip: str | None, env: str | None, as_json: bool
 ) -> int:

@@ -7,9 +7,7 @@ from evalreg.cli import options, output
 
 @click.command("pull")
 @click.argument("references", metavar="[NAME[@VERSION]]...", nargs=-1)
-@options.env_option
-@options.json_option
-@options.verbose_option
+@options.project_options
 def command(references: tuple[str, ...], env: str | None, as_json: bool) -> int:
     """Write published evaluators as folders.
 

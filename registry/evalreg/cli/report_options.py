@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from evalreg.cli import output, report_files
-from evalreg.cli.options import json_option, show_rows_option
+from evalreg.cli.options import file_option, json_option, show_rows_option, together
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -51,7 +51,7 @@ def report_options(command: Callable[..., int], formats: Sequence[str] = ()) -> 
         outputs = Outputs("json" if as_json else shown_as or "text", files, details)
         return command(**given, outputs=outputs)
 
-    options = [
+    options = together(
         click.option("--details", is_flag=True, help="Also print every figure, gate and slice."),
         json_option,
         show_rows_option,
@@ -61,19 +61,9 @@ def report_options(command: Callable[..., int], formats: Sequence[str] = ()) -> 
             type=click.Choice(["text", "json", *DOCUMENTS, *formats]),
             help="What to print. Default: text.",
         ),
-        *(
-            click.option(
-                f"--{name}",
-                type=click.Path(dir_okay=False, readable=False, writable=True),
-                help=f"Also write {what} to FILE.",
-            )
-            for name, what in DOCUMENTS.items()
-        ),
-    ]
-    decorated: Callable[..., int] = gathering
-    for option in reversed(options):
-        decorated = option(decorated)
-    return decorated
+        *(file_option(name, what) for name, what in DOCUMENTS.items()),
+    )
+    return options(gathering)
 
 
 def _paths_in(arguments: dict[str, Any]) -> Iterator[str]:

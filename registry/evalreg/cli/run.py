@@ -7,7 +7,7 @@ from click.core import ParameterSource
 
 from evalreg.cli import target_output
 from evalreg.cli.dry_run import count_calls, dry_run_option
-from evalreg.cli.options import env_option, open_workspace, verbose_option
+from evalreg.cli.options import env_option, open_workspace, verbose_option, wait_option
 from evalreg.cli.report_options import DOCUMENTS, Outputs, present, report_options
 from evalreg.cli.suite_options import run_options, selection_options
 from evalreg.run.request import DEFAULT_RETRIES, DEFAULT_TIMEOUT
@@ -33,13 +33,7 @@ _OF_ATTACHING = (
     "--attach", type=click.Path(), metavar="RUN", help="Wait for a run that was started earlier."
 )
 @click.option("--cancel", is_flag=True, help="With --attach: cancel the run.")
-@click.option(
-    "--timeout",
-    type=click.FloatRange(0),
-    default=DEFAULT_TIMEOUT,
-    metavar="SECONDS",
-    help=f"How long to wait for results. Default: {DEFAULT_TIMEOUT}.",
-)
+@wait_option("results", DEFAULT_TIMEOUT)
 @click.option(
     "--retries",
     type=click.IntRange(0, 10),

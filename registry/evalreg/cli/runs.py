@@ -3,7 +3,7 @@
 import click
 
 from evalreg.cli import output, report_files
-from evalreg.cli.options import json_option, open_workspace
+from evalreg.cli.options import file_option, json_option, open_workspace
 from evalreg.cli.report_options import print_toned
 
 
@@ -18,11 +18,7 @@ from evalreg.cli.report_options import print_toned
     help="How many of each suite's newest runs to show.",
 )
 @json_option
-@click.option(
-    "--html",
-    type=click.Path(dir_okay=False, readable=False, writable=True),
-    help="Also write a page with a chart for each criterion to FILE.",
-)
+@file_option("html", "a page with a chart for each criterion")
 def command(suite: str | None, last: int, as_json: bool, html: str | None) -> None:
     """List saved runs, with a trend for each criterion.
 

@@ -10,9 +10,7 @@ from evalreg.cli import options, output
 @click.option("--source", is_flag=True, help="Print the author's files.")
 @click.option("--against", metavar="VERSION", help="Print how they differ from that version's.")
 @click.option("--usage", is_flag=True, help="List who uses each version, and when they last did.")
-@options.env_option
-@options.json_option
-@options.verbose_option
+@options.project_options
 def command(
     reference: str, source: bool, against: str | None, usage: bool, env: str | None, as_json: bool
 ) -> int:

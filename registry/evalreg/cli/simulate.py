@@ -53,9 +53,7 @@ if TYPE_CHECKING:
     "--resume", is_flag=True, help="Go on with the last simulation that had these options."
 )
 @options.show_rows_option
-@options.env_option
-@options.json_option
-@options.verbose_option
+@options.project_options
 def command(env: str | None, as_json: bool, **choices: Any) -> int:
     """Play adversarial probes at a target and write a dataset.
 

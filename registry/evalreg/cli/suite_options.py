@@ -1,26 +1,13 @@
 """The options that `payload`, `score`, `run`, `monitor` and `test` share."""
 
-from collections.abc import Callable
-from typing import Any
-
 import click
 
-Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
-
-
-def _together(*options: Decorator) -> Decorator:
-    def apply(command: Callable[..., Any]) -> Callable[..., Any]:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return apply
-
+from evalreg.cli.options import together
 
 only_option = click.option(
     "--only", multiple=True, metavar="CRITERION", help="Use just this criterion. Repeatable."
 )
-selection_options = _together(
+selection_options = together(
     only_option,
     click.option("--limit", type=click.IntRange(1), metavar="N", help="Use just the first N rows."),
     click.option(
@@ -31,7 +18,7 @@ selection_options = _together(
     ),
 )
 #: Where a run goes, and what it is compared with.
-saving_options = _together(
+saving_options = together(
     click.option("--label", metavar="TEXT", help="A name for the run, shown in its history."),
     click.option(
         "--out",
@@ -47,7 +34,7 @@ saving_options = _together(
     ),
 )
 #: With `selection_options`, these are the keywords that `Workspace.score` and `run` share.
-run_options = _together(
+run_options = together(
     click.option(
         "--where",
         multiple=True,
@@ -80,7 +67,7 @@ run_options = _together(
     saving_options,
 )
 #: These are the fields of `Limits`.
-limit_options = _together(
+limit_options = together(
     click.option(
         "--workers",
         type=click.IntRange(1, 512),

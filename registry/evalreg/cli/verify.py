@@ -14,9 +14,7 @@ if TYPE_CHECKING:
 
 @click.command("verify")
 @click.option("--strict", is_flag=True, help="Also exit with 1 if a pinned version is deprecated.")
-@options.env_option
-@options.json_option
-@options.verbose_option
+@options.project_options
 def command(strict: bool, env: str | None, as_json: bool) -> int:
     """Check every pin, and every deployed rule, against the project.
 
