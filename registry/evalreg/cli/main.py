@@ -14,7 +14,6 @@ from typing import NoReturn
 import click
 
 from evalreg.cli import output
-from evalreg.cli.option_groups import with_grouped_options
 from evalreg.foundation.errors import EvalregError
 from evalreg.foundation.version import __version__
 
@@ -31,6 +30,28 @@ DAILY = ("score", "new", "validate", "test", "plan", "publish", "pin", "run", "a
 INTERRUPTED = 130
 #: How long the exit waits for threads that a target has left running.
 _THREAD_SECONDS = 1.0
+#: The flags that most users never need.
+_TUNING = frozenset(
+    """
+    --concurrency --isolate --label --memory --retries --seed --show-rows --timeout --verbose
+    --workers --max-results --max-turns --trials --no-wait --attach --cancel --if-tip
+    """.split()  # noqa: SIM905
+)
+
+
+class _GroupedCommand(click.Command):
+    """Lists its usual options first, and those for tuning under a heading of their own."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        groups: dict[str, list[tuple[str, str]]] = {"Options": [], "Tuning options": []}
+        for option in self.get_params(ctx):
+            if isinstance(option, click.Option) and (record := option.get_help_record(ctx)):
+                is_usual = _TUNING.isdisjoint(option.opts)
+                groups["Options" if is_usual else "Tuning options"].append(record)
+        for title, records in groups.items():
+            if records:
+                with formatter.section(title):
+                    formatter.write_dl(records)
 
 
 class _Commands(click.Group):
@@ -42,7 +63,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        return with_grouped_options(import_module(f"evalreg.cli.{cmd_name}").command)
+        own = import_module(f"evalreg.cli.{cmd_name}").command
+        return _GroupedCommand(own.name, own.context_settings, own.callback, own.params, own.help)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

@@ -82,11 +82,20 @@ def emit_table(rows: Sequence[Sequence[str]]) -> None:
 
 def show_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
     """Print findings, and in a CI job annotate the pull request with them."""
-    from evalreg.reports.annotations import annotation
+    from evalreg.reports.ci import annotation
 
     for diagnostic in diagnostics:
         say(str(diagnostic), "red" if diagnostic.is_error else "yellow")
         if command := annotation(diagnostic, os.environ):
+            click.echo(command, _stream())
+
+
+def set_step_outputs(**values: bool) -> None:
+    """Tell the later steps of a CI job what this one found."""
+    from evalreg.reports.ci import step_output
+
+    for name, value in values.items():
+        if command := step_output(name, value, os.environ):
             click.echo(command, _stream())
 
 

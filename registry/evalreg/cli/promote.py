@@ -1,11 +1,10 @@
 """`evalreg promote`."""
 
-import os
 from typing import Literal
 
 import click
 
-from evalreg.cli import options, plan
+from evalreg.cli import options, output, plan
 from evalreg.cli.publish import present, take_over_option
 
 
@@ -43,7 +42,6 @@ def command(
       evalreg promote source_recency --from staging --env prod --use pinned
       evalreg promote source_recency@2 --from staging --env prod --dry-run
     """
-    from evalreg.reports.plan_outputs import promotion_outputs, step_output
 
     if style and not dry_run:
         raise click.UsageError("--format is for the plan, so it needs --dry-run")
@@ -53,9 +51,7 @@ def command(
                 names, source=source, use=use, take_over=take_over, dry_run=True
             )
             plan.present(planned, "json" if as_json else style)
-            for name, value in promotion_outputs(planned).items():
-                if line := step_output(name, value, os.environ):
-                    click.echo(line, err=True)
+            output.set_step_outputs(pending=not planned.is_empty, writes=planned.writes)
             return int(not planned.ok)
         return present(
             lambda: workspace.promote(names, source=source, use=use, take_over=take_over),

@@ -37,16 +37,12 @@ def command(
       evalreg publish source_recency --env staging
       evalreg publish --env staging --if-tip origin/main
     """
-    import os
-
-    from evalreg.reports.plan_outputs import step_output
-
     with options.open_workspace(env) as workspace:
 
         def job() -> PublishReport:
             report = workspace.publish(names, take_over=take_over, if_tip=if_tip)
-            if if_tip and (line := step_output("tip", not report.skipped, os.environ)):
-                click.echo(line, err=True)
+            if if_tip:
+                output.set_step_outputs(tip=not report.skipped)
             return report
 
         return present(job, as_json=as_json)
@@ -54,6 +50,7 @@ def command(
 
 def present(job: Callable[[], PublishReport], *, as_json: bool) -> int:
     """Run a publish or a promotion, print what became of it, and return the exit status."""
+    from evalreg.release.outcome_text import outcomes_text
     from evalreg.release.upload_batch import UnfinishedError
 
     try:
@@ -61,19 +58,9 @@ def present(job: Callable[[], PublishReport], *, as_json: bool) -> int:
     except UnfinishedError as error:
         report, failure = error.report, error
     if as_json:
-        error_part = (
-            {"error": {"message": failure.message, "hint": failure.hint}} if failure else {}
-        )
-        output.emit_json(report.to_dict() | error_part)
-        show(report, lambda _: None)
+        failed = {"error": {"message": failure.message, "hint": failure.hint}} if failure else {}
+        output.emit_json(report.to_dict() | failed)
     else:
-        show(report, output.emit)
-    return output.fail(failure, as_json=False) if failure else int(not report.ok)
-
-
-def show(report: PublishReport, write: Callable[[str], None]) -> None:
-    """Write each name's outcome, and print the findings."""
-    from evalreg.release.outcome_text import outcomes_text
-
-    write(outcomes_text(report))
+        output.emit(outcomes_text(report))
     output.show_diagnostics(report.findings())
+    return output.fail(failure, as_json=False) if failure else int(not report.ok)

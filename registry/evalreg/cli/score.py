@@ -1,15 +1,20 @@
 """`evalreg score`."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from evalreg.cli import output, target_output
-from evalreg.cli.controls import check_controls, controls_option
 from evalreg.cli.dry_run import count_calls, dry_run_option
 from evalreg.cli.options import env_option, open_workspace, verbose_option
 from evalreg.cli.report_options import Outputs, present, report_options
 from evalreg.cli.suite_options import limit_options, run_options, selection_options
+from evalreg.foundation.text import count
+
+if TYPE_CHECKING:
+    from evalreg.run.controls import Control
 
 
 def _renames(
@@ -44,7 +49,11 @@ def _renames(
 @selection_options
 @run_options
 @dry_run_option
-@controls_option
+@click.option(
+    "--controls",
+    is_flag=True,
+    help="Call no target: see whether the gates stop a refusal, an echo and swapped answers.",
+)
 @limit_options
 @report_options
 @env_option
@@ -82,7 +91,7 @@ def command(
     if controls and dry_run:
         raise click.UsageError("`--dry-run` cannot count the calls of `--controls`")
     if controls:
-        return check_controls(suite, env, outputs, limits=limits, **settings)
+        return _check_controls(suite, env, outputs, limits=limits, **settings)
     if dry_run:
         return count_calls(suite, env, outputs, **settings)
     with target_output.filtered(), open_workspace(env) as workspace:
@@ -93,3 +102,40 @@ def command(
 
         output.say(f"next: {next_step(workspace.root, settings['evaluators'])}")
     return status
+
+
+def _check_controls(suite: str | None, env: str | None, outputs: Outputs, **settings: Any) -> int:
+    """Print what stopped each stand-in. Returns 1 if one passed every gate."""
+    if outputs.files or outputs.format not in ("text", "json"):
+        raise click.UsageError("`--controls` saves no run, so it prints only text or `--json`")
+    if suite is None:
+        raise click.UsageError("`--controls` needs a suite")
+    with open_workspace(env) as workspace:
+        found = workspace.controls(suite, **settings)
+    if outputs.format == "json":
+        output.emit_json(found.to_dict())
+        return int(not found.passed)
+    for each in found.controls:
+        output.emit(f"{each.name:8} {_fate(each)}", "red" if each.got_through else None)
+    if found.passed:
+        output.emit(f"PASSED: {found.suite} stops each stand-in that was graded", "green")
+    else:
+        output.emit(f"FAILED: {found.suite} can be passed without doing the work", "red")
+        output.say("hint: add a criterion that asks for what a right answer must say or do")
+    return int(not found.passed)
+
+
+def _fate(control: Control) -> str:
+    from evalreg.reports import wording
+
+    if control.skipped:
+        return f"not graded: {control.skipped}"
+    if control.got_through:
+        return "passed every gate"
+    if not control.stopped_by:
+        return f"stopped: {control.problems[0]}"
+    gate, *others = control.stopped_by
+    said = f"stopped by {wording.subject(gate)}: {wording.rule(gate)}"
+    said += f", measured {wording.measured(gate)}"
+    said += f", and by {count(len(others), 'more gate')}" if others else ""
+    return said + (f"; with {count(control.errors, 'error')}" if control.errors else "")

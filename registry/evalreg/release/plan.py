@@ -175,6 +175,12 @@ class Plan:
         return not self.deprecations and not any(step.is_pending for step in self.steps)
 
     @property
+    def writes(self) -> bool:
+        """Whether it would write to the project, and not just to the lockfile."""
+        steps = (step for step in self.steps if step.action is not Action.REPIN)
+        return bool(self.deprecations) or any(step.is_pending for step in steps)
+
+    @property
     def counts(self) -> dict[str, int]:
         found = Counter(step.action for step in self.steps)
         return {action.value: found[action] for action in Action if found[action]}

@@ -1,4 +1,4 @@
-"""Findings as the log commands that make a CI system mark a line of a pull request."""
+"""What a CI system is told: findings that mark a line of a pull request, and a step's outputs."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,6 +19,17 @@ def annotation(diagnostic: Diagnostic, environ: Mapping[str, str]) -> str | None
         file = _escape(_file(diagnostic, environ.get("BUILD_SOURCESDIRECTORY")), "%AZP25", ";]")
         place = f"sourcepath={file};linenumber={line};code={diagnostic.code}"
         return f"##vso[task.logissue type={level};{place}]{_escape(text, '%AZP25')}"
+    return None
+
+
+def step_output(name: str, value: bool, environ: Mapping[str, str]) -> str | None:
+    """Set a GitHub step's output, or return the log line that sets it in Azure Pipelines."""
+    spelled = str(value).lower()
+    if path := environ.get("GITHUB_OUTPUT"):
+        with open(path, "a", encoding="utf-8") as file:
+            file.write(f"{name}={spelled}\n")
+    if environ.get("TF_BUILD"):
+        return f"##vso[task.setvariable variable={name};isOutput=true]{spelled}"
     return None
 
 
