@@ -8,7 +8,7 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from evalreg.calls.model_servers import judge_choice
-from evalreg.catalog.verify import State, verify
+from evalreg.catalog.verify import PinState, verify
 from evalreg.context import Context
 from evalreg.foundation.config import JUDGE_VARIABLES
 from evalreg.foundation.definition import Json
@@ -177,7 +177,7 @@ class _Checks:
             raise EvalregError(
                 f"the project no longer holds {quoted(drifted)} as pinned", "run `evalreg verify`"
             )
-        if outdated := [check.pin.name for check in checks if check.state is State.OUTDATED]:
+        if outdated := [check.pin.name for check in checks if check.state is PinState.OUTDATED]:
             raise _Note(
                 f"a newer version exists of {quoted(outdated)}", "run `evalreg list --outdated`"
             )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from evalreg.source.folders import folder_names, load
@@ -10,7 +10,7 @@ from evalreg.source.folders import folder_names, load
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from evalreg.foundation.definition import Definition, Json, Pin
+    from evalreg.foundation.definition import Definition, Pin
     from evalreg.kinds.lock import Lock
 
 FolderState = Literal["current", "edited", "invalid", "unpublished", "pinned"]
@@ -25,9 +25,6 @@ class InventoryEntry:
     type: str | None = None
     version: str | None = None
     digest: str | None = None
-
-    def to_dict(self) -> Json:
-        return asdict(self)
 
 
 def inventory(root: Path, lock: Lock) -> tuple[InventoryEntry, ...]:

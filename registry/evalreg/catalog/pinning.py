@@ -7,7 +7,6 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evalreg.catalog.compatibility import BreakingChange
 from evalreg.catalog.references import parse, resolve
 from evalreg.catalog.upgrades import Upgrade
 from evalreg.catalog.verify import verify_lockfile
@@ -41,18 +40,13 @@ class PinChange:
         content = self.published.definition if self.published else None
         return Upgrade.between(self.before, self.after, content)
 
-    @property
-    def breaking(self) -> tuple[BreakingChange, ...]:
-        return self.upgrade.breaking
-
     def to_dict(self) -> Json:
         return {
             "name": self.name,
             "version": self.after and self.after.version,
             "digest": self.after and self.after.digest,
             "old_version": self.before and self.before.version,
-            "breaking": [asdict(change) for change in self.breaking],
-            "changes": list(self.upgrade.changes),
+            **asdict(self.upgrade),
             "deprecation": self.published and self.published.deprecation,
         }
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from evalreg.calls.pool import Pool
 from evalreg.catalog.stamp import DEPRECATED_BY, REPOSITORY, publisher
 from evalreg.context import Context
-from evalreg.foundation.definition import BUILTIN_PREFIX, Json, Pin, Published
+from evalreg.foundation.definition import BUILTIN_PREFIX, Pin, Published
 
 if TYPE_CHECKING:
     from evalreg.foundry.catalog import Catalog
@@ -31,9 +31,6 @@ class CatalogEntry:
     #: The version that our lockfile pins.
     pinned: str | None
     pinned_deprecation: str | None = None
-
-    def to_dict(self) -> Json:
-        return asdict(self)
 
 
 def search(context: Context, text: str, *, builtin: bool) -> tuple[CatalogEntry, ...]:

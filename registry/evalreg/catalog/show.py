@@ -37,8 +37,7 @@ class HistoryEntry:
             "commit": version.metadata.get(stamp.COMMIT),
             "ci_run": version.metadata.get(stamp.CI_RUN),
             "deprecation": version.deprecation,
-            "breaking": [asdict(change) for change in self.upgrade.breaking],
-            "changes": list(self.upgrade.changes),
+            **asdict(self.upgrade),
         }
 
 

@@ -1,4 +1,4 @@
-"""Checking pins against the project, from the content that it returns."""
+"""Checking pins against the content that the project returns, and what `verify` finds."""
 
 from __future__ import annotations
 
@@ -7,13 +7,11 @@ from enum import StrEnum
 from typing import TYPE_CHECKING
 
 from evalreg.calls.pool import Pool
-from evalreg.catalog.compatibility import BreakingChange
-from evalreg.catalog.rule_checks import RuleCheck
 from evalreg.catalog.upgrades import Upgrade
 from evalreg.catalog.versions import find_content, number
 from evalreg.context import Context
 from evalreg.evidence.stamp import Evidence
-from evalreg.foundation.definition import BUILTIN_PREFIX
+from evalreg.foundation.definition import BUILTIN_PREFIX, Json
 from evalreg.foundation.diagnostics import display
 from evalreg.foundation.errors import EvalregError
 from evalreg.kinds import kind_of
@@ -27,7 +25,7 @@ if TYPE_CHECKING:
     from evalreg.foundry.catalog import Catalog
 
 
-class State(StrEnum):
+class PinState(StrEnum):
     SOUND = "sound"
     OUTDATED = "outdated"
     CHANGED = "changed"
@@ -44,11 +42,11 @@ class DriftError(EvalregError):
 
 
 @dataclass(frozen=True)
-class Check:
+class PinCheck:
     """One pin. `found` holds the pinned content, under whichever number it has now."""
 
     pin: Pin
-    state: State
+    state: PinState
     found: Published | None = None
     #: The newest version, if it is an upgrade, and what moving the pin there would change.
     newest: str | None = None
@@ -57,33 +55,29 @@ class Check:
     judge_change: str | None = None
 
     @property
-    def breaking(self) -> tuple[BreakingChange, ...]:
-        return self.upgrade.breaking
-
-    @property
     def deprecation(self) -> str | None:
         """Why the pinned version should no longer be used, if its owner has said so."""
         return self.found.deprecation if self.found else None
 
     @property
     def ok(self) -> bool:
-        return self.state in (State.SOUND, State.OUTDATED)
+        return self.state in (PinState.SOUND, PinState.OUTDATED)
 
     @property
     def explanation(self) -> str:
         version, moved_to = self.pin.version, self.found and self.found.version
         return {
-            State.SOUND: "",
-            State.OUTDATED: f"version {self.newest} exists",
-            State.CHANGED: f"version {version} no longer holds what the lockfile pins",
-            State.GONE: f"version {version} no longer exists",
-            State.MOVED: f"the pinned content is no longer version {version}, but {moved_to}",
-            State.STALE: f"since its calibration, {self.judge_change}",
+            PinState.SOUND: "",
+            PinState.OUTDATED: f"version {self.newest} exists",
+            PinState.CHANGED: f"version {version} no longer holds what the lockfile pins",
+            PinState.GONE: f"version {version} no longer exists",
+            PinState.MOVED: f"the pinned content is no longer version {version}, but {moved_to}",
+            PinState.STALE: f"since its calibration, {self.judge_change}",
         }[self.state]
 
     @property
     def remedy(self) -> str:
-        if self.state is State.STALE:
+        if self.state is PinState.STALE:
             return (
                 f"put the model back; or run `evalreg calibrate {self.pin.name}` and publish, if"
                 " it is yours"
@@ -103,18 +97,46 @@ class Check:
             "state": self.state.value,
             "found_at": self.found and self.found.version,
             "newest": self.newest,
-            "breaking": [asdict(change) for change in self.breaking],
-            "changes": list(self.upgrade.changes),
+            **asdict(self.upgrade),
             "deprecation": self.deprecation,
             "judge_change": self.judge_change,
         }
+
+
+class RuleState(StrEnum):
+    SOUND = "sound"
+    #: The rule follows the lockfile, but its suite has gone.
+    ORPHAN = "orphan"
+    #: The rule was removed on purpose, or was never deployed in a project that is not prod.
+    UNDEPLOYED = "undeployed"
+    #: The rule has gone without a `deploy --remove`, or prod never had it.
+    MISSING = "missing"
+    DISABLED = "disabled"
+    EDITED = "edited"
+    BEHIND = "behind"
+    #: Another model stands behind a judge's name than when the rule was deployed.
+    STALE = "stale"
+
+
+@dataclass(frozen=True)
+class RuleCheck:
+    """One suite's rule, with the `reasons` for its state."""
+
+    suite: str
+    rule: str
+    state: RuleState
+    reasons: tuple[str, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        return self.state in (RuleState.SOUND, RuleState.ORPHAN, RuleState.UNDEPLOYED)
 
 
 @dataclass(frozen=True)
 class Verification:
     """The check of each pin, and of each deployed rule. If `strict`, a deprecated pin fails too."""
 
-    checks: tuple[Check, ...]
+    checks: tuple[PinCheck, ...]
     strict: bool = False
     rules: tuple[RuleCheck, ...] = ()
 
@@ -127,7 +149,7 @@ class Verification:
 
     def to_dict(self) -> Json:
         pins = [check.to_dict() for check in self.checks]
-        rules = {"rules": [rule.to_dict() for rule in self.rules]} if self.rules else {}
+        rules = {"rules": list(map(asdict, self.rules))} if self.rules else {}
         return {"ok": self.ok, "pins": pins, **rules}
 
 
@@ -169,14 +191,16 @@ def with_judges(verification: Verification, judges: Judges) -> Verification:
         # A team with a judge of its own has no stake in the owner's.
         is_ours = judge and judges.name in (None, judge.name)
         change = judges.swap_since(judge, what) if judge and is_ours else None
-        checks.append(replace(check, state=State.STALE, judge_change=change) if change else check)
+        checks.append(
+            replace(check, state=PinState.STALE, judge_change=change) if change else check
+        )
     return replace(verification, checks=tuple(checks))
 
 
 def outdated(context: Context) -> Verification:
     checks = verify_lockfile(context).checks
     return Verification(
-        tuple(check for check in checks if check.state is not State.SOUND or check.deprecation)
+        tuple(check for check in checks if check.state is not PinState.SOUND or check.deprecation)
     )
 
 
@@ -194,34 +218,34 @@ def check_pins(
     return {name: found.definition for name, found in fetched.items()}
 
 
-def _check_all(catalog: Catalog, pins: Iterable[Pin]) -> list[Check]:
+def _check_all(catalog: Catalog, pins: Iterable[Pin]) -> list[PinCheck]:
     with Pool() as pool:
         checks = pool.each(lambda pin: _check(catalog, pin), {p.name: p for p in pins}.values())
         return sorted(checks, key=lambda check: check.pin.name)
 
 
-def _check(catalog: Catalog, pin: Pin) -> Check:
+def _check(catalog: Catalog, pin: Pin) -> PinCheck:
     there = catalog.get(pin.name, pin.version) if pin.version else None
     if there and there.digest == pin.digest:
         # Payloads are built from the lockfile's copy of the contract, which a merge can garble.
         # The schemas that the service adds to some kinds are its own to change.
         contract = there.definition.contract
         garbled = kind_of(contract.type).needs_schema_file and contract != pin.contract
-        return Check(pin, State.CHANGED if garbled else State.SOUND, there)
+        return PinCheck(pin, PinState.CHANGED if garbled else PinState.SOUND, there)
     elsewhere = find_content(catalog, pin.name, pin.digest)
     if elsewhere and elsewhere.version != pin.version:
-        return Check(pin, State.MOVED, elsewhere)
-    return Check(pin, State.CHANGED if there else State.GONE)
+        return PinCheck(pin, PinState.MOVED, elsewhere)
+    return PinCheck(pin, PinState.CHANGED if there else PinState.GONE)
 
 
-def _offered(catalog: Catalog, check: Check, newest: Published | None) -> Published | None:
+def _offered(catalog: Catalog, check: PinCheck, newest: Published | None) -> Published | None:
     """Return the newest version that is not deprecated. If all of them are, it is the newest."""
     if newest is None or not newest.deprecation or newest.version == check.pin.version:
         return newest
     return next((each for each in catalog.versions(newest.name) if not each.deprecation), newest)
 
 
-def _against(check: Check, newest: Published | None) -> Check:
+def _against(check: PinCheck, newest: Published | None) -> PinCheck:
     if newest is None or number(newest.version) <= number(check.pin.version):
         return check
     # A built-in's digest covers its contract alone, so there an equal digest proves little.
@@ -229,7 +253,7 @@ def _against(check: Check, newest: Published | None) -> Check:
         return check
     return replace(
         check,
-        state=State.OUTDATED if check.ok else check.state,
+        state=PinState.OUTDATED if check.ok else check.state,
         newest=newest.version,
         upgrade=Upgrade.between(check.pin, newest.pin(), newest.definition),
     )

@@ -24,7 +24,7 @@ def command(words: tuple[str, ...], builtin: bool, env: str | None, as_json: boo
     with options.open_workspace(env) as workspace:
         entries = workspace.catalog(" ".join(words), builtin=builtin)
     if as_json:
-        output.emit_json({"evaluators": [entry.to_dict() for entry in entries]})
+        output.emit_json({"evaluators": entries})
     elif entries:
         output.emit(catalog_text(entries))
     else:

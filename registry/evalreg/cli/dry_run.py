@@ -23,7 +23,7 @@ def count_calls(suite: str | None, env: str | None, outputs: Outputs, **settings
     with open_workspace(env) as workspace:
         dry_run = workspace.dry_run(suite, **choices)
     if outputs.format == "json":
-        output.emit_json(dry_run.to_dict())
+        output.emit_json(dry_run)
         return 0
     trials = f", {dry_run.trials:,} trials each" if dry_run.trials > 1 else ""
     output.emit(f"{dry_run.suite}: {count(dry_run.rows, 'row')}{trials}")

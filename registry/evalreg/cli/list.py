@@ -29,7 +29,7 @@ def command(outdated: bool, env: str | None, as_json: bool) -> int:
             return present(workspace.outdated(), as_json=as_json)
         entries = workspace.list()
     if as_json:
-        output.emit_json({"pins": [entry.to_dict() for entry in entries]})
+        output.emit_json({"pins": entries})
     else:
         output.emit(inventory_text(entries))
     return 0

@@ -68,10 +68,12 @@ def say(text: str, colour: str | None = None) -> None:
 
 
 def emit_json(data: Any) -> None:
+    """Print data as JSON. A dataclass in it stands for its fields."""
     import json
+    from dataclasses import asdict
 
     # The escape keeps the value while hiding `##[` and `##vso[` from CI runners.
-    _print(json.dumps(data, indent=2).replace("##", "#\\u0023"), None, err=False)
+    _print(json.dumps(data, indent=2, default=asdict).replace("##", "#\\u0023"), None, err=False)
 
 
 def emit_table(rows: Sequence[Sequence[str]]) -> None:

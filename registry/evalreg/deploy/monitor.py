@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from evalreg.catalog.judges import Judges
-from evalreg.catalog.rule_checks import RuleState
 from evalreg.catalog.stamp import Provenance
+from evalreg.catalog.verify import RuleState
 from evalreg.context import Context
 from evalreg.deploy.desired import monitoring_suite
 from evalreg.deploy.reading import Reading

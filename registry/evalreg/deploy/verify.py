@@ -4,9 +4,8 @@ import os
 from dataclasses import replace
 
 from evalreg.catalog.judges import Judges
-from evalreg.catalog.rule_checks import RuleCheck, RuleState
 from evalreg.catalog.stamp import Provenance
-from evalreg.catalog.verify import Verification, verify_lockfile, with_judges
+from evalreg.catalog.verify import RuleCheck, RuleState, Verification, verify_lockfile, with_judges
 from evalreg.context import Context
 from evalreg.deploy.desired import desired, every_suite
 from evalreg.deploy.differences import differences, stoppage

@@ -142,9 +142,6 @@ class DeprecationChange:
     version: str | None
     reason: str | None
 
-    def to_dict(self) -> Json:
-        return asdict(self)
-
 
 @dataclass(frozen=True)
 class Plan:
@@ -192,7 +189,7 @@ class Plan:
             "against": self.against,
             "counts": self.counts,
             "steps": [step.to_dict() | {"diff": step.diff} for step in self.steps],
-            "deprecations": [change.to_dict() for change in self.deprecations],
+            "deprecations": list(map(asdict, self.deprecations)),
             "diagnostics": [each.to_dict() for each in self.diagnostics],
             "source": self.source,
             "left_behind": list(self.left_behind),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -68,7 +68,7 @@ class PublishReport:
             "skipped": self.skipped,
             "steps": steps,
             "remaining": remaining,
-            "deprecations": [change.to_dict() for change in self.deprecations],
+            "deprecations": list(map(asdict, self.deprecations)),
             "diagnostics": [each.to_dict() for each in self.diagnostics],
             "left_behind": list(self.left_behind),
         }

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from evalreg.catalog.pinning import PinChange
     from evalreg.catalog.pull import Pulled
     from evalreg.catalog.upgrades import Upgrade
-    from evalreg.catalog.verify import Check
+    from evalreg.catalog.verify import PinCheck
 
 
 def inventory_text(entries: Sequence[InventoryEntry]) -> str:
@@ -27,7 +27,7 @@ def inventory_text(entries: Sequence[InventoryEntry]) -> str:
     return columns([["name", "version", "type", "digest", "state"], *rows])
 
 
-def checks_text(checks: Sequence[Check]) -> str:
+def checks_text(checks: Sequence[PinCheck]) -> str:
     if not checks:
         return "Every pin is at the newest version."
     rows, lines = [], []

@@ -9,7 +9,7 @@ from evalreg.foundation.text import columns, count
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from evalreg.catalog.rule_checks import RuleCheck
+    from evalreg.catalog.verify import RuleCheck
     from evalreg.deploy.plan import Deployment
 
 _DONE = {"create": "created", "update": "updated", "remove": "removed"}

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from evalreg.context import Context
 from evalreg.datasets.block import Block
-from evalreg.foundation.definition import Json
 from evalreg.foundation.errors import EvalregError
 from evalreg.foundation.listener import Listener
 from evalreg.foundation.scratch import scratch_folder
@@ -42,9 +41,6 @@ class DryRun:
     trials: int
     target: Calls
     judge: Calls
-
-    def to_dict(self) -> Json:
-        return asdict(self)
 
 
 def dry_run(context: Context, request: RunRequest, *, publish: bool) -> DryRun:
