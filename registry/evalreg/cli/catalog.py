@@ -19,7 +19,7 @@ def command(words: tuple[str, ...], builtin: bool, env: str | None, as_json: boo
       evalreg catalog --env prod
       evalreg catalog grounded --builtin --env prod
     """
-    from evalreg.reports.registry_text import catalog_text
+    from evalreg.reports.catalog_text import catalog_text
 
     with options.open_workspace(env) as workspace:
         entries = workspace.catalog(" ".join(words), builtin=builtin)

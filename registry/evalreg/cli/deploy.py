@@ -28,7 +28,7 @@ def command(suites: tuple[str, ...], env: str | None, as_json: bool, **settings:
       evalreg deploy --env prod --check
       evalreg deploy --env prod --remove suites/support_live.toml
     """
-    from evalreg.reports.rules import deployment_text
+    from evalreg.reports.pin_text import deployment_text
 
     with options.open_workspace(env) as workspace:
         deployment = workspace.deploy(suites, **settings)

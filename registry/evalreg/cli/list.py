@@ -22,7 +22,7 @@ def command(outdated: bool, env: str | None, as_json: bool) -> int:
       evalreg list
       evalreg list --outdated --env prod
     """
-    from evalreg.reports.plan_pins import inventory_text
+    from evalreg.reports.pin_text import inventory_text
 
     with options.open_workspace(env) as workspace:
         if outdated:

@@ -41,7 +41,7 @@ def command(
 
 
 def present(report: PinReport, *, as_json: bool) -> int:
-    from evalreg.reports.plan_pins import changes_text
+    from evalreg.reports.pin_text import changes_text
 
     if as_json:
         output.emit_json(report.to_dict())

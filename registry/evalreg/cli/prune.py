@@ -29,7 +29,7 @@ def command(
       evalreg prune --env prod
       evalreg prune old_tone --older-than 30 --yes --env prod
     """
-    from evalreg.reports.registry_text import prune_text
+    from evalreg.reports.catalog_text import prune_text
 
     with options.open_workspace(env) as workspace:
         report = workspace.prune(names, older_than=older_than, yes=yes)

@@ -20,7 +20,7 @@ def command(references: tuple[str, ...], env: str | None, as_json: bool) -> int:
       evalreg pull --env staging
       evalreg pull source_recency@2 --env staging
     """
-    from evalreg.reports.plan_pins import pulled_text
+    from evalreg.reports.pin_text import pulled_text
 
     with options.open_workspace(env) as workspace:
         report = workspace.pull(references)

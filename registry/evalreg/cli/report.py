@@ -108,7 +108,7 @@ def command(
 def _list_rows(summary: Summary, where: tuple[str, ...], shown_as: str) -> int:
     from evalreg.foundation.text import count
     from evalreg.reports import markdown, run_report, terminal
-    from evalreg.reports.selection import dataset_line, select
+    from evalreg.reports.where import dataset_line, select
 
     rows = select(summary, where)
     if shown_as == "rows":

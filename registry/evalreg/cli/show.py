@@ -24,7 +24,7 @@ def command(
       evalreg show source_recency@3 --against 2 --env prod
       evalreg show source_recency --usage --env prod
     """
-    from evalreg.reports.registry_text import evaluator_text
+    from evalreg.reports.catalog_text import evaluator_text
 
     with options.open_workspace(env) as workspace:
         report = workspace.show(reference, source=source, against=against, usage=usage)

@@ -31,8 +31,7 @@ def command(strict: bool, env: str | None, as_json: bool) -> int:
 
 def present(verification: Verification, *, as_json: bool) -> int:
     """Print each check, with the next step for a pin that does not hold."""
-    from evalreg.reports.plan_pins import checks_text
-    from evalreg.reports.rules import rule_checks_text
+    from evalreg.reports.pin_text import checks_text, rule_checks_text
 
     if as_json:
         output.emit_json(verification.to_dict())

@@ -21,10 +21,23 @@ EXAMPLES = 20
 
 # The two characters that XML forbids and `inert` leaves.
 _NOT_XML = re.compile("[\ufffe\uffff]")
+_COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
-def render(summary: Summary) -> Iterator[str]:
+def render(*summaries: Summary) -> Iterator[str]:
+    """Yield one document, with a test suite for each run."""
     root = Element("testsuites", name="evalreg")
+    for summary in summaries:
+        _add_suite(root, summary)
+    for element in (root, *root):
+        for attribute, tag in _COUNTED.items():
+            element.set(attribute, str(len(list(element.iter(tag)))))
+    indent(root)
+    yield '<?xml version="1.0" encoding="UTF-8"?>\n'
+    yield tostring(root, encoding="unicode") + "\n"
+
+
+def _add_suite(root: Element, summary: Summary) -> None:
     suite = _add(root, "testsuite", name=summary.suite)
     properties = _add(suite, "properties")
     for name, value in _properties(summary):
@@ -45,12 +58,6 @@ def render(summary: Summary) -> Iterator[str]:
         _add(case, "skipped", message=left_out)
     if remarks := [*advice.notes(summary), *wording.spending(summary)]:
         _add(suite, "system-out", "\n".join(remarks))
-    tags = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
-    for attribute, tag in tags.items():
-        suite.attrib[attribute] = root.attrib[attribute] = str(len(list(suite.iter(tag))))
-    indent(root)
-    yield '<?xml version="1.0" encoding="UTF-8"?>\n'
-    yield tostring(root, encoding="unicode") + "\n"
 
 
 def _properties(summary: Summary) -> Iterator[tuple[str, str]]:

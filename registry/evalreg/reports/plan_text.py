@@ -10,7 +10,7 @@ from evalreg.foundation.text import columns, count
 from evalreg.release.outcome_text import breaking_lines, left_behind_lines
 from evalreg.release.plan import Action
 from evalreg.reports import tables, terminal
-from evalreg.reports.registry_text import user_text
+from evalreg.reports.catalog_text import user_text
 
 if TYPE_CHECKING:
     from collections.abc import Callable

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, replace
-from xml.etree.ElementTree import Element, fromstring, indent, tostring
 
 from evalreg.foundation.definition import Json
 from evalreg.foundation.diagnostics import display
-from evalreg.reports import junit, markdown, side_by_side, terminal
+from evalreg.reports import junit, markdown, terminal
 from evalreg.reports.blocks import Block, Heading, Notes, Text
 from evalreg.reports.side_by_side import SideBySide, folder_of
 from evalreg.verdict.comparison import Compared
@@ -56,29 +55,14 @@ def as_markdown(runs: SideBySide) -> Iterator[str]:
 
 def as_junit(runs: SideBySide) -> Iterator[str]:
     """Yield a test suite for each run, named after its folder too."""
-    root = Element("testsuites", name="evalreg")
-    for path, run in zip(_paths(runs), runs.runs, strict=True):
-        root.extend(fromstring("".join(junit.render(replace(run, suite=f"{run.suite} ({path})")))))
-    for total in ("tests", "failures", "errors", "skipped"):
-        root.set(total, str(sum(int(suite.attrib[total]) for suite in root)))
-    indent(root)
-    yield '<?xml version="1.0" encoding="UTF-8"?>\n'
-    yield tostring(root, encoding="unicode") + "\n"
+    named = zip(runs.runs, _paths(runs), strict=True)
+    return junit.render(*(replace(run, suite=f"{run.suite} ({path})") for run, path in named))
 
 
 def as_html(runs: SideBySide) -> Iterator[str]:
-    from evalreg.reports.page import shell
-    from evalreg.reports.page.lineup_figures import figure_grid, standings
-    from evalreg.reports.page.lineup_rows import browser_of
+    from evalreg.reports.page import lineup
 
-    return shell.render(
-        "side_by_side",
-        runs=runs,
-        words=side_by_side,
-        standings=standings,
-        figures=figure_grid(runs),
-        browser=browser_of(runs),
-    )
+    return lineup.render(runs)
 
 
 def _choice(runs: SideBySide) -> list[Block]:

@@ -9,7 +9,7 @@ from evalreg.foundation.definition import Json
 from evalreg.foundation.text import count, inert
 from evalreg.reply.views import without_reply
 from evalreg.reports.saved_row import SavedRow, SavedTrial, saved_rows
-from evalreg.reports.selection import dataset_row, select
+from evalreg.reports.where import dataset_row, select
 from evalreg.store import summary
 from evalreg.store.result import outcome_of
 from evalreg.store.saved_records import results_of

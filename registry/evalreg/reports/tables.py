@@ -8,8 +8,9 @@ from evalreg.foundation.definition import BUILTIN_PREFIX
 from evalreg.foundation.text import count, short_digest, shorten
 from evalreg.reports import wording
 from evalreg.reports.blocks import Content, Table, TableLine
-from evalreg.reports.wording import Outcome, fixed, interval, number, outcome, percent, signed
+from evalreg.reports.wording import fixed, interval, number, outcome, percent, signed
 from evalreg.store.figures import Figures, GateResult, Measure
+from evalreg.store.result import Outcome
 from evalreg.store.summary import Change, Comparison, RedTeamSummary, Summary
 from evalreg.verdict.decide import gated_figures
 from evalreg.verdict.gated_figure import GatedFigure

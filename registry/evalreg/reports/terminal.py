@@ -6,7 +6,8 @@ from itertools import chain, islice
 
 from evalreg.foundation.text import columns
 from evalreg.reports.blocks import Block, Folded, Heading, Notes, Quote, Table, Text, Verdict, said
-from evalreg.reports.wording import Outcome, outcome
+from evalreg.reports.wording import outcome
+from evalreg.store.result import Outcome
 
 #: A line and what it means, which may colour it. The words alone say it too.
 Toned = tuple[str, Outcome | None]

@@ -8,8 +8,7 @@ from evalreg.foundation.diagnostics import display
 from evalreg.foundation.text import count, shell_word, shorten
 from evalreg.kinds.scale import PLACES, Scale
 from evalreg.store.figures import Figures, GateResult
-from evalreg.store.result import Outcome as Outcome
-from evalreg.store.result import Result
+from evalreg.store.result import Outcome, Result
 from evalreg.store.summary import Comparison, RedTeamSummary, Summary
 from evalreg.suite.monitor import GRADED_AT
 

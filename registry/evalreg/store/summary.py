@@ -8,9 +8,7 @@ from typing import Annotated, Literal, TypedDict
 from msgspec import Meta
 
 from evalreg.foundation.definition import Json
-from evalreg.store.figures import GateResult as GateResult
-from evalreg.store.figures import Measure as Measure
-from evalreg.store.figures import Noise, Usage
+from evalreg.store.figures import GateResult, Measure, Noise, Usage
 from evalreg.store.versioned import Format
 from evalreg.suite.gate_rules import GateTable
 

@@ -21,7 +21,7 @@ WORST_FIRST: tuple[Outcome, ...] = ("error", "fail", "pass", "skipped")
 
 
 class RowMark(NamedTuple):
-    """How one row stands on one criterion."""
+    """One row's outcomes, score and change on one criterion, before they are put into words."""
 
     name: str
     scale: Scale
@@ -38,21 +38,21 @@ class RowMark(NamedTuple):
         """How much worse it is than before."""
         return None if self.change is None else -self.change * (direction_of(self.scale) or 1)
 
-    def mark(self) -> Mark:
+    def for_page(self) -> Mark:
         figure = wording.number(self.score, self.scale.threshold)
         change = wording.signed(self.change) if self.change else ""
         return Mark(self.name, self.outcomes, self.score, figure, self.loss, change, self.flags)
 
 
 class Marker:
-    """Says how the rows of one run stand, and against its baseline if that is at hand."""
+    """Makes the marks of one run's rows, with their changes if its baseline is at hand."""
 
     def __init__(
         self, summary: Summary, scales: Mapping[str, Scale], compared: Compared | None
     ) -> None:
         self._scales, self._compared = scales, compared
         # A run of single trials with no baseline can have millions of results, and most repeat.
-        self._plain_standing = lru_cache(maxsize=4096, typed=True)(self._one_trial)
+        self._plain_mark = lru_cache(maxsize=4096, typed=True)(self._one_trial)
         changes = summary.comparison.changes if summary.comparison else {}
         # If the baseline is gone, the flips that the summary lists are all that is known.
         self._listed_flips = {
@@ -61,15 +61,15 @@ class Marker:
             for flip in each.flips
         }
 
-    def standings(self, trials: list[Record]) -> list[RowMark]:
+    def marks(self, trials: list[Record]) -> list[RowMark]:
         if len(trials) == 1 and not self._compared and not self._listed_flips:
             return [
-                self._plain_standing(name, outcome_of(result), result["score"])
+                self._plain_mark(name, outcome_of(result), result["score"])
                 for name, result in results_of(trials[0]).items()
                 if name in self._scales
             ]
         return [
-            self._standing(trials[0]["row"], name, results)
+            self._mark(trials[0]["row"], name, results)
             for name, results in _by_criterion(trials).items()
             if name in self._scales
         ]
@@ -77,7 +77,7 @@ class Marker:
     def _one_trial(self, name: str, outcome: Outcome, score: float | None) -> RowMark:
         return RowMark(name, self._scales[name], (outcome,), score, None, ())
 
-    def _standing(self, row: int, name: str, results: list[Result]) -> RowMark:
+    def _mark(self, row: int, name: str, results: list[Result]) -> RowMark:
         found, change = set(map(outcome_of, results)), None
         flags = ["flaky"] if {"pass", "fail"} <= found else []
         if self._compared and (changes := self._compared.changes.get(name)):

@@ -53,7 +53,7 @@ class RunRows:
         self.causes = Causes()
         self.distributions = {name: Distribution(each) for name, each in summary.measures.items()}
         for own in _by_row(records_of(summary)):
-            self._count(own, self._marker.standings(own))
+            self._count(own, self._marker.marks(own))
         self.gates = with_rows(summary, scores, self._compared)
         for number, gate in enumerate(self.gates):
             for place, row in enumerate(() if gate.passed else gate.rows[:MAX_ROWS]):
@@ -106,9 +106,9 @@ class RunRows:
             " does `results.jsonl` in the run folder."
         )
 
-    def _count(self, trials: list[Record], standings: list[RowMark]) -> None:
+    def _count(self, trials: list[Record], marks: list[RowMark]) -> None:
         row, offer = trials[0]["row"], self._selection.offer
-        outcome = _worst(frozenset([each.outcomes[0] for each in standings]))
+        outcome = _worst(frozenset([each.outcomes[0] for each in marks]))
         self.totals[outcome] += 1
         for record in trials:
             for name, result in results_of(record).items():
@@ -116,7 +116,7 @@ class RunRows:
                     self.distributions[name].add(result["score"], bool(result["passed"]))
         for cause in self.causes.count(_errors(trials)) if outcome == "error" else ():
             offer(row, cause)
-        for each in standings:
+        for each in marks:
             if each.outcomes[0] != "pass" or outcome == "pass":
                 badness = -direction_of(each.scale) * (each.score or 0)
                 urgent = each.outcomes[0] in ("error", "fail")
@@ -133,7 +133,7 @@ class RunRows:
         for own, earlier in zip(records, self._baseline_sides(rows), strict=True):
             yield replace(
                 page_row(self._summary, reader, own),
-                marks=[each.mark() for each in self._marker.standings(own)],
+                marks=[each.for_page() for each in self._marker.marks(own)],
                 sides=[*earlier, reader.side(own)],
                 causes=self.causes.numbers_of(_errors(own)),
                 seconds=_mean_cost(own, "seconds"),

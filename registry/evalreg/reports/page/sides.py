@@ -16,7 +16,7 @@ from evalreg.reports.page.causes import exception_line
 from evalreg.reports.page.fields import SplitRow
 from evalreg.reports.page.model import Field, Grade, PageTrial, Side
 from evalreg.reports.saved_row import SavedRow, SavedTrial
-from evalreg.reports.selection import dataset_line
+from evalreg.reports.where import dataset_line
 from evalreg.store.result import Record, Result, outcome_of
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.saved_records import results_of

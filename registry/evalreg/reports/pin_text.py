@@ -1,10 +1,10 @@
-"""Pins, their checks and their changes, for a terminal."""
+"""Pins and the rules that deploy them, with their checks and changes, for a terminal."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from evalreg.foundation.text import columns, inert, short_digest
+from evalreg.foundation.text import columns, count, inert, short_digest
 from evalreg.release.outcome_text import breaking_lines
 
 if TYPE_CHECKING:
@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from evalreg.catalog.pinning import PinChange
     from evalreg.catalog.pull import Pulled
     from evalreg.catalog.upgrades import Upgrade
-    from evalreg.catalog.verify import PinCheck
+    from evalreg.catalog.verify import PinCheck, RuleCheck
+    from evalreg.deploy.plan import Deployment
+_DONE = {"create": "created", "update": "updated", "remove": "removed"}
 
 
 def inventory_text(entries: Sequence[InventoryEntry]) -> str:
@@ -77,3 +79,24 @@ def pulled_text(pulled: Sequence[Pulled]) -> str:
         for finding in each.silenced
     ]
     return "\n".join([columns(rows), *silenced])
+
+
+def deployment_text(deployment: Deployment) -> str:
+    rows = []
+    for step in deployment.steps:
+        word = _DONE.get(step.action, step.action) if deployment.applied else step.action
+        rows += _rule_rows(str(word), step.suite, step.changes)
+    planned = 0 if deployment.applied else sum(step.writes for step in deployment.steps)
+    closing = [f"Without `--check`, this writes {count(planned, 'rule')}."] if planned else []
+    return "\n".join([columns(rows), *closing])
+
+
+def rule_checks_text(checks: Sequence[RuleCheck]) -> str:
+    return columns(
+        [row for c in checks for row in _rule_rows(c.state.value, f"rule {c.rule}", c.reasons)]
+    )
+
+
+def _rule_rows(word: str, name: str, details: Sequence[str]) -> list[list[str]]:
+    first, *rest = details or [""]
+    return [[word, name, first], *(["", "", each] for each in rest)]

@@ -1,7 +1,7 @@
 """`report --where`: the rows of a saved run that meet some conditions, and their dataset lines."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import orjson
 
@@ -82,8 +82,3 @@ def dataset_line(row: SavedRow) -> str:
     if line.isascii() and "##" not in line and "\x7f" not in line:
         return line
     return _NOT_INERT.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
-
-
-def dataset_lines(summary: Summary, rows: Collection[int]) -> dict[int, str]:
-    """Return the `dataset_line` of each of these rows, by its number from 1."""
-    return {row.number: dataset_line(row) for row in saved_rows(summary, rows)}

@@ -1,20 +1,79 @@
-"""The rows of several runs, read for a page on which they stand side by side."""
+"""Several runs as one HTML page: their rankings, their figures, and their rows side by side."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from evalreg.reports import side_by_side, wording
+from evalreg.reports.page import links, shell
 from evalreg.reports.page.browser import Browser, SavedRun
+from evalreg.reports.page.grids import Cell, Grid
 from evalreg.reports.page.marks import Marker
 from evalreg.reports.page.model import PageRow
 from evalreg.reports.page.run_rows import page_row, scales_of
 from evalreg.reports.page.selection import Selection
 from evalreg.reports.page.sides import SideReader
 from evalreg.reports.side_by_side import SideBySide
+from evalreg.reports.trends import point_of
 from evalreg.verdict.pairing import ABSENT
-from evalreg.verdict.ranking import Lineup
+from evalreg.verdict.ranking import Lineup, Ranking
 
 
-def browser_of(runs: SideBySide) -> Browser | None:
+@dataclass(frozen=True)
+class RankedRun:
+    """One run in a ranking. `at` and `interval` lie on an axis from 0 to 1."""
+
+    name: str
+    figure: str
+    at: float
+    interval: list[float] | None
+    gates_held: bool
+    address: str
+
+
+def render(runs: SideBySide) -> Iterator[str]:
+    return shell.render(
+        "side_by_side",
+        runs=runs,
+        words=side_by_side,
+        ranked_runs=_ranked_runs,
+        figures=_figure_grid(runs),
+        browser=_browser(runs),
+    )
+
+
+def _ranked_runs(runs: SideBySide, name: str, ranking: Ranking) -> Iterator[RankedRun]:
+    """Yield the runs from the best to the worst, each with its figure over all its rows."""
+    places = [ranking.best, *ranking.leads]
+    found = (point_of(n, runs.counted[n], name, ranking.figure) for n in places)
+    points = list(filter(None, found))
+    ends = [each for point in points for each in (point.value, *(point.interval or ()))]
+    low, high = min(ends, default=0), max(ends, default=0)
+
+    def place(figure: float) -> float:
+        return 0.04 + 0.92 * ((figure - low) / (high - low) if high > low else 0.5)
+
+    worded = wording.percent if ranking.figure.is_rate else wording.fixed
+    for point in points:
+        against = ranking.runner_up if point.number == ranking.best else ranking.best
+        yield RankedRun(
+            runs.names[point.number],
+            worded(point.value),
+            place(point.value),
+            point.interval and list(map(place, point.interval)),
+            point.gates_held,
+            links.view(criterion=name, run=point.number, against=against, order="change"),
+        )
+
+
+def _figure_grid(runs: SideBySide) -> Grid:
+    lines = [
+        (Cell(subject, title), [Cell(each.text, each.interval) for each in figures])
+        for (subject, title), figures in runs.figures().items()
+    ]
+    return Grid("", runs.names, lines)
+
+
+def _browser(runs: SideBySide) -> Browser | None:
     lineup, summaries = runs.lineup, runs.runs
     results = sum(run.trials * max(len(run.measures), 1) for run in summaries)
     urgent, others = _selection(lineup, runs.measures, results).chosen()
@@ -66,7 +125,7 @@ def _page_rows(runs: SideBySide, chosen: Sequence[int]) -> Iterator[PageRow]:
         last = max(place for place, own in enumerate(by_run) if own)
         row = page_row(runs.runs[last], readers[last], by_run[last])
         sides = [
-            replace(reader.side(own), marks=[each.mark() for each in marker.standings(own)])
+            replace(reader.side(own), marks=[each.for_page() for each in marker.marks(own)])
             for reader, marker, own in zip(readers, markers, by_run, strict=True)
         ]
         yield replace(row, number=number, sides=sides)
