@@ -5,7 +5,6 @@ Each method imports its job when it is called, so that a command loads only what
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal, Self, TypeAlias, Unpack, overload
@@ -20,13 +19,13 @@ from evalreg.run.request import (
     DEFAULT_TIMEOUT,
     PROVISIONING_TIMEOUT,
     GivenSuite,
+    PathLike,
     Rows,
     RunOptions,
     RunRequest,
     ScoreOptions,
 )
 
-PathLike: TypeAlias = str | os.PathLike[str]
 #: One name, or several. None at all means every one.
 Names: TypeAlias = str | Sequence[str]
 

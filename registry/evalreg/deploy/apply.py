@@ -12,8 +12,8 @@ from evalreg.calls.backoff import sleep
 from evalreg.catalog.judges import Judges
 from evalreg.catalog.stamp import SUITE, Provenance
 from evalreg.context import Context
-from evalreg.deploy.desired import Desired, GivenSuite, file_of
-from evalreg.deploy.differences import setting_differences, stoppage
+from evalreg.deploy.desired import DesiredRule, SuiteOrPath, file_of
+from evalreg.deploy.differences import setting_differences, why_stopped
 from evalreg.deploy.mark import marked
 from evalreg.deploy.plan import Deployment, Planner, RuleAction, RuleStep, offline_steps
 from evalreg.deploy.rule_evals import judges_in, made_for, set_removed
@@ -38,7 +38,7 @@ _ROLE = (
 
 def deploy(
     context: Context,
-    suites: Sequence[GivenSuite],
+    suites: Sequence[SuiteOrPath],
     *,
     check: bool,
     offline: bool,
@@ -87,7 +87,7 @@ class _Writer:
         for evaluation in made_for(self._project, rule_id):
             set_removed(self._project, evaluation, removed=True)
 
-    def _put(self, wanted: Desired, eval_id: str | None) -> str:
+    def _put(self, wanted: DesiredRule, eval_id: str | None) -> str:
         context = self._context
         if eval_id is None:
             stamp = self._us.metadata({SUITE: wanted.suite.name})
@@ -124,7 +124,7 @@ class _Writer:
         there = self._wait(rule.id, is_decided)
         if there is None:
             raise EvalregError(f"the rule `{rule.id}` was put, but cannot be read back", _AGAIN)
-        if reason := stoppage(there):
+        if reason := why_stopped(there):
             raise EvalregError(f"the rule `{rule.id}` was put, but {reason}", _ROLE)
         if there != rule:
             unlike = "; ".join(setting_differences(there, rule)) or "its eval or its description"

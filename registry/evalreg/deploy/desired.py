@@ -21,11 +21,11 @@ from evalreg.suite.payloads import scenario_eval
 from evalreg.suite.spec import SuiteSpec
 from evalreg.suite.traffic import bind_traffic
 
-GivenSuite = str | os.PathLike[str] | SuiteSpec
+SuiteOrPath = str | os.PathLike[str] | SuiteSpec
 
 
 @dataclass(frozen=True)
-class Desired:
+class DesiredRule:
     """What a suite and the lockfile ask for. The `rule` names no eval yet."""
 
     binding: Binding
@@ -38,15 +38,15 @@ class Desired:
         return self.binding.suite
 
 
-def desired(suite: SuiteSpec, evaluators: Evaluators, judge: str | None) -> Desired:
+def desired(suite: SuiteSpec, evaluators: Evaluators, judge: str | None) -> DesiredRule:
     """Raises `InputError` for anything in the suite that cannot work in a rule."""
     binding = bind_traffic(suite, evaluators, judge)
     rule = TrafficRows(binding).rule(None)
     evaluation = scenario_eval(binding, rule.source)
-    return Desired(binding, keyed_eval(binding, evaluation, {RULE_KEY: rule.id}), rule)
+    return DesiredRule(binding, keyed_eval(binding, evaluation, {RULE_KEY: rule.id}), rule)
 
 
-def monitoring_suite(root: Path, given: GivenSuite) -> SuiteSpec:
+def monitoring_suite(root: Path, given: SuiteOrPath) -> SuiteSpec:
     """Return a suite that the user names. Raises `EvalregError` unless it has `[monitor]`."""
     suite = load_suite(root, given)
     if suite.monitor is None:

@@ -1,6 +1,6 @@
 """How a deployed rule differs from what its suite and the lockfile ask for, in words."""
 
-from evalreg.deploy.desired import Desired
+from evalreg.deploy.desired import DesiredRule
 from evalreg.foundation.definition import Json
 from evalreg.foundry.rule import CRON, Rule, Schedule
 from evalreg.run.remote.creating import is_same_eval, versions_of
@@ -8,7 +8,7 @@ from evalreg.run.remote.creating import is_same_eval, versions_of
 _UNITS = {"Hourly": "h", "Daily": "d"}
 
 
-def stoppage(rule: Rule) -> str | None:
+def why_stopped(rule: Rule) -> str | None:
     """Return why a rule grades nothing, if it does not."""
     cause = f": {rule.error}" if rule.error else ""
     if rule.has_failed:
@@ -18,7 +18,7 @@ def stoppage(rule: Rule) -> str | None:
     return None
 
 
-def differences(rule: Rule, evaluation: Json | None, wanted: Desired) -> list[str]:
+def differences(rule: Rule, evaluation: Json | None, wanted: DesiredRule) -> list[str]:
     """Return each difference. `evaluation` is the eval that the rule names, if that exists."""
     return [
         *eval_differences(evaluation, wanted.evaluation),

@@ -9,7 +9,7 @@ from evalreg.catalog.stamp import Provenance
 from evalreg.catalog.verify import RuleState
 from evalreg.context import Context
 from evalreg.deploy.desired import monitoring_suite
-from evalreg.deploy.reading import Reading
+from evalreg.deploy.reading import RuleRunReader
 from evalreg.deploy.rule_runs import RuleRun, evals_of, runs_since
 from evalreg.deploy.verify import check_rule, judge_for
 from evalreg.foundation.errors import EvalregError
@@ -50,15 +50,15 @@ def monitor(context: Context, request: RunRequest, since: str | None, timeout: f
         run.begin(is_paid=False)
         runs = runs_since(project, evals, suite.monitor.agent, earliest.timestamp(), timeout)
         runs = _last_window(runs, first.timestamp(), window.total_seconds())
-        reading = Reading(context, binding, now)
+        reader = RuleRunReader(context, binding, now)
         source = TrafficRows(binding)
 
         def with_findings(figures: Summary) -> Summary:
-            figures = reading.with_findings(source.with_findings(figures), since or DEFAULT_SINCE)
+            figures = reader.with_findings(source.with_findings(figures), since or DEFAULT_SINCE)
             # The rule has every criterion of the suite, whichever `--only` has kept.
             return _with_state(context, figures, rule, SuiteSpec.of(suite.document))
 
-        return drive(run, PreparedRun(binding, source), reading.blocks(runs), with_findings)
+        return drive(run, PreparedRun(binding, source), reader.blocks(runs), with_findings)
 
 
 def _last_window(runs: Iterable[RuleRun], start: float, seconds: float) -> Iterator[RuleRun]:

@@ -10,15 +10,15 @@ from evalreg.catalog.judges import Judges
 from evalreg.catalog.stamp import Provenance
 from evalreg.context import Context
 from evalreg.deploy.desired import (
-    Desired,
-    GivenSuite,
+    DesiredRule,
+    SuiteOrPath,
     by_rule,
     desired,
     every_suite,
     file_of,
     monitoring_suite,
 )
-from evalreg.deploy.differences import differences, settings_of, stoppage, versions_in
+from evalreg.deploy.differences import differences, settings_of, versions_in, why_stopped
 from evalreg.deploy.mark import RuleMark, other_owner, repository_of
 from evalreg.deploy.rule_evals import judges_in, was_deployed
 from evalreg.foundation.definition import Json
@@ -61,7 +61,7 @@ class RuleStep:
     changes: tuple[str, ...] = ()
     #: None until the step is carried out, if it needs another eval than the rule has.
     eval_id: str | None = None
-    wanted: Desired | None = field(default=None, repr=False, compare=False)
+    wanted: DesiredRule | None = field(default=None, repr=False, compare=False)
 
     @property
     def writes(self) -> bool:
@@ -99,7 +99,7 @@ class Planner:
         self.judges, self._check = Judges(context), check
         self._ours = our_rules(self._project.rules.list(), us)
 
-    def deployment(self, given: Sequence[GivenSuite]) -> list[RuleStep]:
+    def deployment(self, given: Sequence[SuiteOrPath]) -> list[RuleStep]:
         """Plan the named suites, or else all. Raises `EvalregError` if any cannot be deployed."""
         root = self._context.root
         known = every_suite(root, self._ours)
@@ -111,7 +111,7 @@ class Planner:
             raise EvalregError("there is no suite to deploy", hint)
         return [*map(self._step, chosen.values()), *orphans]
 
-    def removal(self, given: Sequence[GivenSuite]) -> list[RuleStep]:
+    def removal(self, given: Sequence[SuiteOrPath]) -> list[RuleStep]:
         """Plan to remove the rules of suites, each given as a file or by its name."""
         if not given:
             raise EvalregError("`--remove` needs a suite", "give its file, or its name")
@@ -133,7 +133,7 @@ class Planner:
         if owner and not self._take_over:
             return _conflict(suite.name, rule, owner)
         evaluation = self._project.evals.get_eval(rule.eval_id) if rule.eval_id else None
-        changes = [*filter(None, [stoppage(rule)]), *differences(rule, evaluation, wanted)]
+        changes = [*filter(None, [why_stopped(rule)]), *differences(rule, evaluation, wanted)]
         changes += self._judge_changes(rule, wanted)
         if owner:
             changes.append(f"it is taken over from {owner}")
@@ -147,7 +147,7 @@ class Planner:
             return RuleStep(suite.name, rule.id, RuleAction.UPDATE, tuple(changes), eval_id, wanted)
         return RuleStep(suite.name, rule.id, RuleAction.UNCHANGED, eval_id=rule.eval_id)
 
-    def _judge_changes(self, rule: Rule, wanted: Desired) -> Iterator[str]:
+    def _judge_changes(self, rule: Rule, wanted: DesiredRule) -> Iterator[str]:
         """Yield each model that the rule's mark should record, and does not."""
         if mark := RuleMark.on(rule):
             for earlier in map(mark.judge, judges_in(wanted.evaluation)):
@@ -187,7 +187,7 @@ class Planner:
                 [Problem("E562", message, 'use `source = "traces"`', ("monitor", "source"))]
             )
 
-    def _rule_meant(self, given: GivenSuite) -> tuple[str, str]:
+    def _rule_meant(self, given: SuiteOrPath) -> tuple[str, str]:
         """Return a suite's name and its rule's id. One that has gone is known by its rule."""
         root = self._context.root
         if isinstance(given, SuiteSpec) or (root / given).is_file() or Path(given).is_file():
@@ -217,7 +217,7 @@ class Planner:
         return RuleStep(name, rule.id, RuleAction.REMOVE, eval_id=rule.eval_id)
 
 
-def offline_steps(context: Context, given: Sequence[GivenSuite]) -> list[RuleStep]:
+def offline_steps(context: Context, given: Sequence[SuiteOrPath]) -> list[RuleStep]:
     """Check the suites with each evaluator's folder, or else its pin, and make no request."""
     chosen = [monitoring_suite(context.root, each) for each in given]
     known = by_rule([*every_suite(context.root, ()).values(), *chosen])
@@ -235,7 +235,7 @@ def our_rules(rules: Sequence[Rule], us: Provenance) -> list[Rule]:
     return [rule for rule in rules if (mark := RuleMark.on(rule)) and mark.is_surely_ours(us)]
 
 
-def _contents(wanted: Desired) -> tuple[str, ...]:
+def _contents(wanted: DesiredRule) -> tuple[str, ...]:
     settings = settings_of(wanted.rule)
     given = (
         f"{key}: {value}" for key, value in settings.items() if value != "none" and key != "name"

@@ -23,7 +23,7 @@ from evalreg.suite.monitor import HOUR, duration
 _QUOTED_FAULTS = 5
 
 
-class Reading:
+class RuleRunReader:
     """Yields the runs' rows once, and then adds what it has seen to their summary."""
 
     def __init__(self, context: Context, binding: Binding, now: datetime) -> None:

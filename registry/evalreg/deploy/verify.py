@@ -8,7 +8,7 @@ from evalreg.catalog.stamp import Provenance
 from evalreg.catalog.verify import RuleCheck, RuleState, Verification, verify_lockfile, with_judges
 from evalreg.context import Context
 from evalreg.deploy.desired import desired, every_suite
-from evalreg.deploy.differences import differences, stoppage
+from evalreg.deploy.differences import differences, why_stopped
 from evalreg.deploy.mark import RuleMark, other_owner
 from evalreg.deploy.plan import our_rules
 from evalreg.deploy.rule_evals import judges_in, made_for, was_deployed
@@ -67,7 +67,7 @@ def check_rule(
     name = suite.name if suite else rule.display_name
     if suite and (owner := other_owner(rule, us)):
         return RuleCheck(name, rule.id, RuleState.EDITED, (f"it belongs to {owner}",))
-    if reason := stoppage(rule):
+    if reason := why_stopped(rule):
         return RuleCheck(name, rule.id, RuleState.DISABLED, (reason,))
     evaluation = context.project().evals.get_eval(rule.eval_id) if rule.eval_id else None
     unlike = (

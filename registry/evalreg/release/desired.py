@@ -33,7 +33,7 @@ class DesiredVersion:
     #: A built-in or another team's evaluator: its content is found and pinned, never uploaded.
     #: This is the version that has it at the source.
     borrowed: str | None = None
-    standing: BarCheck = field(default_factory=BarCheck)
+    bar_check: BarCheck = field(default_factory=BarCheck)
     #: Why promoted code would fail in Foundry. It is pinned where it is, but never uploaded.
     faults: tuple[Diagnostic, ...] = ()
     #: For a name that a promotion adopts, whether its source has had the content with a digest.
@@ -43,15 +43,15 @@ class DesiredVersion:
     def of(cls, source: Source, judge_change: JudgeChange | None) -> DesiredVersion:
         given = source.settings.get("acknowledge", ())
         owner = source.settings.get("owner")
-        standing = standing_of(source, judge_change)
-        stamp = standing.record.evidence.stamp() if standing.record else None
+        bar_check = standing_of(source, judge_change)
+        stamp = bar_check.record.evidence.stamp() if bar_check.record else None
         return cls(
             replace(source.definition, calibration=stamp),
             source.folder,
             (given,) if isinstance(given, str) else tuple(given),
             {OWNER: owner} if owner else {},
             stated_in(source),
-            standing=standing,
+            bar_check=bar_check,
         )
 
     @property

@@ -57,7 +57,7 @@ def _lowered_bar(before: Source, now: DesiredVersion) -> Diagnostic | None:
     lowered = [
         f"{key} = {least:g}"
         for key, least in bar_of(before).items()
-        if key not in now.standing.bar or now.standing.bar[key] < least
+        if key not in now.bar_check.bar or now.bar_check.bar[key] < least
     ]
     if not lowered or now.folder is None:
         return None

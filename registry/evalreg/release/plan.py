@@ -201,7 +201,7 @@ def compare(desired: DesiredVersion, old: Definition | None, earlier: Iterable[D
     """Return the step from `old` to what is desired. `earlier` is what was published before."""
     new = desired.over(old)
     step = Step(desired.name, Action.CREATE, new, old, folder=desired.folder)
-    step = replace(step, calibration_findings=desired.standing.findings)
+    step = replace(step, calibration_findings=desired.bar_check.findings)
     if old is None or old.digest != new.digest:
         step = replace(step, faults=desired.faults)
     if old is None:

@@ -41,7 +41,7 @@ class ProjectState:
     def listed(self) -> dict[str, Published]:
         return self.project.catalog.newest()
 
-    def settled(self, desired: DesiredVersion) -> Step | None:
+    def unchanged_step(self, desired: DesiredVersion) -> Step | None:
         """Return the step if the listing, the pin, the journal and the folder all agree."""
         listed = self.listed.get(desired.name)
         if listed is None or listed.digest != desired.definition.digest or desired.borrowed:
@@ -86,7 +86,7 @@ class ProjectState:
         return Step(name, action, new, found.definition, found.version), found
 
     def plan(self, desired: Sequence[DesiredVersion], *, with_orphans: bool) -> Plan:
-        steps = {step.name: step for step in map(self.settled, desired) if step}
+        steps = {step.name: step for step in map(self.unchanged_step, desired) if step}
         unsettled = [each for each in desired if each.name not in steps]
         with Pool() as pool:
             steps |= {step.name: step for step in pool.each(self._planned, unsettled)}

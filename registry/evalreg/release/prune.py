@@ -2,14 +2,18 @@
 
 import json
 import os
+import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
+from fnmatch import fnmatch
 from pathlib import Path
+from typing import NoReturn
 from urllib.parse import quote
 
 from evalreg.calls.pool import Pool
+from evalreg.catalog.git import Git
 from evalreg.catalog.references import parse, resolve_one
 from evalreg.catalog.stamp import Provenance
 from evalreg.catalog.usage import Use, read_usage
@@ -18,14 +22,15 @@ from evalreg.context import Context
 from evalreg.foundation.definition import Json, Published
 from evalreg.foundation.diagnostics import display
 from evalreg.foundation.errors import EvalregError, ServiceError
-from evalreg.foundation.files import write_atomically
+from evalreg.foundation.files import read_text, write_atomically
 from evalreg.foundation.text import count, quoted
 from evalreg.kinds.lock import Lock
-from evalreg.release.lockfiles import find_lockfiles
-from evalreg.release.publishing import turn_to_write
+from evalreg.release.publishing import write_lock
 from evalreg.source.unbundle import folder_files
 
 _DAY = 24 * 60 * 60
+_LOCKFILES = "evaluators*.lock.json"
+_SUBMODULE = re.compile(r'^\s*path\s*=\s*"?(.+?)"?\s*$', re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -73,7 +78,7 @@ def prune(context: Context, names: Sequence[str], older_than: float, *, yes: boo
     if not older_than >= 0:
         raise EvalregError(f"`older_than` is {older_than}", "give a number of days from 0 up")
     context.require_endpoint()
-    with turn_to_write(context) if yes else nullcontext():
+    with write_lock(context) if yes else nullcontext():
         keeper = _Keeper(context, older_than)
         histories = _histories(context, names, keeper.provenance)
         found = [each for versions in histories for each in keeper.review(versions)]
@@ -106,7 +111,7 @@ class _Keeper:
 
     def __init__(self, context: Context, days: float) -> None:
         self.provenance = Provenance.of(context.root, os.environ)
-        self._locks = [Lock.load(path) for path in find_lockfiles(context.root)]
+        self._locks = [Lock.load(path) for path in _find_lockfiles(context.root)]
         self._endpoint, self._project = context.require_endpoint(), context.project()
         self._days, self._now = days, self._project.catalog.now()
         self._replaced_at: dict[tuple[str, str], datetime | None] = {}
@@ -147,7 +152,7 @@ class _Keeper:
         return None
 
     def _pins(self, lock: Lock, version: Published, versions: Collection[Published]) -> bool:
-        """A pin that holds needs just its own number. Any other pin keeps its content."""
+        """Whether the lockfile needs the version: by its number, or if that fails, its content."""
         pin = lock.pins.get(version.name)
         if pin is None:
             return False
@@ -225,3 +230,42 @@ def _save(context: Context, version: Published) -> Path:
         for file, text in folder_files(definition).items():
             write_atomically(folder / "folder" / file, text)
     return folder
+
+
+def _find_lockfiles(root: Path) -> list[Path]:
+    """Return the lockfiles under `root`, and in the rest of the git checkout around it.
+
+    Raises `EvalregError` if there is a folder that cannot be searched.
+    """
+    top = next((each for each in (root, *root.parents) if (each / ".git").exists()), root)
+    for entry in (Git(top).ask("ls-files", "-tz", "--", f"*{_LOCKFILES}") or "").split("\0"):
+        # Git tags with S what a sparse checkout leaves out.
+        if entry.startswith("S ") and not (top / entry[2:]).exists():
+            _refuse(top / entry[2:], "is not checked out", "run `git sparse-checkout disable`")
+    return sorted(_walk(top))
+
+
+def _walk(top: Path) -> Iterator[Path]:
+    def unreadable(error: OSError) -> NoReturn:
+        why = f"cannot be read ({error.strerror})"
+        _refuse(Path(error.filename), why, "make it readable, or prune from a fresh clone")
+
+    seen: set[str] = set()
+    for folder, folders, files in os.walk(top, onerror=unreadable, followlinks=True):
+        real = os.path.realpath(folder)
+        if real in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if name != ".git")
+        yield from (Path(folder, name) for name in files if fnmatch(name, _LOCKFILES))
+        if ".gitmodules" in files:
+            for path in _SUBMODULE.findall(read_text(Path(folder, ".gitmodules"))):
+                if (module := Path(folder, path)).is_dir() and not any(module.iterdir()):
+                    hint = "run `git submodule update --init --recursive`"
+                    _refuse(module, "is a submodule that is not checked out", hint)
+
+
+def _refuse(path: Path, why: str, hint: str) -> NoReturn:
+    message = f"{display(path)} {why}, so not every pin is known and nothing was deleted"
+    raise EvalregError(message, hint)

@@ -45,7 +45,7 @@ def publish(
     context: Context, names: Sequence[str], *, take_over: bool = False, if_tip: str | None = None
 ) -> PublishReport:
     _require_publishable(context)
-    with turn_to_write(context):
+    with write_lock(context):
         git = Git(context.root)
         if if_tip is not None and git.tip(if_tip) != git.commit("HEAD"):
             return PublishReport(context.lock, skipped=f"HEAD is not the tip of {if_tip}")
@@ -69,7 +69,7 @@ def plan_promotion(
 def promote(
     context: Context, references: Sequence[str], source: str, use: Which | None, *, take_over: bool
 ) -> PublishReport:
-    with turn_to_write(context):
+    with write_lock(context):
         desired, names, left_behind = _from_source(context, references, source, use, take_over)
         state = _project_state(context, take_over=take_over)
         report = upload_and_pin(state, desired, context.lockfile, context.listener)
@@ -77,20 +77,20 @@ def promote(
 
 
 @contextmanager
-def turn_to_write(context: Context) -> Iterator[None]:
+def write_lock(context: Context) -> Iterator[None]:
     """Let one process of this checkout write to the project at a time."""
     from filelock import FileLock, Timeout
 
-    turn = FileLock(context.config.state_folder() / f"{context.environment.lockfile.name}.publish")
+    lock = FileLock(context.config.state_folder() / f"{context.environment.lockfile.name}.publish")
     try:
-        turn.acquire(blocking=False)
+        lock.acquire(blocking=False)
     except Timeout:
         context.listener.note("waiting for another publish from this checkout to finish")
-        turn.acquire()
+        lock.acquire()
     try:
         yield
     finally:
-        turn.release()
+        lock.release()
 
 
 def _require_publishable(context: Context) -> None:
@@ -140,12 +140,12 @@ def _held_to_bar(context: Context, promoted: DesiredVersion, judges: Judges) -> 
     refusal = promotion_refusal(folder, definition, judges.change_since)
     if refusal is None or find_content(context.project().catalog, promoted.name, definition.digest):
         return promoted
-    return replace(promoted, standing=BarCheck(None, (refusal,)))
+    return replace(promoted, bar_check=BarCheck(None, (refusal,)))
 
 
 def _with_label_changes(context: Context, plan: Plan, desired: Sequence[DesiredVersion]) -> Plan:
     """Return the plan with what each change fixed and broke on its evaluator's labels."""
-    records = {each.name: each.standing.record for each in desired if each.standing.record}
+    records = {each.name: each.bar_check.record for each in desired if each.bar_check.record}
     if not records:
         return plan
     commit = Git(context.root).fork_point(plan.against) if plan.against else "HEAD"
@@ -168,8 +168,8 @@ def _keep_records(
     """Keep the record of what was published, for a later plan to compare with."""
     pinned = {outcome.step.name for outcome in report.outcomes if outcome.pin}
     for each in desired:
-        if each.standing.record and each.name in pinned:
-            each.standing.record.save(
+        if each.bar_check.record and each.name in pinned:
+            each.bar_check.record.save(
                 published_copy(context.root, each.name, each.definition.digest)
             )
 

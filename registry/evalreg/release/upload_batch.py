@@ -94,7 +94,7 @@ def upload_and_pin(
     done: dict[str, Outcome] = {}
     failures: dict[str, ServiceError] = {}
     for each in desired:
-        if step := state.settled(each):
+        if step := state.unchanged_step(each):
             done[each.name] = Outcome(step, state.lock.pins[each.name])
             state.journal.forget(each.name)
 
