@@ -13,6 +13,7 @@ from azure.core import PipelineClient
 from azure.core.rest import HttpRequest
 
 from evalreg.calls.backoff import CallError
+from evalreg.calls.limit import Limit
 from evalreg.targets.faults import failure_of
 from support.judge import DROP, ScriptedJudge, refusal
 from support.suites import calls, column, score, write_agent, write_suite
@@ -124,3 +125,17 @@ def test_a_throttled_function_is_called_again_after_retry_after(repo):
         repo.write("url", server.url)
         assert score(repo, status=0)["retries"] == {"target_calls": 1}
     assert asked[1] - asked[0] >= 0.1
+
+
+@pytest.mark.parametrize(
+    ("setting", "at_once"), [("", 64), ("retries = 0", 8), ("gate = { max_p95_seconds = 60 }", 8)]
+)
+def test_few_calls_begin_at_once_if_a_crowd_could_fail_a_gate(repo, monkeypatch, setting, at_once):
+    loads, start = [], Limit.start
+    monkeypatch.setattr(
+        Limit, "start", lambda *given: loads.append(given[0].calls) or start(*given)
+    )
+    write_agent(repo, None, "return '1'")
+    write_suite(repo, [{"query": "1"}], f"{CALLABLE}{setting}\n[criteria.number]")
+    score(repo)
+    assert loads == [at_once]

@@ -10,7 +10,7 @@ from itertools import count
 from typing import TypeVar
 
 from evalreg.calls.call_queue import CallQueue, Permit
-from evalreg.calls.limit import Limit, allow_sockets
+from evalreg.calls.limit import OPENING, Limit, allow_sockets
 from evalreg.foundation.errors import EvalregError, ServiceError
 
 T = TypeVar("T")
@@ -95,7 +95,7 @@ class RetryLimits:
 class Backoff:
     """The calls to one judge or target: how many are in flight, and which are made again.
 
-    With no `concurrency`, the calls in flight follow what the server takes.
+    With no `concurrency`, the calls in flight begin at `opening` and follow what the server takes.
     A server that `may_be_absent` counts as down if one call runs out of retries before any reply.
     """
 
@@ -105,11 +105,12 @@ class Backoff:
         concurrency: int | None,
         retries: RetryLimits | None = None,
         *,
+        opening: int = OPENING,
         may_be_absent: bool = True,
     ) -> None:
         self._server, self.retries = server, retries or RetryLimits()
         allow_sockets()
-        self.limit = Limit(concurrency)
+        self.limit = Limit(concurrency, opening)
         self.queue = CallQueue(self.limit)
         self._lock = threading.Lock()
         self._given_up = 0

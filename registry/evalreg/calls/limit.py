@@ -11,6 +11,8 @@ from dataclasses import dataclass
 CEILING = 128
 #: The limit begins here, so that the suite of a pull request takes the time of one call.
 OPENING = 64
+#: It begins here if a queue or a refusal would change the verdict.
+GENTLE_OPENING = 8
 #: Each call may hold a socket, and macOS begins by allowing a process 256 open files.
 _OPEN_FILES = 1024
 #: A round has at least this many calls.

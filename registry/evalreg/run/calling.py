@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from evalreg.calls.backoff import RetryLimits
+from evalreg.calls.limit import GENTLE_OPENING, OPENING
 from evalreg.context import Context
 from evalreg.foundation.errors import EvalregError
 from evalreg.run.request import DEFAULT_RETRIES
@@ -32,7 +33,10 @@ def open_caller(
         context.listener.note(f"`{name}` is played by its stand-in, {stand_ins[name]}")
     else:
         responder = _hosted(context, target)
-    return Caller(responder, target.concurrency, _retries(target, retries), context.listener)
+    allowed = _retries(target, retries)
+    # A wait in a queue would count as the target's time, and a refusal may have no retry.
+    opening = GENTLE_OPENING if target.is_timed or not allowed.throttled else OPENING
+    return Caller(responder, target.concurrency, allowed, context.listener, opening)
 
 
 def _hosted(context: Context, target: Target) -> Responder:

@@ -86,11 +86,12 @@ class SuiteSpec:
         data = conform(document, "suite")
         target = dict(data.get("target", {}))
         target_gate = parse_gate(target.pop("gate", {}))
+        is_timed = any(rule.unit == "seconds" for rule in target_gate)
         suite = cls(
             document,
             data.get("name", document.path.stem),
             data.get("dataset"),
-            Target(**target) if "target" in data else None,
+            Target(**target, is_timed=is_timed) if "target" in data else None,
             data.get("turns"),
             data.get("columns", {}),
             data.get("defaults", {}),

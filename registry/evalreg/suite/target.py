@@ -45,6 +45,8 @@ class Target:
     function: Callable[..., Any] | None = field(default=None, compare=False)
     #: The folder that the file of `callable` is relative to, if that is not the suite's.
     folder: Path | None = None
+    #: Whether a gate limits how long its calls take.
+    is_timed: bool = False
 
     @classmethod
     def named(

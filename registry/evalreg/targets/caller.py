@@ -9,6 +9,7 @@ from queue import SimpleQueue
 from typing import Any, Protocol, Self, TypeVar
 
 from evalreg.calls.backoff import Attempts, Backoff, CallError, RetryLimits
+from evalreg.calls.limit import OPENING
 from evalreg.foundation.definition import Json
 from evalreg.foundation.errors import EvalregError
 from evalreg.foundation.listener import Listener
@@ -53,9 +54,12 @@ class Caller:
         concurrency: int | None,
         retries: RetryLimits,
         listener: Listener | None = None,
+        opening: int = OPENING,
     ) -> None:
         self._responder, self._listener = responder, listener or Listener()
-        self._backoff = Backoff("the target", concurrency, retries, may_be_absent=False)
+        self._backoff = Backoff(
+            "the target", concurrency, retries, opening=opening, may_be_absent=False
+        )
         self._under_way: set[Future[Any]] = set()
         #: Whether any reply could be read, in this run or in the one that it resumes.
         self.has_read_reply = False
