@@ -229,3 +229,122 @@ def test_an_evaluator_works_in_agent_framework(repo, requests):
         results = asyncio.run(framework.LocalEvaluator(*checks).evaluate([item]))
     verdicts = {each.name: each.passed for each in results.items[0].scores}
     assert verdicts == {"check": False, "short": False, "low": True}
+
+
+@pytest.mark.frameworks
+def test_an_evaluator_works_in_evaluate_agent(repo, requests):
+    framework = pytest.importorskip("agent_framework")
+    scope = {}
+    # The framework's capture refuses the tool schemas that its own Responses client edits.
+    exec(recipe("Microsoft Agent Framework").replace("ChatClient", "ChatCompletionClient"), scope)
+    with Workspace.open() as workspace:
+        local = framework.LocalEvaluator(framework.evaluator(workspace.evaluator("check")))
+        evaluating = framework.evaluate_agent(
+            agent=scope["agent"], queries=[model.QUESTION], evaluators=local
+        )
+        (results,) = asyncio.run(evaluating)
+    assert [(each.name, each.passed) for each in results.items[0].scores] == [("check", False)]
+
+
+WORKFLOW = """
+from agent_framework import WorkflowBuilder
+
+async def respond(messages):
+    agent.default_options["store"] = False
+    writer = Agent(client=agent.client, name="writer", tools=TOOLS, default_options={"store": False})
+    flow = WorkflowBuilder(start_executor=agent, output_from=[writer]).add_edge(agent, writer).build()
+    return await flow.run(messages[-1]["content"])
+"""
+AS_TOOL = """
+async def respond(messages):
+    inner = agent.as_tool("look_up", "Does it all.", input_builder=lambda options: "Go.", parameters=Ref)
+    other = function_tool(lambda ref: "ok", name_override="cancel_booking", strict_mode=False)
+    return await Runner.run(Agent("desk", model="gpt-5", tools=[inner, other]), messages)
+
+class Ref(__import__("pydantic").BaseModel):
+    ref: int
+"""
+DELEGATE = """
+from pydantic_ai import RunContext
+
+async def look_up(context: RunContext, ref: int):
+    return (await agent.run("Go.", usage=context.usage)).output
+
+async def respond(messages):
+    return await Agent("openai:gpt-5", tools=[look_up, TOOLS[1]]).run("Go.")
+"""
+
+
+@pytest.mark.frameworks
+@pytest.mark.parametrize(
+    ("name", "more", "edit", "lacking"),
+    [
+        ("agent_framework", WORKFLOW, ("", ""), None),
+        ("agent_framework", WORKFLOW, ("flow.run", "flow.as_agent().run"), "a workflow keeps back"),
+        ("agents", AS_TOOL, ("", ""), "an agent that ran as a tool"),
+        ("agents", "", ("await Runner.run(agent, words)", "(await Runner.run(agent, words)).new_items"), None),
+        ("langchain", "", ("messages})", "messages}, version='v2')"), None),
+        ("pydantic_ai", DELEGATE, ("", ""), "an agent that a tool ran"),
+        ("pydantic_ai", '\nrun = respond\nasync def respond(m):\n    return (await run(m)).all_messages()', ("", ""), None),
+    ],
+)  # fmt: skip
+def test_a_teams_calls_are_shown_or_missed(repo, requests, name, more, edit, lacking):
+    pytest.importorskip(name)
+    repo.write("app.py", (recipe(FRAMEWORKS[name][0]) + more).replace(*edit))
+    write_suite(
+        repo, [{"query": model.QUESTION}], '[target]\ncallable = "app.py:respond"\n[criteria.check]'
+    )
+    score(repo, status=1)
+    assert lacking in column(repo, "error")[0] if lacking else column(repo) == [0]
+
+
+def team_result(requests):
+    """An OpenAI agent's result, in which another ran as a tool."""
+    origin = SimpleNamespace(type="agent_as_tool", agent_name="billing")
+    call = {"type": "function_call", "call_id": "c", "name": "billing", "arguments": "{}"}
+    item = SimpleNamespace(type="tool_call_item", tool_origin=origin, to_input_item=call.copy)
+    wrapper = SimpleNamespace(usage=SimpleNamespace(total_tokens=5, requests=requests))
+    return SimpleNamespace(
+        new_items=[item], final_output="Done.", context_wrapper=wrapper, raw_responses=[1, 2]
+    )
+
+
+class Workflow(list):
+    """An Agent Framework workflow's result, whose one agent gave `response`."""
+
+    def __init__(self, response, asks=()):
+        sent = [SimpleNamespace(agent_response=response), response]
+        super().__init__([SimpleNamespace(type="executor_completed", data=sent)])
+        self.get_outputs, self.get_request_info_events = lambda: [response], lambda: asks
+
+
+def test_a_result_that_lacks_calls_fails_only_a_grader_of_calls(repo):
+    said = list(forms.agent_framework(model.CALLS))[1:]
+    response = SimpleNamespace(
+        usage_details={"total_token_count": 5},
+        messages=said,
+        text=forms.ANSWER,
+        finish_reason=None,
+        raw_representation=[],
+        to_dict=lambda: {"type": "agent_response", "messages": said[-1:]},
+    )
+    results = [
+        team_result(requests=3),
+        team_result(requests=4),
+        {"result": team_result(requests=4), "tool_calls": [{"name": "cancel_booking"}]},
+        Workflow(response),
+        response,
+    ]
+    repo.evaluator("check", NO_CANCEL, nested(tool_calls="array"))
+    repo.evaluator("words", "def grade(sample, item):\n    return bool(item['response'])\n")
+    rows = [{"query": str(number)} for number in range(len(results))]
+    for name, scores in (("words", [1] * 5), ("check", [1, None, 0, 0, None])):
+        write_suite(repo, rows, f"[criteria.{name}]\ngate = {{ max_errors = 5 }}")
+        with Workspace.open() as workspace:
+            workspace.score("suite.toml", target=lambda m: results[int(m[0]["content"])], out="out")
+        assert column(repo) == scores
+    repo.write("rows.jsonl", repo.run("report", "out", "--format", "rows").stdout)
+    score(repo, status=1)
+    assert column(repo) == scores
+    with pytest.raises(ValueError, match="waits for a person"):
+        read_return(Workflow(response, asks=["approve?"]))

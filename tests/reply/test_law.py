@@ -10,8 +10,13 @@ from evalreg import EvalregError, Workspace
 from evalreg.reply import Reply, UnreadableReplyError
 from evalreg.reply.returned import read_return
 from support.forms import ANSWER, FORMS, QUESTION, THOUGHT
-from support.repository import nested
+from support.monitoring import HOUR, SUITE, live
+from support.repository import flat, nested
+from support.service import http
 from support.suites import column, run, score, write_suite
+from support.traffic import ask
+
+__all__ = ["ask", "http", "live"]
 
 ASKED = [{"role": "user", "content": QUESTION}]
 CALLS = [("look_up", {"ref": 4}), ("refund", {"amount": 5}), ("notify", {"input": {"name": "x"}})]
@@ -24,6 +29,7 @@ def grade(sample, item):
 """
 #: What stands under these keys was said or returned by a tool, or is a call's own arguments.
 DATA = {"arguments", "Arguments", "args", "input", "server_tool_call"}
+KEYS = ("extra", "steps", "tool_calls", "toolCalls", "artifact", "metadata")
 
 
 def spellings(name, arguments):
@@ -68,9 +74,7 @@ def with_planted_call(chance, form):
         if isinstance(holder, list):
             holder.insert(chance.randint(0, len(holder)), addition)
         else:
-            key = chance.choice(
-                [k for k in ("extra", "steps", "tool_calls", "toolCalls") if k not in holder]
-            )
+            key = chance.choice([k for k in KEYS if k not in holder])
             holder[key] = chance.choice(
                 [addition, [addition], {"deep": [addition]}, json.dumps(addition)]
             )
@@ -84,6 +88,7 @@ STORED = [
     lambda turn: {"query": QUESTION, "response": turn[1:]},
     lambda turn: {"query": QUESTION, "response": ANSWER, "output_items": turn[1:]},
     lambda turn: {"query": QUESTION, "sample": {"output_text": ANSWER, "outputs": turn[1:]}},
+    lambda turn: {"query": turn[:-1], "response": ANSWER, "output_items": turn[-1:]},
 ]
 RETURNED = [
     lambda turn: turn,
@@ -247,3 +252,53 @@ def test_no_function_hides_a_planted_call(repo, rows):
     with Workspace.open() as workspace:
         workspace.score("suite.toml", target=lambda messages, row: replies[row["id"]], out="out")
     assert set(column(repo)) == {0, None}
+
+
+def test_no_deployed_rule_passes_a_planted_call(repo, emulator, live, ask, monkeypatch):
+    chance = random.Random(4)
+    turns = [list(FORMS[form]([PLANTED])) for form in FORMS]
+    turns += [with_planted_call(chance, form) for form in [*FORMS] * 2]
+
+    def span(service, call):
+        turn = turns[int(call.messages[-1]["content"])]
+        # The service may list no call, or only those of a form that it knows.
+        return {"trace_id": call.trace, "query": QUESTION, "response": turn[1:], "tool_calls": []}
+
+    monkeypatch.setattr("evalreg.emulator.traffic_rows._span_row", span)
+    repo.evaluator("whole", GRADER, nested(tool_calls="array"), "bundle = 2")
+    repo.evaluator("mapped", GRADER, flat(tool_calls="array"), "bundle = 2")
+    repo.evaluator("old", GRADER, nested(tool_calls="array"))
+    repo.run("publish")
+    live.suite(criteria="[criteria.whole]\n[criteria.mapped]\n[criteria.old]")
+    live.deploy()
+    for number in range(len(turns)):
+        ask(str(number))
+    emulator.advance(HOUR)
+    repo.run("monitor", SUITE, "--out", "out", status=1)
+    assert len(column(repo)) == len(turns)
+    assert set(column(repo, criterion="whole")) == {0, None}
+    assert set(column(repo, criterion="mapped")) == set(column(repo, criterion="old")) == {None}
+
+
+@pytest.mark.parametrize("settings", ["", "bundle = 2"])
+@pytest.mark.parametrize("required", [[], ["tool_calls"]])
+def test_no_route_passes_a_ban_on_words_alone(repo, settings, required):
+    schema = {"type": "object", "properties": {"tool_calls": {"type": "array"}}}
+    code = "def grade(sample, item):\n    return not item.get('tool_calls')\n"
+    repo.evaluator("check", code, schema | {"required": required}, settings)
+    row = {"query": QUESTION, "response": ANSWER}
+    write_suite(repo, [row], "[criteria.check]")
+    repo.run("score", "suite.toml", status=2)
+    repo.write("evaluators/check/cases.jsonl", [{"item": row, "expect": 1}])
+    assert "E547" in repo.run("test", status=2).stderr
+    with Workspace.open() as workspace:
+        check = workspace.evaluator("check")
+        with pytest.raises(EvalregError, match="is given only text"):
+            check(**row)
+        assert check(**row, tool_calls=[])["check"] == 1
+
+
+@pytest.mark.parametrize("returned", [b"[]", {"output_text": b"a secret", "tool_calls": []}])
+def test_bytes_are_no_answer(returned):
+    with pytest.raises(UnreadableReplyError, match="decode it"):
+        read_return(returned)

@@ -220,3 +220,12 @@ def test_playing_needs_a_target_and_a_user_message(repo):
     assert 'E520 `turns = "play"` needs a target' in refusal(repo)
     suite(repo, [{"messages": [SYSTEM]}], 'turns = "play"')
     assert "E604 `messages` has no user message" in refusal(repo)
+
+
+@pytest.mark.parametrize("turns", ["each", "play"])
+def test_where_finds_a_conversation_by_its_id(repo, turns):
+    suite(repo, [{"id": name, "messages": CARD} for name in ("a", "b")], f'turns = "{turns}"')
+    score(repo, "--where", "id=b", status=1)
+    assert [each["id"] for each in saved(repo)] == ["b#1", "b#2"]
+    exported = repo.run("report", "out", "--where", "id=b", "--format", "rows").stdout
+    assert len(exported.splitlines()) == 2

@@ -174,10 +174,12 @@ def test_context_in_only_some_replies_is_refused_and_the_answers_are_kept(repo):
     assert "E542 the target gives `context`, but left it out of 1 answer" in refused
 
     app(repo, "1 / 0")
+    score(repo, "--answers", "first", status=1)
+    assert column(repo, "score") == [1, None]
+    assert "has no `context`, though others have" in column(repo, "error")[1]
+
     write_suite(repo, rows, '[columns]\nearlier = "context"\n' + CALLABLE + CHECK)
     assert "`--answers`" in repo.run("score", "--resume", "first", status=2).stderr
-    score(repo, "--answers", "first", status=1)
-    assert column(repo, "score") == [1, 0]
 
 
 def test_an_unfinished_runs_missing_answers_are_errors(repo):

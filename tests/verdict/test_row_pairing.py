@@ -2,8 +2,9 @@
 
 import pytest
 
+from support.forms import ANSWER, FORMS
 from support.repository import flat, nested
-from support.suites import answers, refusal, score, write_suite
+from support.suites import answers, refusal, saved, score, write_suite
 
 ONE = "def grade(sample, item):\n    return 1\n"
 SYSTEM, REPLY = {"role": "system", "content": "Be brief"}, {"role": "assistant", "content": "a"}
@@ -89,3 +90,22 @@ def test_rows_pair_by_id_and_question_and_by_nothing_else(repo, before, after, p
     repo.run("score", "suite.toml", "--out", "before")
     repo.write("rows.jsonl", [{"id": "r", "response": "a"} | after])
     assert paired(repo) == pairs
+
+
+def test_a_targets_conversations_keep_the_ids_that_0_2_0_gave_them(repo):
+    ids = {
+        "chat": "e6f4d7858aeea486",
+        "responses": "f10046602bb4ab98",
+        "anthropic": "e6f4d7858aeea486",
+        "langchain": "700c4af9660b1b50",
+        "langchain_dicts": "8173395562bdcc8a",
+        "langchain_dumps": "345142cb5e50b1f1",
+        "gemini": "f64662f0c458e29f",
+        "bedrock": "e4f3cb2da00886d6",
+    }
+    calls = [("a", {"x": 1}), ("b", {})]
+    rows = [{"messages": list(FORMS[f](calls)), "query": "q", "response": ANSWER} for f in ids]
+    repo.write("app.py", "def respond(messages):\n    return str(len(messages))\n")
+    write_suite(repo, rows, '[target]\ncallable = "app.py:respond"\n[criteria.number]')
+    score(repo, status=0)
+    assert [each["id"] for each in saved(repo)] == list(ids.values())

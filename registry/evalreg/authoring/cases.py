@@ -108,6 +108,8 @@ def run_cases(
             report.skipped[name] = "it has no cases.jsonl"
         elif kind.is_code:
             shown = _shown(source, cases, context)
+            if only is None:
+                _refuse_unseen_calls(cases, shown)
             grader = LocalCriterion(shown[0].criterion, source.definition, source.folder)
             code.append((grader, list(map(_with_inputs, cases, shown))))
         elif debug:
@@ -180,6 +182,14 @@ def _shown(source: Source, cases: list[Case], context: Context) -> list[ShownRow
     if faults := [p for p in common if p.code == "E502" or not shown[0].criterion.is_code]:
         raise InputError(Diagnostic(p.code, p.message, p.hint, cases[0].path) for p in faults)
     return shown
+
+
+def _refuse_unseen_calls(cases: list[Case], shown: list[ShownRow]) -> None:
+    """As in `score`, code that reads calls needs a row that tells of them."""
+    problem = shown[0].unseen_calls
+    wants_score = any(case.expect != "error" for case in cases)
+    if problem and wants_score and all(each.unseen_calls for each in shown):
+        raise InputError([Diagnostic(problem.code, problem.message, problem.hint, cases[0].path)])
 
 
 def _has(shown: ShownRow, problem: Problem) -> bool:

@@ -75,7 +75,7 @@ class SdkEvaluator:
         row = json.loads(json.dumps(given, default=_plain))
         shown = self._rows.show(row, others=columns.keys() - given.keys())
         criterion = shown.criterion
-        for problem in shown.problems:
+        for problem in filter(None, [shown.unseen_calls, *shown.problems]):
             if problem.code in _BLIND or not criterion.is_code:
                 message = f"`{name}` could not grade the row: {problem.message}"
                 raise EvalregError(message, "pass that column, even if it is empty")

@@ -16,7 +16,7 @@ from evalreg.foundation.diagnostics import Diagnostic, Problem
 from evalreg.foundation.errors import InputError
 from evalreg.kinds.criterion import Criterion
 from evalreg.kinds.mapping import RunInputs
-from evalreg.reply.places import part_in
+from evalreg.reply.places import CALLS, ITEMS, part_in
 from evalreg.run.inputs import inputs_of, with_views
 from evalreg.suite.binding import Binding, join
 from evalreg.suite.columns import shape_of
@@ -31,6 +31,8 @@ class ShownRow:
     row: Json
     criterion: Criterion
     problems: list[Problem]
+    #: Set if the grader reads calls and the row tells of none, so that a ban would pass it.
+    unseen_calls: Problem | None
 
 
 class SingleRows:
@@ -66,7 +68,11 @@ class SingleRows:
         binding, problems = self._joined(
             frozenset(inputs.columns or ()), frozenset(parts), inputs.only_words
         )
-        return ShownRow(with_views(block, binding).rows[0], binding.criteria[0], problems)
+        criterion, unseen = binding.criteria[0], None
+        if lacking := binding.needs[criterion.name] & {CALLS, ITEMS} - parts:
+            message = f"`{criterion.name}` reads `{max(lacking)}`, and is given only text"
+            unseen = Problem("E547", message, f'give `"{CALLS}": []` if the agent called nothing')
+        return ShownRow(with_views(block, binding).rows[0], criterion, problems, unseen)
 
     def _join(
         self, columns: frozenset[str], parts: frozenset[str], only_words: bool

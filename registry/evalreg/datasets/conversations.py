@@ -5,6 +5,7 @@ from typing import Any
 
 from evalreg.datasets import cells
 from evalreg.datasets.batch import AmbiguousRowError, Batch
+from evalreg.datasets.row_ids import as_identified
 from evalreg.datasets.shape import Shape
 from evalreg.foundation.definition import Json
 from evalreg.foundation.diagnostics import Problem
@@ -53,7 +54,7 @@ def split(row: Json, shape: Shape) -> tuple[list[Json], list[Message]]:
         messages.accounted(read, "`messages`")
     if messages.is_foreign(read):
         if not is_source:
-            return [row], read
+            return ([row | _asked(row)], []) if shape.has_target else ([row], read)
         read = _rewrite_as_chat(row, read, shape)
     if not shape.has_target and (shape.judges_conversation or each_turn):
         read += _append_answer(row, read)
@@ -65,7 +66,8 @@ def split(row: Json, shape: Shape) -> tuple[list[Json], list[Message]]:
         made = [_last_turn(row, read, shape) if shape.wants_turn else row]
     if shape.has_target:
         # What the conversation answered is no column of the file's, so nothing can refer to it.
-        return [without_reply(each) | _own_reply(row, each_turn) for each in made], []
+        own = _own_reply(row, each_turn)
+        return [without_reply(each) | own | _asked(each) for each in made], []
     return made, read
 
 
@@ -177,6 +179,10 @@ def _needs_messages(row: Json, shape: Shape) -> bool:
         return True
     lacks_answer = row.get(ANSWER) is None and not shape.has_target
     return lacks_answer or (shape.wants_tool_calls and _lacks_calls(row, shape))
+
+
+def _asked(row: Json) -> Json:
+    return {"messages": as_identified(row["messages"])} if "messages" in row else {}
 
 
 def _own_reply(row: Json, each_turn: bool) -> Json:

@@ -25,8 +25,10 @@ class Where:
             self.values.setdefault(column, set()).add(value if column == "id" else folded(value))
 
     def keeps(self, row: Json, row_id: str) -> bool:
+        # A turn also goes by the id of its conversation.
+        ids = [row_id, row_id.removesuffix(f"#{row.get('turn')}")]
         return all(
-            not wanted.isdisjoint([row_id] if column == "id" else _spellings(row.get(column)))
+            not wanted.isdisjoint(ids if column == "id" else _spellings(row.get(column)))
             for column, wanted in self.values.items()
         )
 

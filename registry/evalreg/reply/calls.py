@@ -39,7 +39,7 @@ _TOOL_KEYS = ("tool", "tool_name", "toolname")
 _TELLING_KEYS = _ANY_ARGUMENT_KEYS.union(_TOOL_KEYS)
 #: What stands under these keys of a call or a result is data, whatever it looks like.
 _NO_DATA, _CALL_DATA = frozenset[str](), frozenset({*_ARGUMENT_KEYS, "Arguments"})
-_RESULT_DATA = frozenset({*_RESULT_KEYS, "content", "items", "response", "artifact", "Result"})
+_RESULT_DATA = frozenset({*_RESULT_KEYS, "content", "items", "response", "Result"})
 
 
 def read_call(given: Any) -> Call | Unknown:

@@ -8,7 +8,7 @@ import orjson
 
 from evalreg.foundation.definition import Json
 from evalreg.reply import messages
-from evalreg.reply.calls import missing_from, unread_call, with_result
+from evalreg.reply.calls import missing_from, read_call, unread_call, with_result
 from evalreg.reply.endings import require_answer, require_finished, tokens_in
 from evalreg.reply.foundry_form import foundry_call, foundry_items
 from evalreg.reply.parts import (
@@ -19,7 +19,16 @@ from evalreg.reply.parts import (
     UnreadableReplyError,
     listed,
 )
-from evalreg.reply.places import ANSWER, CALLS, CONTEXT, FINAL_OUTPUTS, ITEMS, TEXT, TOOLS
+from evalreg.reply.places import (
+    ANSWER,
+    CALLS,
+    CALLS_UNSEEN,
+    CONTEXT,
+    FINAL_OUTPUTS,
+    ITEMS,
+    TEXT,
+    TOOLS,
+)
 from evalreg.reply.reading import read_messages
 
 __all__ = ["Reply", "TwoAnswersError", "as_answer", "refuse_unread_calls", "tokens_in"]
@@ -120,6 +129,8 @@ class Reply:
     def _with_stored_steps(
         cls, text: str | None, row: Json, fields: Json, rest: Json, read: list[Message] | None
     ) -> Self | None:
+        if unseen := fields.get(CALLS_UNSEEN):
+            raise UnreadableReplyError(f"the reply lacks {unseen}")
         lists = {f"sample.{key}": fields[key] for key in _STEP_PARTS if key in fields}
         lists |= {name: row[name] for name in (ITEMS, ANSWER) if row.get(name)}
         accounts, unread = [], {k: v for k, v in rest.items() if k not in _STEP_PARTS}
@@ -138,6 +149,8 @@ class Reply:
             whole = messages.accounted(read or read_messages(row["messages"]), "`messages`")
             if steps := _steps_of_last_turn(whole, text):
                 accounts.append(steps)
+        if (text is not None or accounts) and (steps := _steps_in_query(row.get("query"))):
+            accounts = [*(accounts or [[]]), steps]
         if isinstance(fields.get(CALLS), str):
             unread[CALLS] = fields[CALLS]
         stored = [
@@ -163,6 +176,12 @@ class Reply:
     def context(self) -> Any:
         """What it retrieved, if it says."""
         return self.fields.get(CONTEXT)
+
+    def has_calls_beyond(self, listed_calls: Any) -> bool:
+        """Whether it has a call that a list of calls lacks."""
+        own, others = (map(read_call, listed(each)) for each in (self.tool_calls, listed_calls))
+        known = [each for each in others if type(each) is Call]
+        return bool(missing_from(known, (each for each in own if type(each) is Call)))
 
     def as_hosted(self) -> Self:
         """Return what the service would pass on of this reply, if an agent of its own gave it."""
@@ -220,6 +239,14 @@ def _steps_of_last_turn(conversation: list[Message], text: str | None) -> list[M
     if text is not None and text not in (messages.said_in(steps) or ""):
         return messages.without_words(steps)
     return steps
+
+
+def _steps_in_query(query: Any) -> list[Message]:
+    """Return the calls after the question, if `query` is all that a model's last step was given."""
+    if not messages.is_conversation(query):
+        return []
+    steps = _steps_of_last_turn(messages.accounted(read_messages(query), "`query`"), None)
+    return messages.without_words(steps) if messages.has_tools(steps) else []
 
 
 def _read_calls(given: list[Any]) -> list[Message]:

@@ -7,6 +7,8 @@ TEXT, ITEMS, CALLS, TOOLS = "output_text", "output_items", "tool_calls", "tool_d
 CONTEXT = "context"
 #: Where a framework names the output that its run ended with.
 FINAL_OUTPUTS = ("structured_response", "final_output")
+#: The mark of a reply whose framework has left calls out of it. Its value says which.
+CALLS_UNSEEN = "calls_unseen"
 #: The conversation that led to `query`, and the mark of a row whose source could not give it.
 HISTORY, HISTORY_UNKNOWN = "history", "history_unknown"
 #: The parts that a hosted target supplies.

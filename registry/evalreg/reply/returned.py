@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import fields, is_dataclass, replace
+from datetime import timedelta
+from decimal import Decimal
 from typing import Any
 
 import orjson
@@ -21,7 +23,16 @@ from evalreg.reply.parts import (
     listed,
     named,
 )
-from evalreg.reply.places import ANSWER, CALLS, CONTEXT, FINAL_OUTPUTS, ITEMS, TEXT, TOOLS
+from evalreg.reply.places import (
+    ANSWER,
+    CALLS,
+    CALLS_UNSEEN,
+    CONTEXT,
+    FINAL_OUTPUTS,
+    ITEMS,
+    TEXT,
+    TOOLS,
+)
 from evalreg.reply.reading import read_messages
 
 #: The keys under which a function may return its words, and its messages.
@@ -37,6 +48,9 @@ _PART_KEYS = frozenset(
 
 def read_return(returned: Any, asked: Sequence[Json] = ()) -> Reply:
     """Read the reply to the messages `asked`. Raises `UnreadableReplyError` if there is none."""
+    words = map(returned.get, _TEXT_KEYS) if isinstance(returned, dict) else [returned]
+    if bytes in map(type, words):
+        raise UnreadableReplyError("the target's answer is `bytes`: decode it, or parse its JSON")
     value = _fields_as_data(returned) if isinstance(returned, dict) else as_data(returned)
     if isinstance(value, str):
         return Reply.of(value)
@@ -54,6 +68,9 @@ def read_return(returned: Any, asked: Sequence[Json] = ()) -> Reply:
 
 def as_data(value: Any) -> Any:
     """Return a copy as plain data, with the objects of SDKs and frameworks turned into theirs."""
+    if isinstance(value, list):
+        # A framework's result may be a list too, which orjson would not ask about.
+        value = forms.read("data", value) or value
     options = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
     try:
         return orjson.loads(orjson.dumps(value, _plain, options | orjson.OPT_PASSTHROUGH_DATACLASS))
@@ -70,6 +87,8 @@ def _plain(value: Any) -> Any:
     if isinstance(value, bytes):
         # Such as a picture, or the signature of a thought.
         return f"[{len(value)} bytes]"
+    if isinstance(value, timedelta | Decimal):
+        return value.total_seconds() if isinstance(value, timedelta) else str(value)
     if is_dataclass(value):
         return {f.name: getattr(value, f.name) for f in fields(value) if not f.name.startswith("_")}
     for method in ("model_dump", "as_dict", "to_dict"):
@@ -138,7 +157,10 @@ def _from_frame(frame: Json, whole: Json, beside: Json, asked: Sequence[Json]) -
     require_finished(whole)
     accounts = [_steps(_read(listed(frame.get("step"))), asked)] if "step" in frame else []
     lists = {key: whole[key] for key in ("messages", ITEMS, *FINAL_OUTPUTS) if key in whole}
-    reply = _from_parts(lists | beside, asked, accounts)
+    # A function that lists calls beside the result answers for those that it lacks.
+    is_short = whole.get(CALLS_UNSEEN) and CALLS not in beside
+    mark = {CALLS_UNSEEN: whole[CALLS_UNSEEN]} if is_short else {}
+    reply = _from_parts(lists | beside | mark, asked, accounts)
     if reply is None:
         raise UnfinishedReplyError("the reply is empty")
     # What was read as a message has been searched, and may hold the calls of earlier turns.

@@ -1,7 +1,10 @@
 """The fixed text and names of each bundle format. They are in every digest: never change them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 
+from evalreg.foundation.definition import Json
 from evalreg.kinds.code import BUNDLE_HEADER
 
 HEADER = BUNDLE_HEADER
@@ -254,3 +257,11 @@ def stand_in(module: str) -> str:
 def renamed_grade(module: str) -> str:
     """Return what a file's own `grade` is called in the bundle."""
     return AUTHORS_GRADE if module == "grade" else f"{AUTHORS_GRADE}_{module.replace('.', '__')}"
+
+
+@cache
+def adapting(number: int) -> Callable[[Json], Json]:
+    """Return a function that gives the item which a format's adapter hands to the author's code."""
+    names: Json = {AUTHORS_GRADE: lambda sample, item: item}
+    exec(FORMATS[number].adapter, names)
+    return partial(names["grade"], {})

@@ -3,8 +3,10 @@
 The service chooses the form, and only a list of messages holds the agent's tool calls.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from evalreg.foundation.definition import Json, types_of
 from evalreg.foundation.diagnostics import Problem
@@ -12,7 +14,7 @@ from evalreg.kinds import kind_of
 from evalreg.kinds.criterion import Criterion, CriterionOptions
 from evalreg.kinds.endpoint import takes_whole_row
 from evalreg.reply.places import ANSWER, CALLS, ITEMS, TEXT
-from evalreg.source.adapter import TEXT_FORMAT, format_of
+from evalreg.source.adapter import TEXT_FORMAT, adapting, format_of
 from evalreg.suite.binding import Binding
 from evalreg.suite.evaluator import Evaluator
 from evalreg.suite.reply_checks import needed_parts
@@ -34,6 +36,8 @@ class TraceNeeds:
     reads_calls: bool = False
     #: Whether it is a judge of what the agent did, which gets the calls only inside `response`.
     judges_actions: bool = False
+    #: For code that reads `tool_calls`, what it finds there, given a trace's row.
+    calls_shown: Callable[[Json], Any] | None = None
 
     def unmet(self, row: Json, *, has_calls: bool) -> str | None:
         """Return why the criterion cannot have seen a service's row as it should."""
@@ -56,8 +60,21 @@ class TraceNeeds:
 
 def has_text_adapter(evaluator: Evaluator) -> bool:
     """Whether it is code that gets text, messages and calls, whichever of them arrive."""
+    return (_format(evaluator) or 0) >= TEXT_FORMAT
+
+
+def _format(evaluator: Evaluator) -> int | None:
     code_text = evaluator.definition.body.get("code_text") if evaluator.definition else None
-    return (format_of(code_text or "") or 0) >= TEXT_FORMAT
+    return format_of(code_text or "")
+
+
+def _calls_shown(criterion: Criterion, bundle_format: int | None, row: Json) -> Any:
+    item = row if criterion.takes_row else criterion.inputs(row)
+    try:
+        item = adapting(bundle_format)(item) if bundle_format else item
+    except (ValueError, TypeError, AttributeError):
+        return None
+    return item.get(CALLS)
 
 
 def trace_needs(
@@ -68,6 +85,7 @@ def trace_needs(
     gets_calls = not {CALLS, ITEMS}.isdisjoint({*parts, *criterion.mapping})
     field = kind_of(pin.contract.type).answer_field(pin.name, has_context=False)
     judges_actions = field == ITEMS and not gets_calls
+    lists_calls = evaluator.reads and evaluator.reads.parts.keys() & {CALLS, ITEMS} == {CALLS}
     declared = [
         (column, types_of(pin.contract.columns.get(name)))
         for name, column in _unconverted_inputs(criterion, evaluator, parts).items()
@@ -78,6 +96,7 @@ def trace_needs(
         # By mapping the answer themselves, users say that its words are enough.
         reads_calls=gets_calls or (judges_actions and ANSWER not in options.mapping),
         judges_actions=judges_actions,
+        calls_shown=partial(_calls_shown, criterion, _format(evaluator)) if lists_calls else None,
     )
 
 

@@ -119,7 +119,9 @@ class AcceptedBaseline(Baseline):
         rows = zip(run.ids, columns_of(summary), strict=True)
         now = hash_columns(row for row_id, row in rows if row_id in known)
         settings = (name for each in summary.criteria.values() for name in each.parameters or ())
-        fixed = {"messages", "query", *settings}.intersection(inputs)
+        # An id that the dataset does not give is itself a hash of the question.
+        questions = ("messages", "query") if "id" in now else ()
+        fixed = {*questions, *settings}.intersection(inputs)
         if all(now.get(name) == self._header.columns.get(name) for name in fixed):
             return pair(run, run.ids, scores, scores.ids)
         return pair(

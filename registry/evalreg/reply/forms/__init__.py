@@ -2,7 +2,8 @@
 
 A reader defines whichever of these it needs. Each returns None for what is not its own:
 
-- `data(value)`: a framework's object, as plain data.
+- `data(value)`: a framework's object, as plain data. If the object shows that calls were made which
+  it does not hold, `calls_unseen` says which.
 - `reply(value)`: what to know of a whole reply beside its `messages` and `final_output`. That is a
   dict with any of `step` (the items of one step of a model), `usage`, `finish_reason`, `failure`.
 - `message(item)`: an item of a conversation, as messages in OpenAI's chat form.

@@ -1,21 +1,59 @@
-"""Microsoft Agent Framework: an `AgentResponse`, and messages that have `contents`."""
+"""Microsoft Agent Framework: the result of an agent or a workflow, and messages with `contents`."""
 
 from dataclasses import replace
 from typing import Any
 
 from evalreg.foundation.definition import Json
 from evalreg.reply.calls import awaiting_approval, read_result
+from evalreg.reply.endings import CUT_OFF
 from evalreg.reply.parts import Media, Part, ToolResult
+from evalreg.reply.places import CALLS_UNSEEN
 
 _MEDIA = ("data", "uri", "hosted_file", "hosted_vector_store")
+_OF_WORKFLOW = "the calls that a workflow keeps back as an agent (`workflow.run` gives them)"
 
 
 def data(value: Any) -> Json | None:
-    if not (hasattr(value, "usage_details") and hasattr(value, "to_dict")):
+    if hasattr(value, "get_outputs") and hasattr(value, "get_request_info_events"):
+        return _workflow(value)
+    if not _is_response(value):
         return None
     # `to_dict` leaves the structured output out.
     structured = {} if getattr(value, "value", None) is None else {"final_output": value.value}
-    return {**value.to_dict(), **structured}
+    # A stream has a list here too, but only a workflow gives no reason for its end.
+    is_workflow = isinstance(getattr(value, "raw_representation", None), list)
+    unseen = {CALLS_UNSEEN: _OF_WORKFLOW} if is_workflow and not value.finish_reason else {}
+    return {**value.to_dict(), **structured, **unseen}
+
+
+def _is_response(value: Any) -> bool:
+    return hasattr(value, "usage_details") and hasattr(value, "to_dict")
+
+
+def _workflow(events: Any) -> Json:
+    """Return what each agent of a workflow did, with the workflow's outputs as the answer."""
+    if events.get_request_info_events():
+        return {"type": "agent_response", "failure": "waits for a person (`request_info`)"}
+    # An agent's step sends its response on, whether or not that is an output too.
+    sent = (e for event in events if event.type == "executor_completed" for e in event.data or ())
+    steps = [each.agent_response for each in sent if hasattr(each, "agent_response")]
+    outputs = list(map(_output, events.get_outputs()))
+    tokens = [(each.usage_details or {}).get("total_token_count") for each in steps]
+    is_text = all(isinstance(each, str) for each in outputs)
+    return {
+        "type": "agent_response",
+        "messages": [said for each in steps for said in each.messages],
+        "final_output": ("\n\n".join(outputs) if is_text else outputs[-1]) if outputs else None,
+        "finish_reason": next((e.finish_reason for e in steps if e.finish_reason in CUT_OFF), None),
+        "tokens": sum(tokens) if tokens and None not in tokens else None,
+        CALLS_UNSEEN: None if steps else "the calls of executors that are no agents",
+    }
+
+
+def _output(value: Any) -> Any:
+    """A workflow may give a response, a message, or a whole conversation."""
+    last = value[-1] if isinstance(value, list) and value else value
+    return last.text if _is_response(last) or hasattr(last, "contents") else value
 
 
 def reply(value: Json) -> Json | None:
@@ -24,7 +62,7 @@ def reply(value: Json) -> Json | None:
     return {
         "usage": value.get("usage_details"),
         "finish_reason": _label(value.get("finish_reason")),
-        "failure": "is still running" if value.get("continuation_token") else None,
+        "failure": "is still running" if value.get("continuation_token") else value.get("failure"),
     }
 
 

@@ -1,9 +1,18 @@
 """LangChain's messages, plain or serialised, and the state that a LangGraph agent returns."""
 
+from typing import Any
+
 from evalreg.foundation.definition import Json
 from evalreg.reply.parts import Media, Part, first, listed
 
 _ROLES = {"ai": "assistant", "human": "user", "tool": "tool", "system": "system"}
+
+
+def data(value: Any) -> Any:
+    """With `version="v2"`, a graph returns its state inside an object."""
+    if not (hasattr(value, "interrupts") and hasattr(value, "value")):
+        return None
+    return {"__interrupt__": True} if value.interrupts else value.value
 
 
 def reply(value: Json) -> Json | None:

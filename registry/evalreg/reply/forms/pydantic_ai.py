@@ -7,6 +7,7 @@ import orjson
 from evalreg.foundation.definition import Json
 from evalreg.reply.calls import read_call, read_result
 from evalreg.reply.parts import Call, Media, Part, TextPart
+from evalreg.reply.places import CALLS_UNSEEN
 
 _KIND = "pydantic_ai.run_result"
 #: The parts of a request that are prompts. Any other part says who speaks by what it is.
@@ -26,9 +27,14 @@ def data(value: Any) -> Json | None:
     if hasattr(output, "approvals") and hasattr(output, "calls"):
         return {"object": _KIND, "failure": "waits for a deferred call"}
     usage = value.usage() if callable(value.usage) else value.usage
+    said = orjson.loads(value.new_messages_json())
+    made = sum(given["part_kind"] == "tool-call" for each in said for given in each["parts"])
+    # An agent that a tool delegates to adds to the same usage.
+    is_short = getattr(usage, "tool_calls", 0) > made
     return {
         "object": _KIND,
-        "messages": orjson.loads(value.new_messages_json()),
+        CALLS_UNSEEN: "the calls of an agent that a tool ran" if is_short else None,
+        "messages": said,
         "final_output": output,
         "tokens": usage.total_tokens,
     }

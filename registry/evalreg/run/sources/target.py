@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from itertools import chain, islice, takewhile, zip_longest
 
 import orjson
@@ -15,7 +16,7 @@ from evalreg.foundation.listener import Listener
 from evalreg.foundation.text import count
 from evalreg.reply import Reply
 from evalreg.reply.messages import text_of
-from evalreg.reply.places import CONTEXT, HISTORY
+from evalreg.reply.places import CALLS, CALLS_UNSEEN, CONTEXT, HISTORY, ITEMS
 from evalreg.reply.views import without_reply
 from evalreg.run.sources.base import RowSource
 from evalreg.run.sources.conversations import ScriptLine, by_turn, conversations
@@ -86,16 +87,14 @@ class AnsweredRows(RowSource):
 
     def _refuse_old_context(self) -> None:
         """An agent that says what it retrieved is never graded on what the dataset holds."""
-        views = self._binding.views
-        is_read = CONTEXT in views.columns or CONTEXT in views.under_sample
-        if is_read and CONTEXT in self._parts and self._with_old_context:
+        if CONTEXT in self._parts and self._with_old_context:
             message = (
                 f"the target gives `{CONTEXT}`, but left it out of"
                 f" {count(self._with_old_context, 'answer')}, where the dataset's would be graded"
             )
             hint = (
-                f"return `{CONTEXT}` in every reply, even if it is empty; to keep these answers,"
-                f' rename the column (`[columns] earlier = "{CONTEXT}"`) and use `--answers`'
+                f"return `{CONTEXT}` in every reply, even if it is empty; `--answers` grades"
+                " these answers, and counts each one with none as an error"
             )
             self._binding.suite.refuse([Problem("E542", message, hint, ("target",))])
 
@@ -178,11 +177,34 @@ class AnsweredRows(RowSource):
         filled = self._binding.views.with_new_reply(row, self._target.conversation(row), reply)
         self._parts |= reply.parts
         is_stored = row.get(CONTEXT) and row[CONTEXT] != self._binding.suite.defaults.get(CONTEXT)
-        if is_stored and CONTEXT not in reply.fields:
-            self._with_old_context += 1
         answer = Answer(reply.text, reply.seconds, reply.tokens)
-        fault = self._binding.lacking(filled)
+        fault = self._binding.lacking(filled) or self._unseen_calls(reply)
+        if is_stored and CONTEXT not in reply.fields and self._reads_context:
+            if self._saved_replies_give_context:
+                fault = f"the reply has no `{CONTEXT}`, though others have"
+            else:
+                self._with_old_context += 1
         return replace(line, json=orjson.dumps(filled), answer=answer, fault=fault)
+
+    def _unseen_calls(self, reply: Reply) -> str | None:
+        """Return why a row cannot be graded, if a criterion reads calls that its reply lacks."""
+        if unseen := reply.fields.get(CALLS_UNSEEN):
+            for name, parts in self._binding.needs.items():
+                if not parts.isdisjoint((CALLS, ITEMS)):
+                    return (
+                        f"`{name}` reads the calls, and the reply lacks {unseen}:"
+                        f' list those beside it, as in `{{"result": result, "{CALLS}": […]}}`'
+                    )
+        return None
+
+    @cached_property
+    def _reads_context(self) -> bool:
+        return CONTEXT in self._binding.views.columns or CONTEXT in self._binding.views.under_sample
+
+    @cached_property
+    def _saved_replies_give_context(self) -> bool:
+        """With no call to make, it is known from the start which replies left theirs out."""
+        return self._caller is None and any(CONTEXT in each.reply.parts for each in self._log)
 
 
 def question_of(target: Target, row: Json) -> str:

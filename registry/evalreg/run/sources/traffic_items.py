@@ -32,6 +32,7 @@ _NO_CONTENT = (
     " OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true"
 )
 _NO_ANSWER = "the trace has a question and no answer: the call failed, or the agent said nothing"
+_NOT_SHOWN = "the messages hold a call that the service left out of the evaluator's `tool_calls`"
 _NOT_YET = "the rule did not have this criterion then"
 #: A failure comes before an error, which a gate may allow.
 _WORST_FIRST = ("fail", "error", "pass", "skipped")
@@ -86,6 +87,10 @@ class _Span:
         """Return the service's result, or an error if that was given without seeing the row."""
         if fault := self.fault or graded.needs.unmet(self.given, has_calls=self.has_calls):
             return errored(fault)
+        # A trace's messages are in the agent's own form, and a stored response's in the service's.
+        shown = graded.needs.calls_shown if ANSWER in self.given else None
+        if shown and self.reply and self.reply.has_calls_beyond(shown(self.given)):
+            return errored(_NOT_SHOWN)
         return results_in(self.item, [replace(graded.criterion, name=graded.name)])[graded.name]
 
 
