@@ -10,12 +10,12 @@ from evalreg.cli.options import (
     env_option,
     file_option,
     json_option,
+    names_argument,
     open_workspace,
     show_rows_option,
 )
 from evalreg.cli.report_options import DOCUMENTS, print_toned, terminal_width
 from evalreg.cli.suite_options import limit_options
-from evalreg.cli.validate import names_argument
 
 
 def _columns(_context: object, _option: object, given: tuple[str, ...]) -> dict[str, Any]:
@@ -80,16 +80,13 @@ def command(
       evalreg calibrate tone --labels export.csv --column label=verdict --column response=output
       evalreg calibrate builtin.groundedness --labels ours.csv --remote
     """
-    from evalreg.grading.code.process import Limits
     from evalreg.reports import calibration_text, terminal
 
     if html is not None:
         report_files.check({"html": html}, filter(None, [given["labels"]]))
         report_files.withdraw([html])
-    own = ("labels", "columns", "remote", "trials", "by", "limit", "threshold")
-    options = {name: given.pop(name) for name in own}
     with open_workspace(env) as workspace:
-        report = workspace.calibrate(names, **options, limits=Limits(**given))
+        report = workspace.calibrate(names, **given)
     if as_json:
         output.emit_json(report.to_dict())
     else:

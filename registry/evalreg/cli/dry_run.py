@@ -14,7 +14,7 @@ dry_run_option = click.option(
     is_flag=True,
     help="Count the calls to the target and the judge; make none, and write nothing.",
 )
-_NO_EFFECT = ("label", "timeout", "retries")
+_NO_EFFECT = ("label", "limits", "timeout", "retries")
 
 
 def count_calls(suite: str | None, env: str | None, outputs: Outputs, **settings: Any) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from contextlib import contextmanager
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -30,6 +31,11 @@ def together(*options: Decorator) -> Decorator:
     return apply
 
 
+def _folder_names(_context: object, _parameter: object, given: tuple[str, ...]) -> tuple[str, ...]:
+    """The shell completes `evaluators/word_count/` more readily than the name."""
+    return tuple(PurePath(each).name or each for each in given)
+
+
 def _log_requests(_context: click.Context, _option: click.Parameter, wanted: bool) -> None:
     if wanted:
         output.show_log()
@@ -44,6 +50,7 @@ def _show_rows(context: click.Context, _option: click.Parameter, wanted: bool) -
     context.find_root().call_on_close(lambda: os.environ.update({SHOW_ROWS_VARIABLE: before}))
 
 
+names_argument = click.argument("names", nargs=-1, metavar="[NAME]...", callback=_folder_names)
 show_rows_option = click.option(
     "--show-rows",
     is_flag=True,

@@ -81,21 +81,17 @@ def command(
       evalreg score suites/example.toml --controls
       evalreg score --resume nightly
     """
-    from dataclasses import fields
-
-    from evalreg.grading.code.process import Limits
 
     if suite == "-" and settings["evaluators"]:
         suite, settings["dataset"] = None, suite
-    limits = Limits(**{each.name: settings.pop(each.name) for each in fields(Limits)})
     if controls and dry_run:
         raise click.UsageError("`--dry-run` cannot count the calls of `--controls`")
     if controls:
-        return _check_controls(suite, env, outputs, limits=limits, **settings)
+        return _check_controls(suite, env, outputs, **settings)
     if dry_run:
         return count_calls(suite, env, outputs, **settings)
     with target_output.filtered(), open_workspace(env) as workspace:
-        summary = workspace.score(suite, limits=limits, **settings)
+        summary = workspace.score(suite, **settings)
     status = present(summary, outputs)
     if settings["evaluators"] and not (suite or "").endswith(".toml"):
         from evalreg.run.given_evaluators import next_step

@@ -1,5 +1,9 @@
 """The options that `payload`, `score`, `run`, `monitor` and `test` share."""
 
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
 import click
 
 from evalreg.cli.options import together
@@ -66,8 +70,7 @@ run_options = together(
     ),
     saving_options,
 )
-#: These are the fields of `Limits`.
-limit_options = together(
+_limit_flags = together(
     click.option(
         "--workers",
         type=click.IntRange(1, 512),
@@ -93,3 +96,17 @@ limit_options = together(
         "--isolate", is_flag=True, help="Start a new process for every call, as the service does."
     ),
 )
+
+
+def limit_options(command: Callable[..., int]) -> Callable[..., int]:
+    """Add the options that limit a grader's code. The command gets them as one `limits`."""
+
+    @wraps(command)
+    def gathering(
+        *, workers: int | None, timeout: float, memory_mib: int, isolate: bool, **given: Any
+    ) -> int:
+        from evalreg.grading.code.process import Limits
+
+        return command(**given, limits=Limits(timeout, memory_mib, workers, isolate))
+
+    return _limit_flags(gathering)

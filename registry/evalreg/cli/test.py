@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evalreg.cli import output
-from evalreg.cli.options import env_option, json_option, open_workspace
+from evalreg.cli.options import env_option, json_option, names_argument, open_workspace
 from evalreg.cli.suite_options import limit_options
-from evalreg.cli.validate import names_argument
 
 if TYPE_CHECKING:
     from evalreg.authoring.cases import CaseReport
@@ -28,16 +27,7 @@ if TYPE_CHECKING:
 @limit_options
 @env_option
 @json_option
-def command(
-    names: tuple[str, ...],
-    case: str | None,
-    pdb: bool,
-    verbose: bool,
-    judge: bool | None,
-    env: str | None,
-    as_json: bool,
-    **limits: Any,
-) -> int:
+def command(verbose: bool, env: str | None, as_json: bool, **given: Any) -> int:
     """Run each evaluator's cases.jsonl.
 
     Code runs each case four times, with the answer in each place where the service has put it.
@@ -50,12 +40,11 @@ def command(
       evalreg test word_count -v
       evalreg test word_count --pdb
     """
-    from evalreg.grading.code.process import Limits
 
-    if pdb and as_json:
+    if given["pdb"] and as_json:
         raise click.UsageError("`--pdb` and `--json` both write to standard output: give one")
     with open_workspace(env) as workspace:
-        report = workspace.test(names, limits=Limits(**limits), case=case, pdb=pdb, judge=judge)
+        report = workspace.test(**given)
     output.show_diagnostics(each.diagnostic() for each in report.cases if each.failures)
     if as_json:
         output.emit_json(report.to_dict())

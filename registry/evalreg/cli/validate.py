@@ -1,19 +1,9 @@
 """`evalreg validate`."""
 
-from pathlib import PurePath
-
 import click
 
 from evalreg.cli import output
-from evalreg.cli.options import json_option, open_workspace
-
-
-def _folder_names(_context: object, _parameter: object, given: tuple[str, ...]) -> tuple[str, ...]:
-    """The shell completes `evaluators/word_count/` more readily than the name."""
-    return tuple(PurePath(each).name or each for each in given)
-
-
-names_argument = click.argument("names", nargs=-1, metavar="[NAME]...", callback=_folder_names)
+from evalreg.cli.options import json_option, names_argument, open_workspace
 
 
 @click.command("validate")
