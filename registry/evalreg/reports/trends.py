@@ -153,11 +153,11 @@ def point_of(number: int, run: Summary, name: str, figure: GatedFigure) -> Point
     if run.red_team or name not in run.measures:
         return None
     value, interval = figure.of(run.measures[name], figure.trials_in(run))
-    for gate in _gates_on(run, name, figure):
+    own = list(_gates_on(run, name, figure))
+    for gate in own:
         if gate.value is not None:
             value, interval = gate.value, gate.interval or interval
     # If the figure has a gate of its own, those on the criterion's other figures have other trends.
-    own = list(_gates_on(run, name, figure))
     others = (gate for gate in run.gates if not (own and gate.unit in ("share", "score")))
     held = all(gate.passed for gate in (*own, *others) if gate.name == name)
     return None if value is None else Point(number, name_of(run), value, interval, held)

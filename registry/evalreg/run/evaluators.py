@@ -59,7 +59,7 @@ def published_evaluators(context: Context, suite: SuiteSpec, lock: Lock) -> Eval
     found = fetched_evaluators(context, suite, lock)
     folders = _load(context.root, suite.evaluators)
     _check(suite, found, folders, context.listener)
-    for name in sorted(set(folder_names(context.root)).intersection(suite.evaluators)):
+    for name in folders.names:
         pin, source = found[name].pin, folders.sources.get(name)
         if source is None or source.definition.digest != pin.digest:
             context.listener.note(

@@ -12,8 +12,8 @@ from evalreg.datasets.block import Line
 from evalreg.grading.entries import total_of
 from evalreg.run.prepare import PreparedRun
 from evalreg.run.remote.collect import Collector
+from evalreg.run.remote.further_runs import FurtherRuns, add_local_tracebacks
 from evalreg.run.remote.polling import run_fault
-from evalreg.run.remote.retry import add_local_tracebacks, grade_answers, retry_errors
 from evalreg.run.remote.submit import SentRows, Submitter
 from evalreg.run.result_store import GradedLine, ResultStore
 from evalreg.run.sources.base import ServiceRows
@@ -100,16 +100,12 @@ class RemoteExecutor:
             return
         for sent in self._sent:
             self._problems += collector.collect(sent, self._store)
+        further = FurtherRuns(self._run, self._store, self._submitter, collector)
         # A run that failed or was cancelled cannot pass, so nothing more is spent on it.
         if not self._problems and self._is_hosted:
-            self._problems += grade_answers(
-                self._run, self._code, self._reused, self._store, self._submitter, collector
-            )
+            self._problems += further.grade_answers(self._code, self._reused)
         if not self._problems:
-            retries = self._state.retries
-            self._retried += retry_errors(
-                self._run, self._store, self._submitter, collector, retries
-            )
+            self._retried += further.retry_errors(self._state.retries)
         add_local_tracebacks(self._context, self._run.binding, self._store)
         yield from self._store.blocks()
 
