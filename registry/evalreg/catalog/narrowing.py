@@ -100,7 +100,7 @@ def _new_rules(old: Json, new: Json) -> Iterator[str]:
 
 
 def _keyword(schema: Json, name: str, kind: type | tuple[type, ...]) -> Any:
-    """Older drafts give some keywords other types, as in `"required": true`."""
+    """Return a keyword's value if it has this type. Older drafts have `"required": true`."""
     return schema[name] if isinstance(schema.get(name), kind) else None
 
 

@@ -42,7 +42,7 @@ class Reference:
 
 
 def parse_one(text: str) -> Reference:
-    """Raises `EvalregError` if `text` has none of the three forms."""
+    """Return the reference in `text`. Raises `EvalregError` if it has none of the three forms."""
     if not (found := _REFERENCE.fullmatch(text)):
         hint = "write NAME, NAME@3, or NAME@sha256: and at least 8 digits of the digest"
         raise EvalregError(f"`{shorten(text)}` does not name an evaluator", hint)

@@ -145,7 +145,10 @@ class Provenance:
         return stamped and not self.other_team(version, owner)
 
     def surely_made(self, version: Published) -> bool:
-        """Like `made`, but a stamp that names nobody needs more, since anyone can pull a folder."""
+        """Whether `version` is proven to be ours.
+
+        A stamp that names nobody needs more than `made` asks, since anyone can pull a folder.
+        """
         if not self.made(version):
             return False
         if publisher(version) or version.metadata.get(CHECKOUT) == self.checkout:

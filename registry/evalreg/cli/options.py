@@ -32,7 +32,7 @@ def together(*options: Decorator) -> Decorator:
 
 
 def _folder_names(_context: object, _parameter: object, given: tuple[str, ...]) -> tuple[str, ...]:
-    """The shell completes `evaluators/word_count/` more readily than the name."""
+    """Return the name in each path, since the shell completes `evaluators/word_count/`."""
     return tuple(PurePath(each).name or each for each in given)
 
 

@@ -79,7 +79,10 @@ def _is_our_report(file: str) -> bool:
 
 
 def _refuse_other_content(file: str) -> None:
-    """Go by what the file is. A list of inputs would miss those that a target or a grader reads."""
+    """Refuse a file that holds no report.
+
+    A list of inputs would miss those that a target or a grader reads.
+    """
     path = Path(file).resolve()
     if _is_shared(file) or not path.exists() or not path.stat().st_size:
         return

@@ -39,7 +39,7 @@ class DesiredRule:
 
 
 def desired(suite: SuiteSpec, evaluators: Evaluators, judge: str | None) -> DesiredRule:
-    """Raises `InputError` for anything in the suite that cannot work in a rule."""
+    """Return the suite's rule. Raises `InputError` for anything in it that cannot work in one."""
     binding = bind_traffic(suite, evaluators, judge)
     rule = TrafficRows(binding).rule(None)
     evaluation = scenario_eval(binding, rule.source)

@@ -81,7 +81,10 @@ def other_owner(rule: Rule, us: Provenance) -> str | None:
 
 
 def _settings(rule: Rule) -> str:
-    """Deployed rules hold this hash: never change what goes into it."""
+    """Return a hash of a rule's settings.
+
+    Deployed rules hold it: never change what goes into it.
+    """
     when = rule.schedule
     schedule = when and [when.kind, when.interval, when.expression, when.time_zone, when.ends]
     sample = None if rule.sample is None else f"{rule.sample:g}"

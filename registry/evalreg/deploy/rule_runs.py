@@ -120,13 +120,13 @@ def _read(project: Project, evaluation: RuleEval, run: Json, deadline: float) ->
 
 
 def _agent_of(run: Json) -> object:
-    """A run over a response names its agent in `properties`, and one over traces in its source."""
+    """Return a run's agent: from `properties` for a response, and from its source for traces."""
     places = (as_object(run.get(key)) for key in ("properties", "data_source"))
     return next(filter(None, (each.get("agent_name") for each in places)), None)
 
 
 def _created(run: Json) -> float:
-    """A run with no time counts as new, so that it is read and not passed over."""
+    """Return when a run began. One with no time counts as new, so that it is read."""
     created = run.get("created_at")
     return created if isinstance(created, int | float) else float("inf")
 

@@ -34,7 +34,7 @@ def step_output(name: str, value: bool, environ: Mapping[str, str]) -> str | Non
 
 
 def _file(diagnostic: Diagnostic, checkout: str | None) -> str:
-    """Both systems want the path from the checkout's top, wherever the job stands."""
+    """Return a finding's path from the checkout's top, wherever the job stands."""
     if diagnostic.path is None:
         return ""
     path = diagnostic.path.resolve()

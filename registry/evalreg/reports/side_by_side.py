@@ -46,7 +46,7 @@ class SideBySide:
 
     @classmethod
     def of(cls, runs: Sequence[Summary]) -> Self:
-        """Raises `EvalregError` for too many runs, an unfinished one, or one given twice."""
+        """Name the runs. Raises `EvalregError` for too many, an unfinished one, or a repeat."""
         _check(runs)
         return cls(runs, _names_of(runs))
 

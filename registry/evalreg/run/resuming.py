@@ -129,7 +129,7 @@ def _refuse_finished(folder: RunFolder) -> NoReturn:
 
 
 def _request_in_log(folder: RunFolder) -> RunRequest:
-    """Release 0.2.0 kept the request in the log, with the names of targets in a table."""
+    """Return the request that 0.2.0 kept in the log, with its target in a table."""
     header = read_header(folder.answers_file)
     options = {"suite": header.suite, **(header.options or {})}
     try:

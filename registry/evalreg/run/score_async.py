@@ -33,7 +33,7 @@ class _Cancellable(Listener):
 
 
 async def score_async(context: Context, request: RunRequest, limits: Limits | None) -> Summary:
-    """If this is cancelled, no more calls start, and those in flight are saved for a resume."""
+    """Score on a thread. Once cancelled, it starts no call, and saves those in flight."""
     loop, listener = asyncio.get_running_loop(), _Cancellable(context.listener)
 
     def work() -> Summary:

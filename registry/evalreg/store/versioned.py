@@ -28,7 +28,7 @@ class Format(Generic[T]):
     hint: str = "run the suite again"
 
     def load(self, path: Path) -> T:
-        """Raises `InputError` if the file is unreadable, damaged, or from a later release."""
+        """Read a file. Raises `InputError` if it is unreadable, damaged, or too new."""
         return self.read(read_json(path).data, path)
 
     def first_line(self, line: bytes, path: Path) -> T:

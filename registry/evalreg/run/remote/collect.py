@@ -166,7 +166,7 @@ def _captured(item: Json) -> Reply | None:
 
 
 def _agreed(first: GradedLine, second: GradedLine) -> GradedLine:
-    """Two items for one row count only if they say the same."""
+    """Join two items for one row. A result counts only if both give it."""
     clash = errored("the service returned the row twice, with different results")
     results = {
         name: one if one == second.results[name] else clash for name, one in first.results.items()

@@ -35,7 +35,7 @@ def keyed_eval(binding: Binding, payload: Json, purpose: Mapping[str, str] | Non
 
 
 def is_same_eval(evaluation: Json, keyed: Json) -> bool:
-    """Anyone can edit an eval's metadata, so its criteria are checked as well as its key."""
+    """Whether an eval is the `keyed` one. Anyone can edit its key, so its criteria count too."""
     has_key = metadata_of(evaluation).get(KEY) == keyed["metadata"][KEY]
     return has_key and versions_of(evaluation) == versions_of(keyed)
 
@@ -68,7 +68,10 @@ def find_keyed(listed: Iterable[Json], key: str) -> str | None:
 def create_once(
     project: Project, create: Callable[[], Json], find: Callable[[], str | None]
 ) -> str:
-    """After a write whose outcome is unknown, wait and look for it before sending again."""
+    """Return the id of what `create` makes.
+
+    After a write whose outcome is unknown, wait and look for it before sending again.
+    """
     for _ in range(_SENDS - 1):
         try:
             return str(create()["id"])
@@ -96,7 +99,7 @@ def versions_of(evaluation: Json) -> dict[str, tuple[str, str]]:
 
 
 def _create_eval(project: Project, body: Json, listener: Listener) -> Json:
-    """The pins were just verified, so a 404 means that the listing has yet to show one."""
+    """Create an eval. Its pins were just verified, so a 404 means that the listing lags."""
     timing = project.timing
 
     def pause_after(error: ServiceError, failures: int) -> float | None:

@@ -202,5 +202,5 @@ def read_attack(binding: Binding, item: Json) -> Iterator[GradedAttack]:
 
 
 def _names(criterion: Criterion) -> set[str]:
-    """These results come under the metric's name, where other runs use the criterion's."""
+    """Return the names that a criterion's results may have. Here the service uses the metric's."""
     return {criterion.name, criterion.pin.name.removeprefix(BUILTIN_PREFIX), *criterion.metrics}

@@ -42,14 +42,18 @@ class SavedRows(RowSource):
     def blocks(self) -> Iterator[Block]:
         try:
             with self._folder.rows_file.open("rb") as rows:
-                complete = self._complete if self._folder.sent_file.exists() else self._derive
+                complete = (
+                    self._with_sent_file
+                    if self._folder.sent_file.exists()
+                    else self._from_rows_alone
+                )
                 yield from complete(read_blocks(rows, self._binding.suite.trials))
         except OSError as error:
             unreadable(self._folder.rows_file, error)
         except ValueError:
             refuse("E013", "is damaged", "run the suite again", self._folder.rows_file)
 
-    def _complete(self, blocks: Iterator[Block]) -> Iterator[Block]:
+    def _with_sent_file(self, blocks: Iterator[Block]) -> Iterator[Block]:
         with self._folder.sent_file.open("rb") as sent:
             for block in blocks:
                 known = [orjson.loads(line) for line in islice(sent, len(block.lines))]
@@ -59,8 +63,8 @@ class SavedRows(RowSource):
                     block.answers = [answer and Answer(**answer) for answer in answers]
                 yield block
 
-    def _derive(self, blocks: Iterator[Block]) -> Iterator[Block]:
-        """A run that 0.1.0 started has only its rows, with a function's reply under `sample`."""
+    def _from_rows_alone(self, blocks: Iterator[Block]) -> Iterator[Block]:
+        """Work out the ids and answers of a run of 0.1.0, which saved only its rows."""
         target = self._binding.suite.target
         for block in blocks:
             identify(block, not_inputs(self._binding.suite))
