@@ -40,23 +40,14 @@ class FurtherRuns:
         """
         binding, conversations = self.run.binding, self.run.binding.deferred()
         code = [name for name in code if name not in conversations]
-        others = [
-            each.name for each in binding.criteria if each.name not in (*code, *conversations)
-        ]
+        graded_now = [*code, *conversations]
+        others = [each.name for each in binding.criteria if each.name not in graded_now]
         for each in self.store.lines():
-            self.store.put(_awaiting([*code, *conversations], each))
-        sent = []
-        for label, names in {
-            "conversations": conversations,
-            "code": code,
-            "resumed": others,
-        }.items():
+            self.store.put(_awaiting(graded_now, each))
+        sent, groups = [], {"conversations": conversations, "code": code, "resumed": others}
+        for label, names in groups.items():
             if names:
-                lines = (
-                    each.line
-                    for each in self.store.lines()
-                    if each.line.answer and not each.line.fault
-                )
+                lines = _answered(self.store.lines())
                 wanted = (line for line in lines if names is not others or line.position in reused)
                 sent += self._send(binding.captured(names), wanted, label)
         return [problem for each in sent for problem in self._merge(each)]
@@ -74,19 +65,16 @@ class FurtherRuns:
         for attempt in range(1, max(retries, asks) + 1):
             asked, sent, erring = [], [], _erring_criteria(self.store)
             if erring and attempt <= asks:
-                failed = (
-                    each.line for each in self.store.lines(only_errored=True) if each.line.fault
-                )
+                errors = self.store.lines(only_errored=True)
+                failed = (each.line for each in errors if each.line.fault)
                 # Ungraded, since code that raised on these few would fail the run, and lose them.
                 title = f"retry {attempt} of the target"
                 asked += self._send(binding.only_asking(), failed, title)
             # One run per criterion: code that raises on every row would fail a run for all of them.
             for name in (each.name for each in binding.criteria if each.name in erring):
                 if attempt <= retries:
-                    lines, title = (
-                        _regradable(binding, self.store, name),
-                        f"retry {attempt} of {name}",
-                    )
+                    lines = _regradable(binding, self.store, name)
+                    title = f"retry {attempt} of {name}"
                     sent += self._send(binding.captured([name]), lines, title)
             retried += self._collect_retries(asked + sent)
             for each in self._send_new_answers(asked, attempt):
@@ -97,10 +85,9 @@ class FurtherRuns:
         """Send the answers that repeated calls gave to each criterion, in a run of its own."""
         sent = []
         for name in (each.name for each in self.run.binding.criteria if asked):
-            lines = (self.store.get(position).line for each in asked for position in each.positions)
-            answered = (line for line in lines if line.answer and not line.fault)
+            lines = (self.store.get(position) for each in asked for position in each.positions)
             title = f"{name} after retry {attempt}"
-            sent += self._send(self.run.binding.captured([name]), answered, title)
+            sent += self._send(self.run.binding.captured([name]), _answered(lines), title)
         return sent
 
     def _collect_retries(self, sent: list[SentRows]) -> Counter[str]:
@@ -125,6 +112,10 @@ class FurtherRuns:
 
     def _send(self, binding: Binding, lines: Iterable[Line], label: str) -> list[SentRows]:
         return self.submitter.send(binding, self.run.source, lines, label)
+
+
+def _answered(graded: Iterable[GradedLine]) -> Iterator[Line]:
+    return (each.line for each in graded if each.line.answer and not each.line.fault)
 
 
 def _awaiting(names: Iterable[str], graded: GradedLine) -> GradedLine:
