@@ -37,9 +37,15 @@ def reply(value: Json) -> Json | None:
 
 
 def part(given: Json) -> list[Part] | None:
+    if not isinstance(kind := given.get("type"), str):
+        return None
+    if kind.endswith("_call") or kind == "program":
+        return with_result(given)
+    if kind.endswith("_call_output") or kind in _OTHER_RESULTS:
+        return [read_result(given)]
     match given:
         case {"type": "text" | "output_text" | "input_text", "text": str(text)}:
-            return [TextPart(text, None if given["type"] == "input_text" else given)]
+            return [TextPart(text, None if kind == "input_text" else given)]
         case {"type": "text", "text": {"value": str(text)}}:
             return [TextPart(text)]
         case {"type": "refusal", "refusal": str(text)} | {"type": "refusal", "text": str(text)}:
@@ -48,15 +54,6 @@ def part(given: Json) -> list[Part] | None:
             return [awaiting_approval(given)]
         case {"type": "oauth_consent_request"}:
             return [Call("oauth_consent_request", {}, given=given, waits=True)]
-        case {"type": "program"}:
-            return with_result(given)
-        case {"type": str(kind)}:
-            if kind.endswith("_call"):
-                return with_result(given)
-            if kind.endswith("_call_output") or kind in _OTHER_RESULTS:
-                return [read_result(given)]
-            if kind in _MEDIA:
-                return [Media(given)]
-            if kind in _HARMLESS:
-                return []
-    return None
+    if kind in _MEDIA:
+        return [Media(given)]
+    return [] if kind in _HARMLESS else None
