@@ -13,12 +13,9 @@ from evalreg.foundation.diagnostics import display
 from evalreg.foundation.errors import EvalregError
 from evalreg.reply import ANSWER, SAMPLE_FIELDS
 from evalreg.reply.places import CONTEXT, TEXT, is_under_sample
-from evalreg.reply.views import FOUNDRY_FORMS
+from evalreg.reply.views import JUDGES_COPIES
 from evalreg.store.saved_records import whole_rows
 from evalreg.store.summary import Summary
-from evalreg.suite.wanted_views import FOUNDRY_PREFIX
-
-_JUDGES_COPIES = {FOUNDRY_PREFIX + form for form in FOUNDRY_FORMS}
 
 
 @dataclass(frozen=True)
@@ -92,7 +89,7 @@ def _to_label(columns: Json, answer: str | None) -> Json:
     row = {
         name: value
         for name, value in columns.items()
-        if not is_under_sample(name) and name not in _JUDGES_COPIES and name.lower() != LABEL
+        if not is_under_sample(name) and name not in JUDGES_COPIES and name.lower() != LABEL
     }
     row |= {name: reply[name] for name in SAMPLE_FIELDS[1:] if name in reply}
     own = {name: value for name, value in reply.items() if name not in (*SAMPLE_FIELDS, CONTEXT)}

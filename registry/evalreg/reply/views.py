@@ -23,6 +23,9 @@ from evalreg.reply.places import (
 
 #: The inputs that built-in evaluators take only in Foundry's form.
 FOUNDRY_FORMS = ("messages", CALLS, TOOLS, "query", ANSWER)
+#: Starts the name of a second column, for a judge, if code reads the first as it was given.
+FOUNDRY_PREFIX = "foundry_"
+JUDGES_COPIES = frozenset(FOUNDRY_PREFIX + name for name in FOUNDRY_FORMS)
 _NOT_PLAIN = (REPLY_COLUMNS - {ANSWER}) | {"messages"}
 
 

@@ -13,7 +13,7 @@ from evalreg.kinds.lock import Lock
 from evalreg.kinds.mapping import RunInputs
 from evalreg.reply import ANSWER, ANSWER_INPUTS, REPLY_COLUMNS
 from evalreg.reply.places import CALLS, CONTEXT, HISTORY, ITEMS, TEXT, TOOLS, column_for, part_in
-from evalreg.reply.views import FOUNDRY_FORMS, Views
+from evalreg.reply.views import JUDGES_COPIES, Views
 from evalreg.suite import columns as column_rules
 from evalreg.suite.evaluator import Evaluators
 from evalreg.suite.gate_rules import rule_problems
@@ -27,7 +27,7 @@ from evalreg.suite.reply_checks import (
     stale_columns,
 )
 from evalreg.suite.spec import SuiteSpec, under
-from evalreg.suite.wanted_views import FOUNDRY_PREFIX, views_of, with_own_forms
+from evalreg.suite.wanted_views import views_of, with_own_forms
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Binding:
         """The columns that a row gets only with its target's reply."""
         if not self.suite.target:
             return frozenset()
-        added = {"messages", *(FOUNDRY_PREFIX + name for name in FOUNDRY_FORMS)}
+        added = {"messages", *JUDGES_COPIES}
         added |= set() if self.suite.target.is_hosted else {CONTEXT}
         return (REPLY_COLUMNS | added) - self.views.references - {TOOLS}
 

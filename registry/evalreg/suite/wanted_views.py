@@ -6,14 +6,11 @@ from dataclasses import replace
 from evalreg.kinds import mapping
 from evalreg.kinds.criterion import Criterion
 from evalreg.reply.places import ANSWER, CALLS, CONTEXT, TEXT, TOOLS, column_for, part_in
-from evalreg.reply.views import FOUNDRY_FORMS, Views
+from evalreg.reply.views import FOUNDRY_FORMS, FOUNDRY_PREFIX, Views
 from evalreg.suite.columns import common_types, possible_reads, references
 from evalreg.suite.evaluator import Evaluators
 from evalreg.suite.reads import Place
 from evalreg.suite.spec import SuiteSpec
-
-#: Starts the name of a second column, for a judge, if code reads the first as it was given.
-FOUNDRY_PREFIX = "foundry_"
 
 
 def with_own_forms(criteria: Sequence[Criterion], evaluators: Evaluators) -> list[Criterion]:

@@ -10,9 +10,8 @@ from evalreg.foundation.definition import Json
 from evalreg.foundation.text import shorten
 from evalreg.reply import ANSWER, Reply, UnreadableReplyError, messages
 from evalreg.reply.places import CALLS, ITEMS, TEXT, is_under_sample
-from evalreg.reply.views import FOUNDRY_FORMS, is_plain
+from evalreg.reply.views import JUDGES_COPIES, is_plain
 from evalreg.reports.page.model import Field, PageTurn
-from evalreg.suite.wanted_views import FOUNDRY_PREFIX
 
 #: Further columns are shown together, as one JSON object.
 MAX_COLUMNS = 50
@@ -79,8 +78,7 @@ class SplitRow:
 
     def _is_shown_elsewhere(self, name: str) -> bool:
         value = self.columns[name]
-        is_judges_copy = name in (FOUNDRY_PREFIX + form for form in FOUNDRY_FORMS)
-        if is_judges_copy or (name == ANSWER and self._text is None):
+        if name in JUDGES_COPIES or (name == ANSWER and self._text is None):
             return True
         if name in (ANSWER, TEXT):
             return value == self._text or (name == ANSWER and self._holds_the_answer(value))
