@@ -26,7 +26,7 @@ def test_the_bundle_supplies_grade(repo):
     assert call(code, {"response": "a b", "self": 1}) == 1.0
     assert call(code, {"sample": {"output_text": "a b c"}}) == 0.0
     assert call(code, {"limit": 3}, {"output_text": "a b c"}) == 1.0
-    assert reads_of(definition(repo)).reads_answer
+    assert "output_text" in reads_of(definition(repo)).parts
     with pytest.raises(KeyError, match="response"):
         call(code, {})
 

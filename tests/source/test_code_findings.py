@@ -257,7 +257,7 @@ def test_whether_uploaded_code_reads_the_answer(repo, files, expected):
 
 
 def reads_answer(code):
-    return reads_of(define("e", {"type": "code", "code_text": code})).reads_answer
+    return "output_text" in reads_of(define("e", {"type": "code", "code_text": code})).parts
 
 
 def test_whether_foreign_code_reads_the_answer():

@@ -38,10 +38,6 @@ class Reads:
     #: Whether every use of the row could be followed, so that it reads nothing else.
     is_whole: bool = False
 
-    @property
-    def reads_answer(self) -> bool:
-        return TEXT in self.parts
-
 
 def reads_of(definition: Definition) -> Reads:
     code, declared = definition.body["code_text"], definition.contract.columns
