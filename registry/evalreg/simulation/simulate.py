@@ -1,21 +1,26 @@
 """`simulate`: probes played against a target, and written as a dataset."""
 
+import hashlib
+import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 from evalreg.context import Context
 from evalreg.foundation.definition import Json
 from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.text import count
 from evalreg.run.calling import open_caller
 from evalreg.run.suites import load_suite
 from evalreg.simulation.dataset import Simulation, check_destination, write_dataset
 from evalreg.simulation.play import Script, play_probes
 from evalreg.simulation.probes import Probe, build_probes
-from evalreg.simulation.saved_replies import SavedReplies
 from evalreg.suite.spec import SuiteSpec
 from evalreg.suite.target import Target
+from evalreg.targets.answer_log import AnswerLog, LogHeader, start_log
 
 __all__ = ["build_probes", "choose_target", "simulate"]
 
@@ -62,7 +67,7 @@ def simulate(
     path = Path(out).absolute() if out else context.config.state_folder() / "simulation.jsonl"
     check_destination(path, force=force)
     scripts = [Script.of(probe, chosen.target, chosen.defaults) for probe in probes]
-    saved = SavedReplies(context, _settings(context, chosen, probes), resume=resume)
+    saved = _SavedReplies(context, _settings(context, chosen, probes), resume=resume)
     caller = open_caller(context, chosen.target, chosen.base, stand_in=context.environment.is_local)
     with saved.open() as log:
         rows = play_probes(scripts, caller, log, context.listener)
@@ -83,3 +88,49 @@ def _settings(context: Context, chosen: ChosenTarget, probes: Sequence[Probe]) -
         "place": project if target.is_hosted else (target.folder or chosen.base).resolve(),
         "probes": list(map(asdict, probes)),
     }
+
+
+class _SavedReplies:
+    """The replies of a simulation that has not ended well, kept so that `--resume` can go on.
+
+    Its logs are named after its `settings`, so no other simulation finds them.
+    """
+
+    def __init__(self, context: Context, settings: Json, *, resume: bool) -> None:
+        self._listener = context.listener
+        self._folder = context.config.state_folder() / "simulations"
+        text = json.dumps(settings, sort_keys=True, default=str)
+        self._key = hashlib.sha256(text.encode()).hexdigest()[:16]
+        earlier = max(self._folder.glob(f"{self._key}-*.jsonl"), default=None)
+        if resume and earlier is None:
+            message = "no unfinished simulation has this target and these probes"
+            raise EvalregError(message, "give the options that it had, or leave out `--resume`")
+        if earlier and not resume:
+            self._listener.note("Starting afresh; `--resume` would finish the last simulation")
+        name = f"{self._key}-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{os.getpid()}.jsonl"
+        path = earlier if earlier and resume else self._folder / name
+        self._log, self._is_new = AnswerLog(path, to_add=True), not resume
+
+    @contextmanager
+    def open(self) -> Iterator[AnswerLog]:
+        """Yield the log. If the block raises, the user is told how to go on."""
+        if self._is_new:
+            start_log(self._log.path, LogHeader(self._key))
+        try:
+            with self._log:
+                yield self._log
+        except BaseException:
+            self.keep()
+            raise
+
+    def keep(self) -> None:
+        """Say how to go on. An empty log is deleted, as it would hide an earlier one."""
+        if answers := len(self._log):
+            saved = count(answers, "answer")
+            self._listener.note(f"{saved} saved; to go on, add `--resume` to the same command")
+        elif self._is_new:
+            self._log.path.unlink(missing_ok=True)
+
+    def discard(self) -> None:
+        for path in self._folder.glob(f"{self._key}-*.jsonl"):
+            path.unlink(missing_ok=True)

@@ -2,12 +2,15 @@
 
 import math
 import os
+import signal
+import subprocess
+import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -16,7 +19,6 @@ from typing import Self, TypeVar
 
 from evalreg.datasets.batch import BATCH_BYTES
 from evalreg.foundation.scratch import scratch_folder
-from evalreg.grading.code.lifeline import Lifeline
 from evalreg.grading.code.process import GraderCode, Limits, Remark, WorkerProcess
 from evalreg.grading.code.sharing import Placement
 from evalreg.grading.code.worker import MAX_CALLS
@@ -57,7 +59,7 @@ class Engine:
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             scratch = stack.enter_context(scratch_folder())
-            self._lifeline = stack.enter_context(closing(Lifeline()))
+            self._lifeline = stack.enter_context(closing(_Lifeline()))
             self._idle: LifoQueue[_Lane] = LifoQueue()
             for _ in range(self._size):
                 placements = dict.fromkeys(self._placements)
@@ -163,3 +165,36 @@ def gather(jobs: list[Job], programs: int) -> list[Outcomes]:
 def _cores() -> int:
     usable = getattr(os, "sched_getaffinity", None)
     return len(usable(0)) if usable else os.cpu_count() or 1
+
+
+class _Lifeline:
+    """A process group that ends every worker when evalreg ends, even by `kill -9`.
+
+    It is led by a shell that kills the group when its input closes, and only evalreg holds the
+    other end of that pipe. A worker cannot watch for this itself, since C code, such as a regular
+    expression, lets no other thread run. Windows has no such groups.
+    """
+
+    def __init__(self) -> None:
+        self.group: int | None = None
+        if sys.platform != "win32":
+            self._leader = subprocess.Popen(
+                ["/bin/sh", "-c", "trap '' HUP TERM; read -r line; kill -s KILL 0"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                env={},
+                process_group=0,
+            )
+            self.group = self._leader.pid
+
+    def cut(self) -> None:
+        """Kill the group now."""
+        if sys.platform != "win32":
+            with suppress(OSError):
+                os.killpg(self._leader.pid, signal.SIGKILL)
+
+    def close(self) -> None:
+        if sys.platform != "win32":
+            with self._leader:
+                self.cut()
