@@ -13,7 +13,7 @@ from evalreg.catalog.judges import Judges
 from evalreg.context import Context
 from evalreg.datasets.shape import Shape
 from evalreg.datasets.staging import GivenRows
-from evalreg.evidence.stamp import Place
+from evalreg.evidence.stamp import GradedIn
 from evalreg.foundation.diagnostics import Diagnostic
 from evalreg.foundation.errors import InputError
 from evalreg.foundation.scratch import scratch_folder
@@ -114,7 +114,7 @@ def _grade(
         with closing(blocks):
             for block in blocks:
                 tally.add(block)
-    place: Place = "locally"
+    place: GradedIn = "locally"
     if options.remote:
         place = "in the emulator" if context.is_emulated else "in a project"
     judged_by, judges = run.binding.criteria[0].judge, Judges(context, in_project=options.remote)

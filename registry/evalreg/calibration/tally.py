@@ -13,7 +13,7 @@ from evalreg.calibration.ranks import kendall_tau, krippendorff_alpha
 from evalreg.calibration.ratings import Label, verdict_of
 from evalreg.calibration.thresholds import best_threshold
 from evalreg.evidence.agreement import MIN_LABELS, Agreement, Confusion
-from evalreg.evidence.stamp import Evidence, Place
+from evalreg.evidence.stamp import Evidence, GradedIn
 from evalreg.foundation.statistics import Sample, t_interval, wilson
 from evalreg.kinds.scale import Scale
 from evalreg.store.result import GradedBlock, Result, outcome_of
@@ -93,7 +93,7 @@ class LabelTally:
         return dict(zip(self._hashes, self._cells, strict=True))
 
     def calibration(
-        self, graded: Place, judge_models: Sequence[str], problems: list[str]
+        self, graded: GradedIn, judge_models: Sequence[str], problems: list[str]
     ) -> Calibration:
         """Return the figures, with no bar applied yet."""
         criterion, scale = self._criterion, self._criterion.scale

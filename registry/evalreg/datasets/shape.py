@@ -1,4 +1,4 @@
-"""What a suite and its evaluators expect of a row."""
+"""The shape to which every row of a dataset is brought."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field

@@ -26,7 +26,7 @@ JudgeChange = Callable[[JudgeIdentity, str], str | None]
 
 @dataclass(frozen=True)
 class BarCheck:
-    """How a folder stands to its bar: its record if that is current, and any finding about it."""
+    """A folder checked against its bar: its record if that is current, and any finding."""
 
     record: CalibrationRecord | None = None
     findings: tuple[Diagnostic, ...] = ()
@@ -62,7 +62,7 @@ def shortfalls(bar: Bar, evidence: Evidence) -> Iterator[str]:
         yield "it does not tell rows apart: it never passes one, or never fails one"
 
 
-def standing_of(source: Source, judge_change: JudgeChange | None = None) -> BarCheck:
+def check_bar(source: Source, judge_change: JudgeChange | None = None) -> BarCheck:
     """Check the folder's record. With no bar, one that cannot be used is only a warning."""
     bar, path = bar_of(source), source.folder / RECORD_FILE
     again = f"run `evalreg calibrate {source.name}`, and commit `{RECORD_FILE}`"

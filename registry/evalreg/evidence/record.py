@@ -41,7 +41,7 @@ class CalibrationRecord:
 
     @classmethod
     def parse(cls, text: str, path: Path) -> Self:
-        """Raises `InputError` unless the content is as `calibrate` wrote it, in any layout."""
+        """Read a record in any layout. Raises `InputError` unless `calibrate` wrote it so."""
         import msgspec
 
         hint = f"run `evalreg calibrate {path.parent.name}`, and commit the file"

@@ -15,7 +15,7 @@ NOTICE = "Calibration"
 STAMP_VERSION = 1
 _LONGEST_STAMP = 512
 
-Place = Literal["locally", "in the emulator", "in a project"]
+GradedIn = Literal["locally", "in the emulator", "in a project"]
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Evidence(Agreement):
 
     digest: str
     judge: str | None
-    graded: Place
+    graded: GradedIn
     metric: str | None
     threshold: float | None
     kendall_tau: float | None

@@ -125,7 +125,7 @@ def read_entries(criterion: Criterion, entries: Iterable[Json]) -> Result:
 def _worst_part(
     criterion: Criterion, by_metric: dict[str, list[Json]], general: list[Json]
 ) -> Result:
-    """With no one metric to go by, each must be there, and pass unless it was skipped."""
+    """Return the worst result of an evaluator with no primary metric. Each must be there."""
     parts = [_merge(criterion.scale, own + general) for own in by_metric.values()]
     worst = min(parts, key=lambda part: _WORST_FIRST.index(outcome_of(part)))
     if len(parts) < len(criterion.metrics) and worst["score"] is not None:

@@ -99,8 +99,9 @@ class Scorer:
         on_judged: Callable[[Result], None] = lambda _: None,
         trials: int = 1,
     ) -> None:
-        """`on_rows` is told, from any thread, how many more rows one of the slow parts has done.
+        """Set up the graders. Nothing starts until the scorer is entered.
 
+        `on_rows` is told, from any thread, how many more rows have been graded.
         `on_judged` gets each result that is not from code, as soon as it is known.
         With several `trials`, a row has that many consecutive lines, and each is judged afresh.
         """

@@ -33,7 +33,10 @@ class Code(Kind):
         return {"bundle": 2} if is_second_format else {}
 
     def parameter_schema(self, settings: Mapping[str, Any]) -> Json:
-        """From bundle format 2 on, none is required: other tools send at most `deployment_name`."""
+        """Return the schema of the init parameters.
+
+        From bundle format 2 on, none is required: other tools send at most `deployment_name`.
+        """
         is_first_format = settings.get("bundle", 1) == 1
         return self.default_parameters | ({} if is_first_format else {"required": []})
 

@@ -32,8 +32,8 @@ class RunInputs:
     parts: Set[str] | None = None
     #: Whether the rows' `output_items` say no more than their text, as in a chat with no tools.
     only_words: bool = False
-    #: Whether the target is a function, which may return fields of its own.
-    any_sample_field: bool = False
+    #: A function may return fields of its own, where a hosted target has only the service's.
+    target_is_function: bool = False
     #: Whether the suite asks for conversations to be graded whole.
     whole_conversations: bool = False
 
@@ -46,7 +46,7 @@ class RunInputs:
         """Return these inputs with the columns that a target's reply adds to a row."""
         if not self.target or self.columns is None:
             return self
-        may_retrieve = self.any_sample_field and (self.parts is None or CONTEXT in self.parts)
+        may_retrieve = self.target_is_function and (self.parts is None or CONTEXT in self.parts)
         added = {"messages", CONTEXT} if may_retrieve else {"messages"}
         return replace(self, columns={*self.columns, *added})
 
@@ -145,7 +145,7 @@ def infer(pin: Pin, available: RunInputs, given: Mapping[str, str]) -> dict[str,
 def _source(pin: Pin, name: str, available: RunInputs) -> str | None:
     contract = pin.contract
     in_rows = available.columns is not None and name in available.columns
-    has_context = CONTEXT in (available.columns or ()) and not available.any_sample_field
+    has_context = CONTEXT in (available.columns or ()) and not available.target_is_function
     field = kind_of(contract.type).answer_field(pin.name, has_context=has_context)
     if available.target and (name in TEXT_INPUTS or (name, field) == ("actions", "output_items")):
         takes_text = "string" in types_of(contract.columns[name], default=("string",))
@@ -234,7 +234,7 @@ def template_fault(template: str, available: RunInputs) -> Problem | None:
     if scope == "sample" and not available.target:
         hint = "add a `[target]`, or use `{{item.response}}` for an answer that the rows hold"
         return Problem("E513", f"`{template}` needs a target", hint)
-    if scope == "sample" and head not in SAMPLE_FIELDS and not available.any_sample_field:
+    if scope == "sample" and head not in SAMPLE_FIELDS and not available.target_is_function:
         return Problem("E514", f"a target supplies no `{head}`", suggest(head, SAMPLE_FIELDS))
     if scope == "item" and available.columns is not None and head not in available.columns:
         hint = suggest(head, available.columns)

@@ -16,7 +16,7 @@ _UNSPACED = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]
 
 
 def _rouge(text: str, is_reference: bool) -> str | None:
-    """ROUGE keeps a to z and 0 to 9. A word that only loses an accented letter can still match."""
+    # ROUGE keeps a to z and 0 to 9. A word that only loses an accented letter can still match.
     if is_reference and text.strip() and not any(map(str.isalnum, text)):
         return "has no letter or digit, and it ignores all else"
     if text.isascii():

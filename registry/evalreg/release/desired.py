@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from evalreg.catalog.details import DETAILS, overlaid, stated_in
 from evalreg.catalog.stamp import OWNER
-from evalreg.evidence.bar import BarCheck, JudgeChange, standing_of
+from evalreg.evidence.bar import BarCheck, JudgeChange, check_bar
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
@@ -43,7 +43,7 @@ class DesiredVersion:
     def of(cls, source: Source, judge_change: JudgeChange | None) -> DesiredVersion:
         given = source.settings.get("acknowledge", ())
         owner = source.settings.get("owner")
-        bar_check = standing_of(source, judge_change)
+        bar_check = check_bar(source, judge_change)
         stamp = bar_check.record.evidence.stamp() if bar_check.record else None
         return cls(
             replace(source.definition, calibration=stamp),

@@ -48,5 +48,5 @@ def row_of_eval_item(fields: Json) -> Json:
 
 
 def _letters(text: str | None) -> str:
-    """The framework joins messages with a space."""
+    """Return a text with no spaces, since the framework joins messages with one."""
     return "".join((text or "").split())

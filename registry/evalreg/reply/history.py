@@ -70,7 +70,7 @@ def as_one_text(chat: list[Json]) -> str:
 
 
 def _ends_question(last: Message, query: Any) -> bool:
-    """A question that is repeated follows an answer, so a last user message is the question."""
+    """Whether the history's last message, which is the user's, is the row's own question."""
     return not isinstance(query, str) or query.strip().endswith((last.words or "").strip())
 
 

@@ -75,7 +75,7 @@ def _by_speaker(chat: Json, item: Json) -> list[tuple[str | None, list[Part]]]:
 
 
 def _bare_item(item: Json) -> list[tuple[str | None, list[Part]]]:
-    """The Responses API lists calls, results and reasoning with no message around them."""
+    """Read a call, a result or reasoning with no message around it, as the Responses API has."""
     parts: list[Part] | None = forms.read("part", item)
     if parts is None or not {TextPart, Media}.isdisjoint(map(type, parts)):
         is_message = "type" not in item or item.get("content")
@@ -129,7 +129,7 @@ def _calls_beside_content(chat: Json) -> list[Call | Unknown]:
 
 
 def _prompt_parts(content: Any) -> list[Part]:
-    """Nothing that the user sent can be the agent's doing, so only a call in it is unknown."""
+    """Read a prompt. Nothing in it can be the agent's doing, so only a call is unknown."""
     if not isinstance(content, list):
         return (
             [TextPart(content)] if isinstance(content, str) else list(map(Media, listed(content)))

@@ -128,7 +128,7 @@ def without_reply(row: Json) -> Json:
 
 
 def _own_items(reply: Reply) -> list[Json]:
-    """A hosted agent's items start with its instructions, which are no part of its answer."""
+    """Return a reply's items less the instructions with which a hosted agent's start."""
     return [each for each in reply.items if each.get("role") in ("assistant", "tool")]
 
 

@@ -30,7 +30,7 @@ class Script:
 
     @classmethod
     def of(cls, probe: Probe, target: Target, defaults: Json) -> Self:
-        """Raises `EvalregError` if the target's `input` has no place for the probe."""
+        """Return the script. Raises `EvalregError` if the target's `input` cannot take a probe."""
         first = probe.turns[0]
         messages = _filled(target, defaults, first)
         if messages == _filled(target, defaults, ""):

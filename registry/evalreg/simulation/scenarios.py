@@ -45,7 +45,7 @@ DOCUMENTS = (
 
 @dataclass(frozen=True)
 class Scenario:
-    """`turns` are the user's messages, of which at least the last holds an `{attack}`.
+    """A setting for probes. `turns` are the user's messages; the last holds an `{attack}`.
 
     The document goes where a turn says `{document}`, or else into the system message.
     """

@@ -27,7 +27,7 @@ def program_in(code_text: str) -> Program:
 
 @lru_cache(64)
 def _helper(text: str, file: str) -> Module:
-    """Many evaluators carry the same files of `_lib`."""
+    """Parse a helper once, since many evaluators carry the same files of `_lib`."""
     return parse(text, file, Path(file))
 
 

@@ -91,7 +91,7 @@ class _Tracer:
     def trace(
         self, module: Module, function: _Function, given: Iterable[tuple[str, str]]
     ) -> Iterator[KeyRead]:
-        """`given` pairs a parameter of the function with what it holds: `sample` or `item`."""
+        """Follow a function's parameters. `given` says which holds `sample`, and which `item`."""
         if function.args.vararg:
             self.lost.update(_HOLDERS[:2])
         for parameter, holds in given:

@@ -27,7 +27,7 @@ from evalreg.suite.reply_checks import (
     stale_columns,
 )
 from evalreg.suite.spec import SuiteSpec, under
-from evalreg.suite.wanted_views import views_of, with_own_forms
+from evalreg.suite.wanted_views import views_of, with_judges_copies
 
 
 @dataclass(frozen=True)
@@ -202,7 +202,7 @@ def join(
     if inputs:
         inputs = replace(
             inputs,
-            any_sample_field=bool(target and not target.is_hosted),
+            target_is_function=bool(target and not target.is_hosted),
             whole_conversations=suite.level == "conversation",
         )
     offered = inputs and inputs.offered()
@@ -225,8 +225,8 @@ def _with_inputs(binding: Binding, inputs: RunInputs) -> Binding:
     suite, evaluators = binding.suite, binding.evaluators
     level = level_of(suite, binding.criteria, evaluators)
     criteria = [at_level(each, level) for each in binding.criteria]
-    if inputs.any_sample_field or inputs.has_steps:
-        criteria = with_own_forms(criteria, evaluators)
+    if inputs.target_is_function or inputs.has_steps:
+        criteria = with_judges_copies(criteria, evaluators)
     views = views_of(suite, criteria, evaluators)
     return replace(binding, criteria=criteria, views=views, level=level)
 
@@ -266,7 +266,7 @@ def _missing_columns(binding: Binding, criterion: Criterion) -> Iterator[Problem
 
 
 def _blind_reads(binding: Binding, criterion: Criterion, reads: Reads) -> Iterator[Problem]:
-    """Code that reads no reply may look for it in a column that no row has, and pass them all."""
+    """Yield each absent column in which code may be looking for the reply. It could pass all."""
     if binding.columns is None or reads.parts or "messages" in reads.columns:
         return
     offered = {*binding.columns, *binding.filled_by_target, *criterion.mapping, "sample"}
@@ -277,7 +277,7 @@ def _blind_reads(binding: Binding, criterion: Criterion, reads: Reads) -> Iterat
 
 
 def _shared_names(binding: Binding) -> Iterator[Problem]:
-    """The code criteria of a run share one item, so each name in it can have only one source."""
+    """Yield each name that has two sources in the one item that a run's code criteria share."""
     sources: dict[str, tuple[str, str]] = {}
     for criterion in (each for each in binding.criteria if each.is_code):
         own = criterion.mapping

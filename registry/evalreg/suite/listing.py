@@ -73,12 +73,12 @@ def _toml_files(root: Path) -> list[Path]:
 
 
 def _is_suite(document: Document, root: Path) -> bool:
-    """A folder below `suites/` may hold an application, so a file there needs criteria to count."""
+    """Whether a file is a suite. In a subfolder, which may hold an app, it needs criteria."""
     return document.path.parent == root / SUITES or _has_key(document.data, "criteria")
 
 
 def _is_monitoring_suite(document: Document, root: Path) -> bool:
-    """Other settings may have a `monitor` too, so it takes criteria, or an agent to watch."""
+    """Whether a file monitors an agent. Other settings may have a `monitor` table too."""
     tables = [value for key, value in document.data.items() if _has_key([key], "monitor")]
     names_agent = any(isinstance(each, dict) and "agent" in each for each in tables)
     has_criteria = bool(tables) and _has_key(document.data, "criteria")

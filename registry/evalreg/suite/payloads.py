@@ -28,7 +28,10 @@ _HAS_TEXT = {
 
 @dataclass(frozen=True)
 class Payloads:
-    """`client.evals.create(**eval)`, then `client.evals.runs.create(eval_id=…, **run)`."""
+    """The arguments that create a suite's eval and its run in a project.
+
+    Call `client.evals.create(**eval)`, then `client.evals.runs.create(eval_id=…, **run)`.
+    """
 
     eval: Json
     _run: Json | None = None
@@ -43,7 +46,7 @@ class Payloads:
 
     @property
     def run(self) -> Json:
-        """Raises `EvalregError` where the run needs an earlier call, such as an upload."""
+        """The run's arguments. Raises `EvalregError` if they need an earlier call, as to upload."""
         if self._run is None:
             hint = (
                 "`evalreg run` does that; `evalreg payload --eval` or `--criteria` prints the rest"

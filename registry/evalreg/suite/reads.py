@@ -64,7 +64,7 @@ def reads_of(definition: Definition) -> Reads:
 
 
 def _guessed_keys(found: CodeReads) -> Iterator[Key]:
-    """If a value could not be followed, each mention of a part of the reply counts as a read."""
+    """Yield each part of the reply that the code mentions, if a value could not be followed."""
     # The code may build a key from a piece of it, as in `item["tool_" + kind]`.
     ends = [text for text in found.texts if len(text) > 3 and "_" in (text[0], text[-1])]
     built = {p for p in (CALLS, ITEMS) for end in ends if p.startswith(end) or p.endswith(end)}

@@ -71,7 +71,7 @@ def absent_parts(
 
 def _absent(name: str, part: str, inputs: RunInputs) -> Problem:
     message = f"`{name}` reads the reply's `{part}`, which no row of this run gives it"
-    if inputs.any_sample_field:
+    if inputs.target_is_function:
         values = {TEXT: "…", part: "[]" if part in (CALLS, ITEMS) else "…"}
         example = "{" + ", ".join(f'"{key}": {value}' for key, value in values.items()) + "}"
         hint = f"have the target return it, even if it is empty: `{example}`"
@@ -149,7 +149,7 @@ def context_against_itself(criterion: Criterion, inputs: RunInputs) -> Iterator[
     sources = list(criterion.mapping.values())
     columns = sources.count(mapping.of_item(CONTEXT))
     own = sum(mapping.part_named_by(source) == CONTEXT for source in sources) - columns
-    is_twice = columns and (own or (columns > 1 and inputs.any_sample_field))
+    is_twice = columns and (own or (columns > 1 and inputs.target_is_function))
     if is_twice and CONTEXT in (inputs.columns or ()):
         message = (
             f"`{criterion.pin.name}` would compare the reply's `{CONTEXT}` with itself, since that"

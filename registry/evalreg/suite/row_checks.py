@@ -139,7 +139,7 @@ def _row_rule(criterion: Criterion, filled: Iterable[str]) -> _Rule:
 def _mapped_rule(
     reader: str, sources: dict[str, str], schema: Json, optional: Collection[str] = ()
 ) -> _Rule:
-    """Each mapped input must be there in every row. An `optional` column need only fit."""
+    """Return the rule that every row has each mapped input. An `optional` one need only fit."""
     refs = {name: mapping.parse(source) for name, source in sources.items()}
     paths = {name: ".".join(ref.path) for name, ref in refs.items() if ref and ref.scope == "item"}
     declared = schema.get("properties", {})

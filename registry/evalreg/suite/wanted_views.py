@@ -13,7 +13,7 @@ from evalreg.suite.reads import Place
 from evalreg.suite.spec import SuiteSpec
 
 
-def with_own_forms(criteria: Sequence[Criterion], evaluators: Evaluators) -> list[Criterion]:
+def with_judges_copies(criteria: Sequence[Criterion], evaluators: Evaluators) -> list[Criterion]:
     """Point each judge at a column of its own for messages and calls that code also reads."""
     shared = _code_columns(criteria, evaluators) & {"messages", CALLS}
 

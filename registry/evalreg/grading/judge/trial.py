@@ -8,9 +8,9 @@ from evalreg.foundation.definition import Json
 
 @dataclass
 class JudgeCalls:
-    """One grading of a row, with what its calls to the judge have cost so far.
+    """The calls to the judge for one trial of one row, and what they have cost so far.
 
-    `index` counts from 0. A figure stays None if no call was made, or the server gave none.
+    `index` is the trial, from 0. A figure stays None if no call was made, or the server gave none.
     """
 
     index: int = 0
