@@ -12,7 +12,16 @@ import pytest
 from evalreg import Workspace
 from evalreg.calls import backoff
 from evalreg.foundation.errors import EvalregError
-from support.judge import DROP, TOKENS, Raw, ScriptedJudge, grade, prompt_evaluator, refusal
+from support.judge import (
+    DROP,
+    TOKENS,
+    Raw,
+    ScriptedJudge,
+    completion,
+    grade,
+    prompt_evaluator,
+    refusal,
+)
 
 TONE = prompt_evaluator()
 ROW = {"response": "Hello."}
@@ -33,6 +42,14 @@ def test_at_least_sixteen_rows_are_judged_at_once(repo, judge):
 
     judge.answer = when_all_have_asked
     assert repo.run("score", suite(repo, 32), "--json").json["criteria"]["brand_voice"]["mean"] == 4
+
+
+def test_a_local_judge_that_loops_is_cut_short_and_one_that_reasons_is_not(repo, judge):
+    judge.answer = lambda call: completion("so " * call.body["max_tokens"], "length")
+    assert "cut off" in repo.run("score", suite(repo, 1), status=1).stdout
+    assert len(judge.asked) == 1
+    judge.answer = lambda call: completion("<think>", "length") if "max_tokens" in call.body else 4
+    repo.run("score", "suite.toml")
 
 
 def test_a_second_pass_only_asks_which_model_answers(repo, judge):

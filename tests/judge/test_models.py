@@ -82,7 +82,8 @@ def test_several_models_under_one_name_are_all_recorded_and_nothing_flaps(repo, 
     paid = len(judge.asked)
     for _ in range(4):
         tone = repo.run("score", "s.toml", "--json").json["criteria"]["tone"]
-        assert (tone["judge_models"], tone["calibration"]["differences"]) == (["a", "b", "c"], [])
+        assert sorted(tone["judge_models"]) == ["a", "b", "c"]
+        assert not tone["calibration"]["differences"]
         repo.run("plan")
     assert len(judge.asked) == paid
 
@@ -91,6 +92,44 @@ def test_a_model_that_joins_the_baselines_is_named(repo, judge):
     accepted(repo)
     judge.models = [SERVED, LENIENT]
     assert f"now also answers as `{LENIENT}`" in said(repo.run("score", "s.toml", "--trials", 2))
+
+
+@pytest.mark.parametrize("taken_over", range(7))
+def test_a_run_compares_only_while_the_baselines_model_gives_most_scores(repo, judge, taken_over):
+    def rolling_out(call):
+        call.model = LENIENT if "rude" in call.prompt else SERVED
+        return 5
+
+    repo.run("calibrate")
+    accepted(repo)
+    judge.answer = rolling_out
+    words = ["rude"] * taken_over + ["kind"] * (6 - taken_over)
+    repo.write("rows.jsonl", [{"id": n, "response": f"{x} new {n}"} for n, x in enumerate(words)])
+    ran = repo.run("score", "s.toml", "--json", status=None)
+    is_stale = bool(ran.json["criteria"]["tone"]["calibration"]["differences"])
+    assert ran.status == is_stale
+    assert taken_over == 3 or is_stale == (taken_over > 3)
+
+
+def test_a_stale_calibration_is_not_shown_as_evidence(repo, judge):
+    repo.run("calibrate")
+    repo.run("publish")
+    commands = ("show tone", "show tone --json", "catalog", "catalog --json", "pin tone")
+    assert all("kappa 1.00" in said(repo.run(*each.split())) for each in commands)
+    judge.models = [LENIENT]
+    for shown in (said(repo.run(*each.split())) for each in commands):
+        assert "kappa" not in shown
+        assert "stale: the model of the judge" in shown
+
+
+def test_a_dry_run_does_not_count_on_a_reply_that_names_no_model(repo, judge):
+    repo.run("score", "plain.toml")
+    for file in (repo.root / ".evalreg/judge").rglob("*.json"):
+        file.write_text(json.dumps(json.loads(file.read_text())["text"]))
+    counted = repo.run("score", "plain.toml", "--dry-run", "--json").json["judge"]
+    paid = len(judge.asked)
+    repo.run("score", "plain.toml")
+    assert counted == {"calls": len(judge.asked) - paid, "cached": 0}
 
 
 def test_with_no_bar_a_swap_stays_reported_until_the_new_model_is_calibrated(repo, judge):

@@ -1,8 +1,11 @@
 """Finding the models behind an environment's judges: from replies, or from a deployment."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from evalreg.context import Context
+from evalreg.evidence.stamp import NOTICE, Evidence
+from evalreg.foundation.definition import Published
 from evalreg.foundation.errors import EvalregError
 from evalreg.kinds.judge_identity import JudgeIdentity, deployed, no_model, unknown_model
 
@@ -35,6 +38,21 @@ class Judges:
     def swap_since(self, earlier: JudgeIdentity, what: str) -> str | None:
         """Return how the model behind the `earlier` judge's own name has changed, if it has."""
         return self._change(earlier.name, earlier, what)
+
+    def swap_since_calibration(self, version: Published) -> str | None:
+        """Return how the model has changed since the version was calibrated, if it has."""
+        evidence = Evidence.on(version.definition)
+        judge = evidence.judge_identity if evidence else None
+        # A team with a judge of its own has no stake in the owner's.
+        if judge is None or self.name not in (None, judge.name):
+            return None
+        return self.swap_since(judge, f"the calibration of `{version.name}`")
+
+    def as_shown(self, version: Published) -> Published:
+        """Return the version with the cause in place of a stale calibration's figures."""
+        if change := self.swap_since_calibration(version):
+            return replace(version, notices={**version.notices, NOTICE: f"stale: {change}"})
+        return version
 
     def _change(self, name: str, earlier: JudgeIdentity, what: str) -> str | None:
         if earlier.models:

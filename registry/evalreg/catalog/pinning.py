@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from evalreg.catalog.judges import Judges
 from evalreg.catalog.references import parse, resolve
 from evalreg.catalog.upgrades import Upgrade
 from evalreg.catalog.verify import verify_lockfile
@@ -133,7 +134,8 @@ def pin(
     endpoint = context.require_endpoint()
     versions = {each.name: each for each in resolve(context.project().catalog, parsed)}
     report = add(context.lockfile, [version.pin() for version in versions.values()], endpoint)
-    changes = (replace(change, published=versions[change.name]) for change in report.changes)
+    shown = Judges(context).as_shown
+    changes = (replace(each, published=shown(versions[each.name])) for each in report.changes)
     return replace(report, changes=tuple(changes))
 
 

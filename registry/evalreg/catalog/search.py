@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from evalreg.calls.pool import Pool
+from evalreg.catalog.judges import Judges
 from evalreg.catalog.stamp import DEPRECATED_BY, REPOSITORY, publisher
 from evalreg.context import Context
 from evalreg.foundation.definition import BUILTIN_PREFIX, Pin, Published
@@ -39,7 +40,8 @@ def search(context: Context, text: str, *, builtin: bool) -> tuple[CatalogEntry,
     pins, catalog = context.lock.pins, context.project().catalog
     listed = catalog.newest_of_all() if builtin else catalog.newest()
     words = text.casefold().split()
-    found = [version for version in listed.values() if _has_all(version, words)]
+    judges = Judges(context)
+    found = [judges.as_shown(each) for each in listed.values() if _has_all(each, words)]
     entries = {each.name: _entry(each, pins.get(each.name)) for each in found}
     # The listing has no older versions, so a pin on one is read if its name has deprecations.
     behind = [

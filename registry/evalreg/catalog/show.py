@@ -8,6 +8,7 @@ import tomli_w
 
 from evalreg.catalog import stamp
 from evalreg.catalog.diff import diff, uploaded_parts
+from evalreg.catalog.judges import Judges
 from evalreg.catalog.pinning import require_lockable
 from evalreg.catalog.references import parse_one, resolve_one
 from evalreg.catalog.upgrades import Upgrade
@@ -119,7 +120,7 @@ def show(
     shown = next(listed, None) or resolve_one(project.catalog, reference)
     require_lockable([shown.pin()])
     return EvaluatorReport(
-        shown,
+        Judges(context).as_shown(shown),
         pin,
         tuple(_entry(*pair) for pair in zip_longest(versions, versions[1:])),
         _source(shown.definition) if source else None,

@@ -10,7 +10,6 @@ from evalreg.calls.pool import Pool
 from evalreg.catalog.upgrades import Upgrade
 from evalreg.catalog.versions import find_content, number
 from evalreg.context import Context
-from evalreg.evidence.stamp import Evidence
 from evalreg.foundation.definition import BUILTIN_PREFIX, Json
 from evalreg.foundation.diagnostics import display
 from evalreg.foundation.errors import EvalregError
@@ -185,12 +184,7 @@ def with_judges(verification: Verification, judges: Judges) -> Verification:
     """Return the checks with each calibrated pin held to the model behind its judge's name."""
     checks = []
     for check in verification.checks:
-        evidence = Evidence.on(check.found.definition) if check.ok and check.found else None
-        judge = evidence and evidence.judge_identity
-        what = f"the calibration of `{check.pin.name}`"
-        # A team with a judge of its own has no stake in the owner's.
-        is_ours = judge and judges.name in (None, judge.name)
-        change = judges.swap_since(judge, what) if judge and is_ours else None
+        change = judges.swap_since_calibration(check.found) if check.ok and check.found else None
         checks.append(
             replace(check, state=PinState.STALE, judge_change=change) if change else check
         )

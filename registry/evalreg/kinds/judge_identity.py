@@ -21,6 +21,11 @@ class JudgeIdentity:
     def __str__(self) -> str:
         return f"{self.name}: {', '.join(self.models)}" if self.models else self.name
 
+    @property
+    def main(self) -> "JudgeIdentity":
+        """The judge with just the model that gave most of a run's scores, which stands first."""
+        return JudgeIdentity(self.name, self.models[:1])
+
     def change_from(self, earlier: "JudgeIdentity") -> str | None:
         """Return how this is another judge, if it is.
 

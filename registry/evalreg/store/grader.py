@@ -28,7 +28,7 @@ class Grader:
     version: str | None = None
     digest: str | None = None
     judge: str | None = None
-    #: The models that answered under that name. With none, they are not known.
+    #: The models that answered under that name, by their share. With none, they are not known.
     judge_models: list[str] = field(default_factory=list)
     weights: dict[str, float] | None = None
     #: Each input that the suite takes from another place than its name says, with that place.
@@ -79,8 +79,8 @@ class Grader:
 
     def _model_differences(self, earlier: "Grader") -> Iterator[Difference]:
         then, now = earlier.judge_identity, self.judge_identity
-        if then and now and (change := now.change_from(then)):
-            brief = f"the model {quoted(then.models)}, not {quoted(now.models)}"
+        if then and now and (change := now.main.change_from(then)):
+            brief = f"the model {quoted(then.models)}, not {quoted(now.main.models)}"
             yield Difference(change, brief=brief)
         elif self.judge_models and not earlier.judge_models:
             yield Difference(no_model("the baseline"), rules_out=False)

@@ -21,6 +21,8 @@ class Kept:
 
     text: str
     models: tuple[str, ...]
+    #: Whether it is from before models were recorded, and so misses on any server that names one.
+    is_old: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class ReplyCache:
             match json.loads(self._file(key).read_bytes()):
                 case str(text):
                     # The first version held the text alone.
-                    return Kept(text, (UNKNOWN,))
+                    return Kept(text, (UNKNOWN,), is_old=True)
                 case {"cache_version": version, "text": str(text), "models": list(models)}:
                     return Kept(text, tuple(map(str, models))) if version == CACHE_VERSION else None
         return None

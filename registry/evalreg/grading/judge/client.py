@@ -14,6 +14,7 @@ from evalreg.calls.pool import Pool
 from evalreg.calls.refusals import raise_refusal
 from evalreg.foundation.config import JUDGE_VARIABLES
 from evalreg.foundation.definition import Json
+from evalreg.foundation.endpoints import is_loopback
 from evalreg.foundation.errors import EvalregError
 from evalreg.grading.judge.cache import Kept, ReplyCache
 from evalreg.grading.judge.models import ServedModels, model_in
@@ -33,7 +34,11 @@ _OPTIONAL = {
     "top_p": ("top_p",),
     "presence_penalty": ("presence_penalty",),
     "frequency_penalty": ("frequency_penalty",),
+    "max_tokens": ("max_tokens", "context length", "context window"),
 }
+#: A small model can repeat itself without end. Only a server on this machine is sent the cap,
+#: since a hosted one charges all of it to the quota.
+_MOST_TOKENS = 2000
 _FIRST_REFUSALS = 3
 #: The kinds of part in a reply's `content` that hold its text, and those that lead up to it.
 _TEXT_PARTS = ("text", "output_text")
@@ -63,6 +68,8 @@ class Judge:
         self.concurrency = self._backoff.limit.ceiling
         #: For each model that has answered, the optional parts that it refuses.
         self._refused: dict[str, set[str]] = {}
+        #: The models that spent their cap on reasoning.
+        self._reasoning: set[str] = set()
         self._lock = threading.Lock()
         self._refusals: Counter[str] = Counter()
         self._checking = threading.Lock()
@@ -93,17 +100,24 @@ class Judge:
         # Equal rows wait for the first of them, so they get one verdict for the price of one.
         with same_question:
             name, kept = question["model"], self._cache.get(key)
+
+            def verdict_in(reply: Kept) -> T:
+                verdict = read(reply.text)
+                self.models.count_verdict(name, reply.models)
+                return verdict
+
             if kept and self.models.may_reuse(name, kept.models):
                 with suppress(NoVerdictError):
-                    return read(kept.text)
+                    return verdict_in(kept)
             earlier_calls = len(trial.models)
             text = ask()
             # A router may show a model only to the questions that it sends there.
             if kept and self.models.may_reuse(name, kept.models):
                 with suppress(NoVerdictError):
-                    return read(kept.text)
-            verdict = read(text)
-            self._cache.put(key, Kept(text, tuple(sorted({*trial.models[earlier_calls:]}))))
+                    return verdict_in(kept)
+            reply = Kept(text, tuple(sorted({*trial.models[earlier_calls:]})))
+            verdict = verdict_in(reply)
+            self._cache.put(key, reply)
             return verdict
 
     def key(self, question: Json, trial: int) -> str:
@@ -111,7 +125,8 @@ class Judge:
         return self._cache.key(self.server, question, trial)
 
     def is_cached(self, key: str) -> bool:
-        return self._cache.get(key) is not None
+        kept = self._cache.get(key)
+        return kept is not None and not kept.is_old
 
     def check_quickly(self, model: str) -> None:
         """Begin `check`, and wait only as long as a refusal takes. A later one meets the rows."""
@@ -144,15 +159,22 @@ class Judge:
 
     def complete(self, request: Json, trial: JudgeCalls) -> str:
         """Return the reply's text, uncached."""
+        if is_loopback(self.server) and request["model"] not in self._reasoning:
+            reply = self._reply({"max_tokens": _MOST_TOKENS} | request, trial)
+            if not _is_cut_while_reasoning(reply):
+                return _text_of(reply)
+            self._reasoning.add(request["model"])
+        return _text_of(self._reply(request, trial))
+
+    def _reply(self, request: Json, trial: JudgeCalls) -> Json:
         try:
-            reply = self._adapted(
+            return self._adapted(
                 request, lambda body: self._backoff.call(partial(self._timed, body, trial))
             )
         except CallError as error:
             if not error.may_pass:
                 self._suspect_set_up(request["model"])
             raise NoVerdictError(str(error)) from None
-        return _text_of(reply)
 
     def _suspect_set_up(self, model: str) -> None:
         """Check a model that has refused its first rows, since the fault may not be theirs."""
@@ -218,6 +240,15 @@ def _refused_part(body: Json, error: CallError) -> str | None:
     sent = {*body, *(["json_schema"] if _has_schema(body) else [])}
     named = (part for part, words in _OPTIONAL.items() if any(w in str(error) for w in words))
     return next((part for part in named if part in sent), None)
+
+
+def _is_cut_while_reasoning(completion: Json) -> bool:
+    match completion:
+        case {"choices": [{"finish_reason": "length", "message": dict(message)}, *_]}:
+            text = message.get("content")
+            has_reasoned = message.get("reasoning_content") or message.get("reasoning")
+            return bool(has_reasoned) or not (text and isinstance(text, str)) or "think>" in text
+    return False
 
 
 def _text_of(completion: Json) -> str:

@@ -35,7 +35,7 @@ class ServedModels:
 
     def __init__(self, probe: Callable[[str], None], note: Callable[[str], None]) -> None:
         self._probe, self._note = probe, note
-        self._probing = threading.Lock()
+        self._probing, self._counting = threading.Lock(), threading.Lock()
         #: The names whose model has been said to be unknown.
         self._said: set[str] = set()
         self.forget()
@@ -45,14 +45,22 @@ class ServedModels:
         #: The models of the kept replies that were used though the server could not be asked.
         self._assumed: defaultdict[str, set[str]] = defaultdict(set)
         self._probes: Counter[str] = Counter()
+        self._verdicts: defaultdict[str, Counter[str]] = defaultdict(Counter)
 
     def saw(self, name: str, model: str) -> None:
         self._seen[name].add(model)
 
+    def count_verdict(self, name: str, models: Iterable[str]) -> None:
+        with self._counting:
+            self._verdicts[name].update(models)
+
     def of(self, name: str, expected: Iterable[str] = ()) -> tuple[str, ...]:
-        """Return the name's models, or none if that cannot be known. It looks for `expected`."""
-        known = self._look_for(name, {*expected})
-        return tuple(sorted((known | self._assumed[name]) - {UNKNOWN}))
+        """Return the name's models, the one with the most verdicts first. It looks for `expected`.
+
+        There are none if that cannot be known.
+        """
+        known = (self._look_for(name, {*expected}) | self._assumed[name]) - {UNKNOWN}
+        return tuple(sorted(known, key=lambda model: (-self._verdicts[name][model], model)))
 
     def may_reuse(self, name: str, models: Iterable[str]) -> bool:
         """Whether a reply that these models once gave under this name counts as today's."""
