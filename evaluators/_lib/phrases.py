@@ -20,6 +20,8 @@ UNSPACED = (
 )
 # A letter with its accents apart, Korean letters apart, and half-width kana.
 DECOMPOSED = "\\w[\u0300-\u036f\u3099\u309a]+|[\u1100-\u11ff]{2,12}|[\uff66-\uff9d][\uff9e\uff9f]?"
+# Around the place `\0`: 3.5, 3,000, 3:30, 3/4 and -3 are not 3, "can't" is not "can", nor C++ C.
+JOINED = r"\d\0[.,:/]\d|\d[.,:/]\0\d|(?<!\w)-\0\d|n\0't\b|[a-z]\0(?:\+\+|#(?!\w))"
 QUOTED = r"""'([^'\\]*)'|"([^"\\]*)\""""
 
 
@@ -91,8 +93,7 @@ def is_boundary(text, index):
     before, after = text[max(index - 2, 0) : index], text[index : index + 3]
     if is_in_word(after[0]) and not after[0].isalnum():
         return False
-    # 3.5, 3,000 and -3 are not 3, and "can't" is not "can".
-    if re.search(r"\d\0[.,]\d|\d[.,]\0\d|(?<!\w)-\0\d|n\0't\b", f"{before}\0{after}"):
+    if re.search(JOINED, f"{before}\0{after}"):
         return False
     pair = before[-1] + after[0]
     return not all(map(is_in_word, pair)) or bool(re.search(UNSPACED, pair))
