@@ -136,6 +136,17 @@ def test_a_schema_that_refuses_the_stand_ins_words_stops_it(repo):
     assert "its answers are refused" in repo.run("score", "s.toml", "--controls").stdout
 
 
+@pytest.mark.parametrize("gate", ["", "gate = false\n[composites.all]\nweights = { tone = 1 }"])
+def test_a_judge_that_gives_no_score_stops_no_stand_in(repo, monkeypatch, gate):
+    repo.write("evaluators/tone/prompt.md", "Rate {{response}}")
+    repo.write("evaluators/tone/schema.json", flat(["response"], response="string"))
+    with ScriptedJudge(monkeypatch, answer=9):
+        repo.write("s.toml", f'dataset = "rows.jsonl"\n{TARGET}[criteria.tone]\n{gate}')
+        shown = repo.run("score", "s.toml", "--controls", status=1).stdout
+        assert "refusal  not decided: it failed only for the errors of `tone`" in shown
+        assert through(repo, f"{TARGET}[criteria.sum]\n[criteria.tone]\n{gate}") == []
+
+
 def test_errors_are_named_and_rows_may_come_from_python(repo):
     repo.evaluator(
         "parses", "def grade(sample, item):\n    return float(item['response'][1:]) / 8\n"

@@ -11,7 +11,7 @@ from evalreg.cli.dry_run import count_calls, dry_run_option
 from evalreg.cli.options import env_option, open_workspace, verbose_option
 from evalreg.cli.report_options import Outputs, present, report_options
 from evalreg.cli.suite_options import limit_options, run_options, selection_options
-from evalreg.foundation.text import count
+from evalreg.foundation.text import count, quoted
 
 if TYPE_CHECKING:
     from evalreg.run.controls import Control
@@ -115,6 +115,9 @@ def _check_controls(suite: str | None, env: str | None, outputs: Outputs, **sett
         output.emit(f"{each.name:8} {_fate(each)}", "red" if each.got_through else None)
     if found.passed:
         output.emit(f"PASSED: {found.suite} stops each stand-in that was graded", "green")
+    elif not any(each.got_through for each in found.controls):
+        output.emit(f"FAILED: errors hide whether {found.suite} stops the stand-ins", "red")
+        output.say("hint: `evalreg score` shows such errors; `--only` leaves a criterion out")
     else:
         output.emit(f"FAILED: {found.suite} can be passed without doing the work", "red")
         output.say("hint: add a criterion that asks for what a right answer must say or do")
@@ -128,6 +131,8 @@ def _fate(control: Control) -> str:
         return f"not graded: {control.skipped}"
     if control.got_through:
         return "passed every gate"
+    if control.undecided_by:
+        return f"not decided: it failed only for the errors of {quoted(control.undecided_by)}"
     if not control.stopped_by:
         return f"stopped: {control.problems[0]}"
     gate, *others = control.stopped_by

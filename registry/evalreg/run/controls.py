@@ -52,10 +52,12 @@ class Control:
     errors: int = 0
     #: Why it was not graded, if it was not.
     skipped: str | None = None
+    #: The judges and built-ins whose errors alone failed it, which shows nothing of the gates.
+    undecided_by: list[str] = field(default_factory=list)
 
     @property
     def got_through(self) -> bool:
-        return not (self.stopped_by or self.problems or self.skipped)
+        return not (self.stopped_by or self.problems or self.skipped or self.undecided_by)
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class Controls:
     @property
     def passed(self) -> bool:
         """Whether the suite stopped every stand-in."""
-        return not any(each.got_through for each in self.controls)
+        return not any(each.got_through or each.undecided_by for each in self.controls)
 
     def to_dict(self) -> Json:
         controls = [asdict(each) | {"got_through": each.got_through} for each in self.controls]
@@ -149,7 +151,14 @@ class _Grading:
                 return Control(name, problems=[f"its answers are refused: {first.message}"])
         failed = [each for each in summary.gates if _stops(each, summary)]
         errors = sum(each.errored for each in summary.criteria.values())
-        return Control(name, failed, summary.problems, errors)
+        ungraded = {
+            criterion
+            for criterion, measure in summary.criteria.items()
+            if measure.errored and not self._evaluators[str(measure.evaluator)].reads
+        }
+        by_scores = [each for each in failed if not _is_for_errors(each, summary, ungraded)]
+        undecided_by = sorted(ungraded) if failed and not by_scores else []
+        return Control(name, by_scores, summary.problems, errors, undecided_by=undecided_by)
 
     def _run(self, name: str, stand_in: StandIn, folder: RunFolder) -> Run:
         context, request, suite = self._context, self._request, self._suite
@@ -168,6 +177,13 @@ def _stops(gate: GateResult, summary: Summary) -> bool:
     measure = summary.measures[gate.name]
     is_unmeasurable = gate.value is None and measure.min is not None and not measure.errored
     return not gate.passed and not is_unmeasurable
+
+
+def _is_for_errors(gate: GateResult, summary: Summary, ungraded: set[str]) -> bool:
+    """Whether a gate may have failed only because the `ungraded` criteria gave no score."""
+    measure = summary.measures[gate.name]
+    is_affected = not ungraded.isdisjoint([gate.name, *(measure.weights or ())])
+    return is_affected and (gate.rule == "max_errors" or not measure.failed)
 
 
 def _stored_answers(
