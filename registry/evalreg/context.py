@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from evalreg.foundation.config import Config, Environment
+from evalreg.foundation.config import LOCAL, Config, Environment
 from evalreg.foundation.listener import Listener
 from evalreg.kinds.lock import Lock, Lockfile
 
@@ -32,13 +32,14 @@ class Context:
         self._open_judge = ExitStack()
         self._project: Project | None = None
         self._judge: Judge | None = None
+        self._served: Emulator | None = None
 
     def close(self) -> None:
         """Close the connections, and stop the emulator if this context started it."""
         # The emulator may be in the middle of asking the judge, so that closes last.
         with self._open_judge:
             self._open.close()
-        self._project = self._judge = None
+        self._project = self._judge = self._served = None
 
     def keep_open(self, resource: AbstractContextManager[T]) -> T:
         """Enter `resource`, and leave it when this context closes."""
@@ -87,7 +88,7 @@ class Context:
         if self._project is None:
             endpoint, token = self.require_endpoint(), self._token
             if self.environment.is_local:
-                emulator = self.keep_open(self.emulator())
+                emulator = self._served or self.keep_open(self.emulator())
                 endpoint, token = emulator.endpoint, emulator.token
             from evalreg.foundry.project import Project
 
@@ -109,8 +110,15 @@ class Context:
         )
 
     def serve(self, **options: Any) -> Emulator:
-        """Start the emulator for other programs to use, with `EVALREG_TOKEN` if that is set."""
-        return self.keep_open(self.emulator(token=self._token, **options))
+        """Start the emulator for other programs to use, with `EVALREG_TOKEN` if that is set.
+
+        From then on it is the project of `local` too, so that its faults are met there.
+        """
+        if not self.environment.is_local:
+            return self.sibling(LOCAL).serve(**options)
+        self._served = self.keep_open(self.emulator(token=self._token, **options))
+        self._project = None
+        return self._served
 
     def judge(self) -> Judge:
         """Return the judge for grading locally. Raises `EvalregError` if none is set."""

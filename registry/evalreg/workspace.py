@@ -11,7 +11,7 @@ from typing import Literal, Self, TypeAlias, Unpack, overload
 
 import evalreg
 from evalreg.context import Context
-from evalreg.foundation.config import LOCAL, Config
+from evalreg.foundation.config import Config
 from evalreg.foundation.listener import Listener
 from evalreg.foundation.scratch import clear_abandoned
 from evalreg.run.request import (
@@ -553,7 +553,7 @@ class Workspace:
 
     def serve(self, *, port: int = 0, faults: evalreg.Faults | None = None) -> evalreg.Emulator:
         """Start the emulator on the state of `--env local`. It stops when the workspace closes."""
-        return self._context.sibling(LOCAL).serve(port=port, faults=faults)
+        return self._context.serve(port=port, faults=faults)
 
 
 def _listed(names: Names) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ def test_suites_are_listed_by_what_they_grade(repo):
     repo.write("suites/any.toml", CRITERION)
     repo.write("suites/team/live.toml", f'[monitor]\nagent = "support"\n{CRITERION}')
     repo.write("suites/app/settings.toml", "debug = true\ncritical = false\n")
+    repo.write("suites/ruff.toml", "line-length = 100\n[monitor]\nport = 1\n")
     repo.write("suites/probes.toml", f'dataset = "../.evalreg/simulation.jsonl"\n{CRITERION}')
 
     kinds = {each["name"]: each["kind"] for each in repo.run("suites", "--json").json["suites"]}

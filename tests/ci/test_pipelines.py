@@ -141,6 +141,8 @@ def test_an_install_from_a_clone_names_its_remote_if_that_has_the_commit(repo):
     repo.git("update-ref", "refs/remotes/origin/main", "HEAD")
     commit = repo.git("rev-parse", "HEAD")
     assert install_source(record) == f"git+ssh://git@example.invalid/a/b.git@{commit}"
+    repo.git("remote", "rename", "origin", "work")
+    assert install_source(record).endswith(f"a/b.git@{commit}")
 
 
 def test_no_publisher_s_pull_request_gets_credentials_and_no_approval_blocks_the_next(github):
@@ -172,9 +174,11 @@ def test_a_root_below_the_top_of_git_gets_its_workflows_at_the_top(repo):
     assert (inner.root / ".ci/evalreg/install.sh").exists()
 
 
-def test_the_remote_s_default_branch_is_the_one_that_publishes(repo):
+@pytest.mark.parametrize("remote", ["origin", "work"])
+def test_the_remote_s_default_branch_is_the_one_that_publishes(repo, remote):
     repo.git("init")
-    repo.git("symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/trunk")
+    repo.git("remote", "add", remote, "https://example.invalid/a/b.git")
+    repo.git("symbolic-ref", f"refs/remotes/{remote}/HEAD", f"refs/remotes/{remote}/trunk")
     files = pipelines("azure-pipelines", repo.root).files
     assert "--if-tip origin/trunk" in files[".azure-pipelines/evalreg-publish.yml"]
     assert not any("__" in text for text in files.values())

@@ -1,6 +1,7 @@
 """`run --since` grades an agent's recent traces once."""
 
 import json
+from datetime import datetime
 
 from support.monitoring import HOUR, RESPONSES, SUITE
 
@@ -23,6 +24,9 @@ def test_the_traces_of_the_window_become_rows_with_their_answers(live, emulator,
 
     slices = summary["criteria"]["polite"]["slices"]["agent_version"]
     assert {version: each["pass_rate"] for version, each in slices.items()} == {"1": 1, "2": 0}
+    since, until = (datetime.fromisoformat(summary["dataset"][end]) for end in ("since", "until"))
+    assert (until - since).total_seconds() == 2 * HOUR
+    assert abs(project.catalog.now() - until).total_seconds() < HOUR
     kind, refund = rows(live)
     assert (kind["query"], kind["response"], kind["tool_calls"]) == (
         "please",

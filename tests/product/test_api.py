@@ -11,7 +11,7 @@ from importlib.metadata import packages_distributions
 import pytest
 
 import evalreg
-from evalreg import InputError, Suite, Workspace
+from evalreg import InputError, ServiceError, Suite, Workspace
 from support.repository import CHECKOUT, nested
 from support.suites import answers, write_suite
 
@@ -35,6 +35,14 @@ def test_each_type_of_ours_in_a_signature_is_exported(name):
     # A protocol only describes what a caller passes, such as a data frame.
     ours = [each for each in ours if typing.Protocol not in each.__bases__]
     assert [getattr(evalreg, each.__name__) for each in ours] == ours
+
+
+def test_the_faults_of_a_served_emulator_are_met_in_the_local_environment(repo):
+    with Workspace.open(env="local") as workspace:
+        assert workspace.catalog() == ()
+        workspace.serve().faults.fail("GET", "/evaluators", 403)
+        with pytest.raises(ServiceError):
+            workspace.catalog()
 
 
 def test_each_public_method_and_error_is_in_the_manual():

@@ -94,6 +94,13 @@ def test_code_that_looks_for_the_answer_in_a_column_that_no_row_has_is_refused(h
     assert "reads no answer, and `answer`" in here.run(*command, status=2).stderr
 
 
+def test_a_suite_that_names_a_shipped_evaluator_gets_a_hint_that_works(here):
+    here.write("s.toml", 'dataset = "answers.csv"\n[criteria.json_valid]\ngate = false')
+    hint = re.search("hint: .*`evalreg (.*?)`", here.run("score", "s.toml", status=2).stderr)
+    here.run(*hint[1].split())
+    here.run("score", "s.toml")
+
+
 def test_findings_and_tracebacks_cite_the_user_s_own_file(here):
     here.write("my checks/odd one.py", "def grade(sample, item):\n    return 1 / len(item['response'][:0])")  # fmt: skip
     ran = here.run("score", "answers.csv", "--with", "my checks/odd one.py", status=1)

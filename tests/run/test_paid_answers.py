@@ -275,7 +275,7 @@ def test_a_cancelled_run_has_no_answers_to_grade(repo, emulator, target):
     write_suite(repo, [{"query": "1", "response": "1"}] if not target else QUESTIONS, target + OPEN)
     emulator.faults.hold_runs = True
     run(repo, "--no-wait")
-    repo.run("run", "--attach", "out", "--cancel")
+    repo.run("run", "--attach", "out", "--cancel", status=1)
     assert "out has no answers to grade" in refusal(repo, "run", "--answers", "out")
 
 
@@ -286,7 +286,7 @@ def test_a_functions_answers_outlast_a_run_that_never_graded_them(repo, emulator
     emulator.faults.hold_runs = True
     repo.run("run", "suite.toml", "--publish", "--no-wait", "--out", "first")
     if is_cancelled:
-        repo.run("run", "--attach", "first", "--cancel")
+        repo.run("run", "--attach", "first", "--cancel", status=1)
     score(repo, "--answers", "first", status=0)
     assert (calls(repo), column(repo)) == (ASKED_ONCE, list(map(float, ASKED_ONCE)))
 
@@ -310,7 +310,7 @@ def test_cancelling_keeps_what_a_hosted_target_has_answered(repo, emulator, monk
     with monkeypatch.context() as patch:
         patch.setattr(Evals, "output_items", interrupt)
         repo.run("run", "suite.toml", "--publish", "--out", "first", status=130)
-    repo.run("run", "--attach", "first", "--cancel")
+    repo.run("run", "--attach", "first", "--cancel", status=1)
     assert posts(emulator, "/runs") == 1
     score(repo, "--answers", "first", status=0)
     assert (calls(repo), column(repo)) == (ASKED_ONCE, list(map(float, ASKED_ONCE)))

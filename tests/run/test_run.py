@@ -150,7 +150,9 @@ def test_a_deadline_is_never_a_pass_and_the_run_can_be_cancelled(repo, emulator)
     shown = refusal(repo, "run", "--publish", "--out", "out", "--timeout", 0.05)
     assert "timed out" in shown
     assert "`evalreg run --attach out --cancel`" in shown
-    assert repo.run("run", "--attach", "out", "--cancel", "--json").json["passed"] is False
+    assert (
+        repo.run("run", "--attach", "out", "--cancel", "--json", status=1).json["passed"] is False
+    )
     assert posts(emulator, "/cancel") == 1
     repo.run("report", "out", "--html", "report.html", status=1)
     assert "out has no scores" in refusal(repo, "score", "--baseline", "out")

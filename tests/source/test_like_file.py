@@ -122,6 +122,8 @@ def test_a_file_that_cannot_be_a_folder_writes_nothing(repo, code, like, words):
         ("Use a scale from 0 (cold) to 10.", ("ordinal", 0, 10, 5)),
         ("The score is from 0.0 to 1.0.", ("continuous", 0, 1, 0.5)),
         ("Score 1 if it is warm, else 0.", ("ordinal", 0, 1, 1)),
+        ('The result had 5 calls. "score": <0 for FAIL, 1 for PASS>', ("ordinal", 0, 1, 1)),
+        (f"Score: <1-5>. {'Knead. ' * 20}Wait 1 to 7 hours, or 1 to 7.", ("ordinal", 1, 5, 3)),
         ("Is it warm?", ("ordinal", 1, 5, 3)),
     ],
 )

@@ -10,6 +10,7 @@ from evalreg.foundation.scratch import scratch_folder
 from evalreg.foundation.text import shorten
 
 _REMOTE_BRANCHES = "refs/remotes/"
+_ORIGIN = "origin"
 _TIMEOUT = 120
 
 
@@ -47,15 +48,18 @@ class Git:
         except EvalregError:
             return None
 
-    def remote_url(self) -> str | None:
-        """Return the URL of `origin`, else of the only remote, else of the one that HEAD tracks."""
-        if url := self.ask("config", "--get", "remote.origin.url"):
-            return url
+    def remote(self) -> str:
+        """Return `origin`, or without one, the only remote or else the one that HEAD tracks."""
         names = (self.ask("remote") or "").split()
-        if len(names) > 1:
+        if len(names) > 1 and _ORIGIN not in names:
             branch = self.ask("symbolic-ref", "--short", "HEAD")
             names = (self.ask("config", "--get", f"branch.{branch}.remote") or "").split()
-        return self.ask("config", "--get", f"remote.{names[0]}.url") if names else None
+        return names[0] if len(names) == 1 else _ORIGIN
+
+    def remote_url(self) -> str | None:
+        # Most checkouts have an `origin`, which saves a call.
+        url = self.ask("config", "--get", f"remote.{_ORIGIN}.url")
+        return url or self.ask("config", "--get", f"remote.{self.remote()}.url")
 
     def commit(self, ref: str) -> str:
         """Return the commit that `ref` names."""

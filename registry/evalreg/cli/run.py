@@ -78,8 +78,7 @@ def command(
             summary = workspace.attach(
                 str(attach), baseline=settings["baseline"], timeout=settings["timeout"]
             )
-    status = present(summary, outputs)
-    return 0 if cancel else status
+    return present(summary, outputs)
 
 
 def _check_usage(suite: str | None, attach: str | None, cancel: bool) -> None:

@@ -12,7 +12,7 @@ from evalreg.foundation.config import STATE_FOLDER
 from evalreg.foundation.definition import Definition, Pin
 from evalreg.foundation.diagnostics import Problem
 from evalreg.foundation.errors import InputError
-from evalreg.foundation.files import read_json, read_text, write_atomically
+from evalreg.foundation.files import read_json, read_text, shipped, write_atomically
 from evalreg.foundation.listener import Listener
 from evalreg.kinds import define
 from evalreg.kinds.endpoint import ignored_mappings
@@ -22,6 +22,7 @@ from evalreg.source import published
 from evalreg.source.call_checks import WRONG_CALL_TYPE
 from evalreg.source.folders import Source, ValidationReport, folder_names, load
 from evalreg.source.grade_checks import SWAPPED
+from evalreg.source.tree import EVALUATORS
 from evalreg.suite.binding import pins_of
 from evalreg.suite.evaluator import Evaluator, Evaluators
 from evalreg.suite.spec import SuiteSpec, under
@@ -43,6 +44,7 @@ def working_evaluators(
     own = _load(context.root, suite.left_out_evaluators).sources | folders.valid()
     found = {name: _as_pinned(source, lock) for name, source in own.items()} | given.evaluators
     folders = replace(folders, sources=folders.sources | given.sources)
+    _refuse_uncopied(suite, {*found, *lock.pins})
     pins = pins_of(suite, lock.with_pins(each.pin for each in found.values()))
     others = {name: pin for name, pin in pins.items() if name not in found}
     if offline:
@@ -52,6 +54,24 @@ def working_evaluators(
     _check(suite, found, folders, context.listener)
     left_out = set(suite.left_out_evaluators) - found.keys()
     return _known_offline(context.root, lock, left_out) | found
+
+
+def _refuse_uncopied(suite: SuiteSpec, known: set[str]) -> None:
+    """Refuse a shipped evaluator's name that has no folder or pin. Only `--with` takes it so."""
+    unknown = {*suite.evaluators} - known
+    uncopied = unknown and unknown.intersection(folder_names(shipped(EVALUATORS).parent))
+    problems = [
+        Problem(
+            "E500",
+            f"`{spec.evaluator}` has no folder here, and no pin",
+            f"copy the shipped one: `evalreg new {spec.evaluator} --like {spec.evaluator}`",
+            ("criteria", name),
+        )
+        for name, spec in suite.criteria.items()
+        if spec.evaluator in uncopied
+    ]
+    if problems:
+        suite.refuse(problems)
 
 
 def published_evaluators(context: Context, suite: SuiteSpec, lock: Lock) -> Evaluators:

@@ -98,6 +98,8 @@ class RunState:
     judge_models: dict[str, list[str]] = field(default_factory=dict)
     retries: int = DEFAULT_RETRIES
     since: str | None = None
+    #: When that window ended, by the project's clock.
+    until: str | None = None
     #: Who answers, which an option may have changed from what the suite says. Empty if nobody.
     target: dict[str, str] | None = None
     dataset: str = ""

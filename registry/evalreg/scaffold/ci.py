@@ -86,8 +86,9 @@ def _rendered(system: str, projects: EnvironmentRoles, folder: str, branch: str)
 
 
 def _default_branch(git: Git) -> str:
-    if remote := git.ask("symbolic-ref", "--short", "refs/remotes/origin/HEAD"):
-        branch = remote.removeprefix("origin/")
+    remote = git.remote()
+    if head := git.ask("symbolic-ref", "--short", f"refs/remotes/{remote}/HEAD"):
+        branch = head.removeprefix(f"{remote}/")
         return branch if _PLAIN_WORD.fullmatch(branch) else "main"
     return "master" if git.ask("branch", "--show-current") == "master" else "main"
 

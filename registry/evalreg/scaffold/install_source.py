@@ -28,10 +28,11 @@ def install_source(direct_url: str | None) -> str:
 
 def _of_clone(git: Git) -> str:
     """Return the clone's remote and commit, if the remote has that commit."""
-    is_pushed = git.ask("branch", "--remotes", "--contains", "HEAD", "origin/*")
+    remote = git.remote()
+    is_pushed = git.ask("branch", "--remotes", "--contains", "HEAD", f"{remote}/*")
     if not (is_pushed and git.ask("ls-files", "pyproject.toml")):
         return ""
-    url = re.sub(r"^git@([^/:]+):", r"ssh://git@\1/", git.ask("remote", "get-url", "origin") or "")
+    url = re.sub(r"^git@([^/:]+):", r"ssh://git@\1/", git.ask("remote", "get-url", remote) or "")
     subdirectory = (git.ask("rev-parse", "--show-prefix") or "").rstrip("/")
     return _requirement(url, "git", git.commit("HEAD"), subdirectory)
 

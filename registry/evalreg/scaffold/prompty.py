@@ -25,7 +25,10 @@ _RANGE = re.compile(
     rf"\s?{_NUMBER}\b(?![-\u2013]| (?:sentences|words))",
     re.IGNORECASE,
 )
-_ABOUT_SCORE = re.compile(r"^.*\b(?:scor|rat(?:e|ing)|scale|stars?\b|result|grade).*", re.I | re.M)
+_SCORE_WORD = re.compile(r"\b(?:scor|rat(?:e|ing)|scale|stars?\b|result|grade)", re.IGNORECASE)
+_EITHER = re.compile(r"\b0 (?:for|if|=) .*\b1 (?:for|if|=) |\b1 (?:for|if|=) .*\b0 (?:for|if|=) ")
+#: How far from such a word a range may stand. Examples have ranges of their own.
+_NEAR = 120
 _TOPS = (1, 3, 4, 5, 7, 10, 100)
 _JSON_TYPES = {"int": "number", "double": "number", "float": "number", "integer": "number"} | {
     "number": "number",
@@ -91,14 +94,19 @@ def _column(declared: object) -> Json:
 
 def _metric(prompt: str) -> tuple[Json, str]:
     """Return the scale that the prompt names most often, with a threshold at its middle."""
-    about_score = "\n".join(_ABOUT_SCORE.findall(prompt))
+    about_score = "\n".join(
+        line[max(word.start() - _NEAR, 0) : word.end() + _NEAR]
+        for line in prompt.splitlines()
+        if (word := _SCORE_WORD.search(line))
+    )
     ranges = Counter(
         (between or low, high)
         for between, low, high in _RANGE.findall(about_score)
         if float(between or low) in (0, 1) and float(between or low) < float(high) in _TOPS
     )
     numbers = set(re.findall(r"\b\d+(?:\.\d+)?\b", about_score))
-    is_binary = not ranges and {"0", "1"} <= numbers and "5" not in numbers
+    is_either = bool(_EITHER.search(about_score)) or "5" not in numbers
+    is_binary = not ranges and {"0", "1"} <= numbers and is_either
     low, high = map(float, ranges.most_common(1)[0][0] if ranges else (1, 5))
     low, high = (0, 1) if is_binary else (low, high)
     is_share = (low, high) == (0, 1) and not is_binary and "0 or 1" not in prompt

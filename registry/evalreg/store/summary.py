@@ -116,7 +116,7 @@ class DatasetInfo(TypedDict, total=False):
     digest: str
     #: Whose live traffic the rows are, if they come from no file.
     traffic: str
-    #: The window that `monitor` read, in ISO 8601 and UTC.
+    #: The window of that traffic, in ISO 8601 and UTC.
     since: str
     until: str
 

@@ -16,6 +16,7 @@ from evalreg.foundation.files import Document, read_text, read_toml
 from evalreg.suite.spec import SuiteSpec
 
 SUITES = "suites"
+_SUITE_KEYS = ("dataset", "target", "red_team", "composites")
 _FIRST_WORD = re.compile(r"^[^\w#\n]*(\w+)", re.MULTILINE)
 #: `template` is a suite with no rows in the repository: `--dataset` or `simulate` gives them.
 SuiteKind = Literal["dataset", "monitor", "red-team", "template"]
@@ -73,8 +74,11 @@ def _toml_files(root: Path) -> list[Path]:
 
 
 def _is_suite(document: Document, root: Path) -> bool:
-    """Whether a file is a suite. In a subfolder, which may hold an app, it needs criteria."""
-    return document.path.parent == root / SUITES or _has_key(document.data, "criteria")
+    """Whether a file has criteria, or stands in `suites/` itself and seems to have lost them."""
+    data = document.data
+    watches = any(isinstance(each, dict) and "agent" in each for each in data.values())
+    is_remnant = watches or data.keys() <= {"name"} or not data.keys().isdisjoint(_SUITE_KEYS)
+    return _has_key(data, "criteria") or (is_remnant and document.path.parent == root / SUITES)
 
 
 def _is_monitoring_suite(document: Document, root: Path) -> bool:

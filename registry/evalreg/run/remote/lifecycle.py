@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 from evalreg.catalog import pinning
@@ -43,6 +44,7 @@ from evalreg.store.run_folder import RunFolder
 from evalreg.store.runs import SavedRuns
 from evalreg.store.summary import Summary
 from evalreg.suite.binding import bind
+from evalreg.suite.monitor import duration
 from evalreg.suite.spec import SuiteSpec
 from evalreg.verdict.comparison import open_baseline
 from evalreg.verdict.conclusion import conclude
@@ -154,6 +156,8 @@ def _save_as_pending(run: Run, prepared: PreparedRun) -> PreparedRun:
     state.suite_file, state.suite_text = suite.document.path.name, suite.document.text
     state.only, state.target = list(suite.criteria), suite.target.who if suite.target else {}
     state.retries, state.since, state.dataset = run.request.retries, run.request.since, source.name
+    if state.since:
+        state.until = run.context.project().catalog.now().astimezone(UTC).isoformat("T", "seconds")
     _note_baseline(run)
     if not run.context.environment.is_local:
         # The models are noted now, since the run may be collected much later.
@@ -249,9 +253,17 @@ def _follow(run: Run, prepared: PreparedRun, timeout: float | None) -> Summary:
             return run.state.pending_summary(run.folder)
 
         def with_findings(figures: Summary) -> Summary:
-            return executor.with_findings(figures).with_remarks(_drift(run.context, prepared))
+            figures = _with_window(executor.with_findings(figures), run.state)
+            return figures.with_remarks(_drift(run.context, prepared))
 
         return drive(run, prepared, executor.grade(time.monotonic() + timeout), with_findings)
+
+
+def _with_window(figures: Summary, state: RunState) -> Summary:
+    if not (state.since and state.until):
+        return figures
+    since = (datetime.fromisoformat(state.until) - duration(state.since)).isoformat()
+    return replace(figures, dataset={**figures.dataset, "since": since, "until": state.until})
 
 
 @contextmanager
