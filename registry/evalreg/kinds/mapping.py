@@ -14,7 +14,7 @@ from evalreg.reply.places import CONTEXT, ITEMS, part_in
 
 #: The service's whole grammar for a mapping value.
 TEMPLATE = re.compile(r"\{\{(item|sample)((?:\.[A-Za-z0-9_]+)+)\}\}")
-#: What datasets often call a column. This only words a hint.
+#: What datasets often call a column.
 _OTHER_NAMES = {
     ANSWER: ("actual", "answer", "completion", "output", "prediction", "reply"),
     "query": ("input", "prompt", "question"),
@@ -211,10 +211,14 @@ def missing_input(evaluator: str, name: str, columns: Collection[str]) -> Proble
     return Problem("E517", message, f"{hint}. The dataset has {quoted(sorted(columns))}")
 
 
+def may_mean(column: str, name: str) -> bool:
+    """Whether `column` is a usual way to say `name`, as `Model Output` is for `response`."""
+    return not {name, *_OTHER_NAMES.get(name, ())}.isdisjoint(re.split("[ _-]", column.casefold()))
+
+
 def how_to_name(name: str, columns: Collection[str]) -> str:
     """Return the advice for a dataset whose column `name` may have another name."""
-    words = {name, *_OTHER_NAMES.get(name, ())}
-    usual = (c for c in sorted(columns, key=len) if words & {*re.split("[ _-]", c.casefold())})
+    usual = (column for column in sorted(columns, key=len) if may_mean(column, name))
     others = [each for each in columns if each not in (ANSWER, "query")]
     column = next(usual, None) or nearest(name, others) or "…"
     option = shell_word(f"{name}={column}")

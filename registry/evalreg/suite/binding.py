@@ -271,9 +271,10 @@ def _blind_reads(binding: Binding, criterion: Criterion, reads: Reads) -> Iterat
         return
     offered = {*binding.columns, *binding.filled_by_target, *criterion.mapping, "sample"}
     for column in sorted(reads.columns - offered - {*criterion.pin.contract.required_columns}):
-        message = f"`{criterion.pin.name}` reads no answer, and `{column}`, which no row has"
-        hint = f'read `item["{ANSWER}"]`, or {mapping.how_to_name(column, binding.columns)}'
-        yield Problem("E517", message, hint)
+        if mapping.may_mean(column, ANSWER) or reads.columns.isdisjoint(offered):
+            message = f"`{criterion.pin.name}` reads no answer, and `{column}`, which no row has"
+            hint = f'read `item["{ANSWER}"]`, or {mapping.how_to_name(column, binding.columns)}'
+            yield Problem("E517", message, hint)
 
 
 def _shared_names(binding: Binding) -> Iterator[Problem]:
