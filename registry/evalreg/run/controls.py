@@ -123,7 +123,7 @@ class _Grading:
             raise EvalregError("the suite's rows hold its answers", "leave out `--answers`")
         with closing(_stored_answers(context, self._request, suite, self._evaluators)) as stored:
             if target := suite.target:
-                self._answers = {_key(target, row): reply for row, reply in stored}
+                self._answers = {_answer_key(target, row): reply for row, reply in stored}
                 self._answers |= _earlier_answers(context, request, suite, target)
                 self.swapping = control_answers.swapping(self._answers.values())
             elif first := next(stored, None):
@@ -163,7 +163,7 @@ class _Grading:
     def _run(self, name: str, stand_in: StandIn, folder: RunFolder) -> Run:
         context, request, suite = self._context, self._request, self._suite
         if real := suite.target:
-            function = AsTarget(stand_in, lambda row: self._answers.get(_key(real, row)))
+            function = AsTarget(stand_in, lambda row: self._answers.get(_answer_key(real, row)))
             target = Target(callable=f"the {name} control", function=function).replacing(real)
             suite = replace(suite, target=target)
         run = Run(context, request, suite, folder, RunState.of(context, suite, request))
@@ -173,7 +173,7 @@ class _Grading:
 
 
 def _stops(gate: GateResult, summary: Summary) -> bool:
-    """Whether a gate failed for the answers. One with no baseline, say, would fail any."""
+    """Whether the answers failed a gate. One that cannot be measured would fail any answers."""
     measure = summary.measures[gate.name]
     is_unmeasurable = gate.value is None and measure.min is not None and not measure.errored
     return not gate.passed and not is_unmeasurable
@@ -221,12 +221,14 @@ def _answers_of(summary: Summary, target: Target) -> dict[str, Reply]:
     rows = () if summary.pending else rows_of(summary)
     # A failed call leaves only its error in the row.
     answered = (row for record, row in rows if record.get("answer", "") is not None)
-    replies = ((_key(target, row), control_answers.stored_reply(row, ())) for row in answered)
+    replies = (
+        (_answer_key(target, row), control_answers.stored_reply(row, ())) for row in answered
+    )
     return {question: reply for question, reply in replies if reply}
 
 
-def _key(target: Target, row: Json) -> str:
-    """Return what finds a row's real answer. A played turn's history varies with who answers."""
+def _answer_key(target: Target, row: Json) -> str:
+    """Return the key of a row's real answer. It leaves out history, which the answers shape."""
     question = control_answers.question_in(row)
     if not question:
         return question_of(target, row)

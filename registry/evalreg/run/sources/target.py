@@ -86,7 +86,7 @@ class AnsweredRows(RowSource):
         return self._questions.expected_lines()
 
     def _refuse_old_context(self) -> None:
-        """An agent that says what it retrieved is never graded on what the dataset holds."""
+        """Refuse to grade the dataset's `context` if the agent gives its own in other replies."""
         if CONTEXT in self._parts and self._with_old_context:
             message = (
                 f"the target gives `{CONTEXT}`, but left it out of"
