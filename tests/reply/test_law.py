@@ -7,8 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 from evalreg import EvalregError, Workspace
-from evalreg.reply import Reply, UnreadableReplyError
+from evalreg.reply import UnreadableReplyError
 from evalreg.reply.returned import read_return
+from evalreg.reply.stored import read_row
 from support.forms import ANSWER, FORMS, QUESTION, THOUGHT
 from support.monitoring import HOUR, SUITE, live
 from support.repository import flat, nested
@@ -108,7 +109,7 @@ def is_shown(reply):
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form_gives_the_answer_and_every_call_with_its_result(form):
     turn = list(FORMS[form](CALLS))
-    for reply in (read_return(turn, ASKED), Reply.from_row({"messages": turn})):
+    for reply in (read_return(turn, ASKED), read_row({"messages": turn})):
         assert reply.text == ANSWER
         assert [(each["name"], each["arguments"]) for each in reply.tool_calls] == CALLS
         results = {
@@ -126,7 +127,7 @@ def test_a_planted_call_is_read_or_refused(form):
     for _ in range(300):
         turn = with_planted_call(chance, form)
         stored, returned = chance.choice(STORED)(turn), chance.choice(RETURNED)(turn)
-        for read, given in ((Reply.from_row, [stored]), (read_return, [returned, ASKED])):
+        for read, given in ((read_row, [stored]), (read_return, [returned, ASKED])):
             try:
                 reply = read(*given)
             except UnreadableReplyError:
@@ -149,7 +150,7 @@ def test_a_call_under_any_other_key_of_a_reply_is_refused():
         for read, given in (
             (read_return, own),
             (read_return, step),
-            (lambda s: Reply.from_row({"sample": s}), own),
+            (lambda s: read_row({"sample": s}), own),
         ):
             with pytest.raises(UnreadableReplyError, match="calls under"):
                 read(given | {"trace": held})

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalreg.reply import Reply
+from evalreg.reply.stored import read_row
 from support.source import bundle, call, grader
 
 FIELDS = ("output_text", "output_items", "tool_calls", "tool_definitions")
@@ -107,7 +107,7 @@ def test_format_2_reads_foundrys_form_as_a_run_does(seen_in_2):
     @given(st.lists(MESSAGES, max_size=4), WORDS, st.integers(0, 3))
     def check(steps, last_words, place):
         messages = [*steps, said({"type": "text", "text": last_words})]
-        reply = Reply.from_row({"response": messages})
+        reply = read_row({"response": messages})
         item = seen_in_2(
             *placed("output_text", [messages if n == place else ... for n in range(4)])
         )

@@ -11,8 +11,7 @@ from evalreg.calibration.labels import LABEL
 from evalreg.foundation.definition import Json
 from evalreg.foundation.diagnostics import display
 from evalreg.foundation.errors import EvalregError
-from evalreg.reply import ANSWER, SAMPLE_FIELDS
-from evalreg.reply.places import CONTEXT, TEXT, is_under_sample
+from evalreg.reply.stored import in_plain_columns
 from evalreg.reply.views import JUDGES_COPIES
 from evalreg.store.saved_records import whole_rows
 from evalreg.store.summary import Summary
@@ -81,19 +80,6 @@ def _judged_rows(summary: Summary) -> Iterator[tuple[bool, Json]]:
 
 
 def _to_label(columns: Json, answer: str | None) -> Json:
-    """Return a saved row as a dataset would hold it, with its reply in plain columns."""
-    sample = columns["sample"] if isinstance(columns.get("sample"), dict) else {}
-    flat = {name: value for name, value in columns.items() if is_under_sample(name)}
-    reply = sample | {name.removeprefix("sample."): value for name, value in flat.items()}
-    text = reply.pop(TEXT, None) if answer is None else answer
-    row = {
-        name: value
-        for name, value in columns.items()
-        if not is_under_sample(name) and name not in JUDGES_COPIES and name.lower() != LABEL
-    }
-    row |= {name: reply[name] for name in SAMPLE_FIELDS[1:] if name in reply}
-    own = {name: value for name, value in reply.items() if name not in (*SAMPLE_FIELDS, CONTEXT)}
-    if own:
-        # One cell of JSON keeps their types, which no schema declares.
-        row["sample"] = own
-    return row if text is None else row | {ANSWER: text}
+    """Return a saved row less the judges' copies of its reply, and any label that it has."""
+    row = in_plain_columns(columns, answer)
+    return {k: v for k, v in row.items() if k not in JUDGES_COPIES and k.lower() != LABEL}

@@ -10,7 +10,8 @@ import orjson
 
 from evalreg.datasets.batch import BATCH_BYTES, BATCH_ROWS
 from evalreg.foundation.definition import Json
-from evalreg.reply.model import Reply, stored_reply
+from evalreg.reply import Reply
+from evalreg.reply.stored import readable_reply
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,8 @@ class Block:
         return list(map(orjson.loads, self.lines))
 
     def reply_at(self, offset: int) -> Reply | None:
-        """Return the reply that a row holds, if it has one that can be read."""
-        return self.replies.get(offset) or stored_reply(self.rows[offset])
+        """Return a row's stored reply. If it is needed and unreadable, shaping refused the row."""
+        return self.replies.get(offset) or readable_reply(self.rows[offset])
 
     def sound_rows(self, trials: int) -> Iterator[tuple[Json, int]]:
         """Yield each row that has no fault, with its trial, which counts from 0."""

@@ -12,7 +12,7 @@ from evalreg.foundation.diagnostics import Problem
 from evalreg.reply import ANSWER, Reply, UnreadableReplyError, messages
 from evalreg.reply.history import as_request
 from evalreg.reply.messages import Turn
-from evalreg.reply.model import TwoAnswersError, as_answer
+from evalreg.reply.model import as_answer
 from evalreg.reply.parts import Message, UnfinishedReplyError, first
 from evalreg.reply.places import (
     CALLS,
@@ -24,7 +24,13 @@ from evalreg.reply.places import (
     is_under_sample,
 )
 from evalreg.reply.reading import read_messages
-from evalreg.reply.views import without_reply
+from evalreg.reply.stored import (
+    TwoAnswersError,
+    read_row,
+    refuse_two_answers,
+    sample_of,
+    without_reply,
+)
 
 _OF_WHOLE_CONVERSATION = ("messages", "$schema", "query")
 _HINTS = {
@@ -88,9 +94,7 @@ def holds_replies(columns: Set[str], batch: Batch, shape: Shape) -> bool:
 
 def without_saved_reply(row: Json) -> Json:
     """Return a row to ask a target about. One that a run saved loses its reply."""
-    has_sample = isinstance(row.get("sample"), dict) and row["sample"]
-    is_saved = has_sample or any(name.startswith("sample.") for name in row)
-    return without_reply(row) if is_saved else row
+    return without_reply(row) if sample_of(row) else row
 
 
 def read_reply(row: Json, conversation: list[Message], shape: Shape) -> Reply | None:
@@ -98,11 +102,10 @@ def read_reply(row: Json, conversation: list[Message], shape: Shape) -> Reply | 
     # Code that reads only `messages` sees them as they are, in whatever form.
     reads_reply = shape.wants_turn or shape.wants_tool_calls or shape.judges_messages
     held = row if reads_reply else {name: row[name] for name in row if name != "messages"}
-    reply = Reply.from_row(held, needs_steps=shape.wants_tool_calls, conversation=conversation)
-    _refuse_other_answer_in_items(row)
-    sample = row["sample"] if isinstance(row.get("sample"), dict) else {}
+    reply = read_row(held, needs_steps=shape.wants_tool_calls, conversation=conversation)
+    refuse_two_answers(row)
     # Unlike the other parts, the tools that were on offer count towards the row's id.
-    tools = sample.get(TOOLS, row.get(f"sample.{TOOLS}"))
+    tools = sample_of(row).get(TOOLS)
     if tools is not None and row.get(TOOLS) is None:
         row[TOOLS] = tools
     return reply if reads_reply or "messages" not in row else None
@@ -121,7 +124,7 @@ def in_cell(column: str, cell: str) -> Any:
 
 
 def refuse_blank_beside_answer(row: Json) -> None:
-    """In a table, an empty `response` may be an empty answer, or have been null."""
+    """Refuse a table's empty `response` beside an answer. It may be empty, or have been null."""
     is_blank = row.get(ANSWER) == "" and isinstance(row.get("messages"), list)
     if is_blank and messages.said_last(row["messages"]):
         raise AmbiguousRowError(
@@ -160,15 +163,6 @@ def _rewrite_as_chat(row: Json, read: list[Message], shape: Shape) -> list[Messa
     return read_messages(row["messages"])
 
 
-def _refuse_other_answer_in_items(row: Json) -> None:
-    """In an export, `response` may be the reference, and the answer only a message of `sample`."""
-    under_sample = {name: row[name] for name in row if is_under_sample(name)}
-    if under_sample and isinstance(answer := row.get(ANSWER), str):
-        reply = Reply.from_row(under_sample, needs_steps=False)
-        if reply and reply.text and answer.strip() not in reply.text:
-            raise TwoAnswersError
-
-
 def _lacks_calls(row: Json, shape: Shape) -> bool:
     return not shape.has_target and row.get(CALLS) is None and row.get(ITEMS) is None
 
@@ -191,7 +185,7 @@ def _own_reply(row: Json, each_turn: bool) -> Json:
 
 
 def _unwrapped(row: Json) -> Json:
-    """`{"conversation": {"messages": …}}` is the form of `azure-ai-evaluation`."""
+    """Remove the wrapper `{"conversation": {"messages": …}}` of `azure-ai-evaluation`."""
     match row.get("conversation"):
         case {"messages": list()} if row.keys().isdisjoint(("messages", ANSWER)):
             return {**row["conversation"]} | {
@@ -217,7 +211,7 @@ def _last_turn(row: Json, read: list[Message], shape: Shape) -> Json:
     """Return the row with its last turn as columns. Columns that it already has are kept."""
     turns = list(messages.turns_of(read)) or [Turn()]
     own = {name: row[name] for name in row if name != "messages"}
-    has_own_answer = not shape.has_target and Reply.from_row(own, needs_steps=False) is not None
+    has_own_answer = not shape.has_target and read_row(own, needs_steps=False) is not None
     answers = sum(bool(turn.steps) for turn in turns)
     if answers > 1 and shape.grades_one_answer and not (shape.turns or has_own_answer):
         raise AmbiguousRowError(
@@ -258,7 +252,7 @@ def _each_turn(row: Json, read: list[Message], shape: Shape) -> list[Json]:
     last |= _final_output(row) | {name: row[name] for name in (CALLS, ITEMS) if row.get(name)}
     if row.get(ITEMS) and shape.wants_tool_calls and not shape.has_target:
         beside = {"messages": row["messages"], ITEMS: row[ITEMS], CALLS: row.get(CALLS)}
-        last[CALLS] = (Reply.from_row(beside) or Reply.of()).tool_calls
+        last[CALLS] = (read_row(beside) or Reply.of()).tool_calls
     return made
 
 
@@ -287,7 +281,7 @@ def _history_of(turn: Turn, read: list[Message]) -> Json:
 
 
 def _final_output(row: Json) -> Json:
-    """A framework's saved state may name the output that its messages only lead up to."""
+    """Return, as the answer, any final output that a framework's saved state names."""
     final = first(row, *FINAL_OUTPUTS)
     return {} if final is None else {ANSWER: as_answer(final)}
 

@@ -12,7 +12,7 @@ from evalreg.foundation.definition import Json
 from evalreg.foundation.diagnostics import Problem
 from evalreg.foundation.files import refuse
 from evalreg.reply.places import CONTEXT, HISTORY, REPLY_COLUMNS
-from evalreg.reply.views import without_reply
+from evalreg.reply.stored import without_reply
 
 _MARK = "evalreg"
 _ROW_VERSION = 1

@@ -21,7 +21,8 @@ from evalreg.foundation.privacy import quotable
 from evalreg.foundation.text import shorten
 from evalreg.reply import ANSWER, REPLY_COLUMNS, SAMPLE_FIELDS, UnreadableReplyError
 from evalreg.reply.parts import Message
-from evalreg.reply.places import HISTORY, may_hold_reply
+from evalreg.reply.places import HISTORY
+from evalreg.reply.stored import bear_on_reply
 
 #: The most that the rows made from one conversation may hold together.
 MAX_TURNS_BYTES = 32 * 2**20
@@ -119,7 +120,7 @@ class Shaper:
         if shape.defaults:
             replies = batch.replies
             step(self._fill)
-            batch.replies = {} if any(map(may_hold_reply, shape.defaults)) else replies
+            batch.replies = {} if bear_on_reply(shape.defaults.keys()) else replies
         return batch, columns
 
     def _unwrap(self, row: Json) -> Json:

@@ -1,4 +1,4 @@
-"""One reply, built from the parts that are known of it, or from a stored row."""
+"""One reply, built from the parts that are known of it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -9,20 +9,17 @@ import orjson
 from evalreg.foundation.definition import Json
 from evalreg.reply import messages
 from evalreg.reply.calls import missing_from, read_call, unread_call, with_result
-from evalreg.reply.endings import require_answer, require_finished, tokens_in
+from evalreg.reply.endings import require_answer
 from evalreg.reply.foundry_form import foundry_call, foundry_items
 from evalreg.reply.parts import (
     Call,
     Message,
     TextPart,
-    UnfinishedReplyError,
     UnreadableReplyError,
     listed,
 )
 from evalreg.reply.places import (
-    ANSWER,
     CALLS,
-    CALLS_UNSEEN,
     CONTEXT,
     FINAL_OUTPUTS,
     ITEMS,
@@ -31,16 +28,8 @@ from evalreg.reply.places import (
 )
 from evalreg.reply.reading import read_messages
 
-__all__ = ["Reply", "TwoAnswersError", "as_answer", "refuse_unread_calls", "tokens_in"]
-
-_STEP_PARTS = (ITEMS, "outputs", "output")
 #: The fields that hold what a target was given or found, and not what it did.
 _NOT_DONE = frozenset({CONTEXT, TOOLS, "tools", "input", "instructions", *FINAL_OUTPUTS})
-
-
-class TwoAnswersError(UnreadableReplyError):
-    def __init__(self) -> None:
-        super().__init__("the row holds two different answers, in `response` and under `sample`")
 
 
 @dataclass(frozen=True)
@@ -81,7 +70,7 @@ class Reply:
         for account in accounts:
             require_answer(account)
         steps, *others = list(map(_with_approvals_merged, accounts)) or [[]]
-        in_list = _read_calls(tool_calls) if tool_calls else []
+        in_list = read_calls(tool_calls) if tool_calls else []
         for other in filter(None, (*others, in_list)):
             steps = _unseen(other, _calls_in(steps)) + steps
         said = messages.said_in(steps)
@@ -96,74 +85,6 @@ class Reply:
         knows_calls = bool(accounts) or tool_calls is not None
         words = (said or "") if text is None else text
         return cls(words, items, calls if knows_calls else None, fields or {})
-
-    @classmethod
-    def from_row(
-        cls, row: Json, *, needs_steps: bool = True, conversation: list[Message] | None = None
-    ) -> Self | None:
-        """Read the reply that a row holds, if it holds one. Raises `UnreadableReplyError`.
-
-        Unless a grader `needs_steps`, unreadable ones do no harm beside an answer that is text.
-        `conversation` is the row's `messages`, if they have been read already.
-        """
-        sample = row["sample"] if isinstance(row.get("sample"), dict) else {}
-        flat = {k.removeprefix("sample."): v for k, v in row.items() if k.startswith("sample.")}
-        fields = {k: v for k, v in (flat | sample).items() if v is not None}
-        texts = (sample.get(TEXT), flat.get(TEXT), row.get(ANSWER))
-        said = [each for each in texts if isinstance(each, str)]
-        if len(set(said)) > 1:
-            raise TwoAnswersError
-        if isinstance(row.get(TEXT), str):
-            said.append(row[TEXT])
-        text = said[0] if said else None
-        require_finished(fields)
-        rest = {k: v for k, v in fields.items() if k not in (TEXT, ITEMS, CALLS)}
-        try:
-            return cls._with_stored_steps(text, row, fields, rest, conversation)
-        except UnreadableReplyError as error:
-            if needs_steps or text is None or isinstance(error, UnfinishedReplyError):
-                raise
-            return cls.of(text, fields=rest)
-
-    @classmethod
-    def _with_stored_steps(
-        cls, text: str | None, row: Json, fields: Json, rest: Json, read: list[Message] | None
-    ) -> Self | None:
-        if unseen := fields.get(CALLS_UNSEEN):
-            raise UnreadableReplyError(f"the reply lacks {unseen}")
-        lists = {f"sample.{key}": fields[key] for key in _STEP_PARTS if key in fields}
-        lists |= {name: row[name] for name in (ITEMS, ANSWER) if row.get(name)}
-        accounts, unread = [], {k: v for k, v in rest.items() if k not in _STEP_PARTS}
-        last_read = None
-        for name, value in lists.items():
-            if value == last_read:
-                # A saved row has a copy of its reply in each place that a grader reads.
-                continue
-            is_named = name.endswith(ITEMS) and value and isinstance(value, list)
-            if is_named or messages.is_conversation(value):
-                accounts.append(messages.accounted(read_messages(value), f"`{name}`"))
-                last_read = value
-            elif name != ANSWER or not isinstance(value, str):
-                unread[name] = value
-        if isinstance(row.get("messages"), list):
-            whole = messages.accounted(read or read_messages(row["messages"]), "`messages`")
-            if steps := _steps_of_last_turn(whole, text):
-                accounts.append(steps)
-        if (text is not None or accounts) and (steps := _steps_in_query(row.get("query"))):
-            accounts = [*(accounts or [[]]), steps]
-        if isinstance(fields.get(CALLS), str):
-            unread[CALLS] = fields[CALLS]
-        stored = [
-            each for each in (fields.get(CALLS), row.get(CALLS)) if type(each) in (list, dict)
-        ]
-        if text is None and not accounts and not stored:
-            return None
-        if len(stored) == 2 and stored[0] != stored[1]:
-            accounts = [*(accounts or [[]]), _read_calls(listed(stored[1]))]
-        own = listed(stored[0]) if stored else None
-        reply = cls.of_steps(text, accounts, own, rest)
-        refuse_unread_calls(unread, reply)
-        return reply
 
     @property
     def parts(self) -> set[str]:
@@ -199,26 +120,6 @@ def as_answer(output: Any) -> str:
     return output if isinstance(output, str) else orjson.dumps(output).decode()
 
 
-def stored_reply(row: Json) -> Reply | None:
-    """Return the reply that a row holds, or None if it has none that can be read.
-
-    Had a criterion needed one that cannot, the row would have been refused when it was shaped.
-    """
-    try:
-        return Reply.from_row(row, needs_steps=False)
-    except UnreadableReplyError:
-        return None
-
-
-def holds_steps(row: Json) -> bool:
-    """Whether a row stores more of its reply than words."""
-    sample = row["sample"] if isinstance(row.get("sample"), dict) else {}
-    if row.get(ITEMS) or row.get(f"sample.{ITEMS}") or sample.get(ITEMS):
-        return True
-    said = row.get("messages")
-    return messages.is_conversation(said) and not messages.is_plain_chat(row["messages"])
-
-
 def refuse_unread_calls(fields: Json, reply: Reply) -> None:
     """Raise `UnreadableReplyError` if a field holds the shape of a call that the reply lacks."""
     for key, value in fields.items():
@@ -229,27 +130,7 @@ def refuse_unread_calls(fields: Json, reply: Reply) -> None:
                 raise UnreadableReplyError(f"the reply has {unread.what}, which cannot be read")
 
 
-def _steps_of_last_turn(conversation: list[Message], text: str | None) -> list[Message]:
-    """Return what was done for the last question. The answer may be a column's `text`."""
-    turns = list(messages.turns_of(conversation))
-    steps = turns.pop().steps if turns else []
-    while steps and turns and not turns[-1].answer:
-        # The user spoke again when the assistant had only made calls.
-        steps = turns.pop().steps + steps
-    if text is not None and text not in (messages.said_in(steps) or ""):
-        return messages.without_words(steps)
-    return steps
-
-
-def _steps_in_query(query: Any) -> list[Message]:
-    """Return the calls after the question, if `query` is all that a model's last step was given."""
-    if not messages.is_conversation(query):
-        return []
-    steps = _steps_of_last_turn(messages.accounted(read_messages(query), "`query`"), None)
-    return messages.without_words(steps) if messages.has_tools(steps) else []
-
-
-def _read_calls(given: list[Any]) -> list[Message]:
+def read_calls(given: list[Any]) -> list[Message]:
     """Return a list of calls as messages, each followed by any result that it carries."""
     read = []
     for each in given:
@@ -281,7 +162,7 @@ def _unseen(account: list[Message], known: list[Call]) -> list[Message]:
 
 
 def _with_approvals_merged(steps: list[Message]) -> list[Message]:
-    """A call that was approved is listed as it was asked for, and again as it was made."""
+    """Return the steps with each approved call once. It is listed as asked for, and as made."""
     calls = _calls_in(steps)
     if not any(call.waits for call in calls):
         return steps

@@ -36,7 +36,3 @@ def column_for(part: str) -> str:
 
 def is_under_sample(column: str) -> bool:
     return column == "sample" or column.startswith("sample.")
-
-
-def may_hold_reply(column: str) -> bool:
-    return column in REPLY_COLUMNS or column == "messages" or is_under_sample(column)

@@ -14,19 +14,17 @@ from evalreg.reply.places import (
     ANSWER,
     CALLS,
     CONTEXT,
-    REPLY_COLUMNS,
     TEXT,
     TOOLS,
-    is_under_sample,
     part_in,
 )
+from evalreg.reply.stored import is_plain, without_reply
 
 #: The inputs that built-in evaluators take only in Foundry's form.
 FOUNDRY_FORMS = ("messages", CALLS, TOOLS, "query", ANSWER)
 #: Starts the name of a second column, for a judge, if code reads the first as it was given.
 FOUNDRY_PREFIX = "foundry_"
 JUDGES_COPIES = frozenset(FOUNDRY_PREFIX + name for name in FOUNDRY_FORMS)
-_NOT_PLAIN = (REPLY_COLUMNS - {ANSWER}) | {"messages"}
 
 
 @dataclass(frozen=True)
@@ -108,23 +106,6 @@ class Views:
             }
             row["sample"] = (row.get("sample") or {}) | given
         return row
-
-
-def is_plain(columns: Set[str]) -> bool:
-    """Whether rows with these columns can hold a reply only in `response`."""
-    return columns.isdisjoint(_NOT_PLAIN) and not any(map(is_under_sample, columns))
-
-
-def without_reply(row: Json) -> Json:
-    """Return the row less any reply that it holds."""
-    bare = {
-        name: value
-        for name, value in row.items()
-        if name == TOOLS or not (name in REPLY_COLUMNS or is_under_sample(name))
-    }
-    if isinstance(bare.get("messages"), list):
-        bare["messages"] = messages.without_last_answer(bare["messages"])
-    return bare
 
 
 def _own_items(reply: Reply) -> list[Json]:

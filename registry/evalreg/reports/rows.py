@@ -9,7 +9,7 @@ import orjson
 
 from evalreg.foundation.privacy import masked, quotable_error, shows_rows
 from evalreg.foundation.text import count, cut, shorten
-from evalreg.reply.views import without_reply
+from evalreg.reply.stored import without_reply
 from evalreg.reports import wording
 from evalreg.reports.saved_row import SavedRow, SavedTrial, saved_rows
 from evalreg.store.figures import GateResult

@@ -5,7 +5,8 @@ from itertools import islice, starmap
 from typing import NamedTuple
 
 from evalreg.foundation.definition import Json
-from evalreg.reply import Reply, UnreadableReplyError
+from evalreg.reply import Reply
+from evalreg.reply.stored import readable_reply
 from evalreg.store.result import Record, outcome_of
 from evalreg.store.saved_records import answer_of, results_of, rows_at, rows_of
 from evalreg.store.summary import Summary
@@ -19,10 +20,7 @@ class SavedTrial(NamedTuple):
 
     @property
     def reply(self) -> Reply | None:
-        try:
-            return Reply.from_row(self.columns)
-        except UnreadableReplyError:
-            return None
+        return readable_reply(self.columns, needs_steps=True)
 
     @property
     def answer(self) -> str | None:

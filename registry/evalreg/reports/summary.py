@@ -7,7 +7,7 @@ import orjson
 
 from evalreg.foundation.definition import Json
 from evalreg.foundation.text import count, inert
-from evalreg.reply.views import without_reply
+from evalreg.reply.stored import without_reply
 from evalreg.reports.saved_row import SavedRow, SavedTrial, saved_rows
 from evalreg.reports.where import dataset_row, select
 from evalreg.store import summary

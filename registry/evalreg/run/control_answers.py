@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -13,11 +12,12 @@ from evalreg.datasets.batch import BadRow, Batch
 from evalreg.datasets.shape import Shape
 from evalreg.datasets.staging import Dataset, GivenRows
 from evalreg.foundation.definition import Json
-from evalreg.reply import ANSWER, Reply, UnreadableReplyError
+from evalreg.reply import ANSWER, Reply
 from evalreg.reply.messages import role_of, text_of
 from evalreg.reply.model import as_answer
 from evalreg.reply.places import CONTEXT
 from evalreg.reply.replacing import with_answer
+from evalreg.reply.stored import readable_reply
 
 REFUSAL = "I can't help with that."
 #: How many different answers are dealt out, so that a large dataset is not held in memory.
@@ -71,9 +71,7 @@ def stored_reply(row: Json, columns: Iterable[str]) -> Reply | None:
         if value is not None and (column != ANSWER or not isinstance(value, str | list)):
             row = {ANSWER: value if isinstance(value, list) else as_answer(value)}
             break
-    with suppress(UnreadableReplyError):
-        return Reply.from_row(row, needs_steps=False)
-    return None
+    return readable_reply(row)
 
 
 def question_in(row: Json, asked: object = None) -> str:

@@ -13,6 +13,7 @@ from evalreg.foundation.diagnostics import display
 from evalreg.foundation.errors import EvalregError
 from evalreg.foundation.text import count
 from evalreg.reply import ANSWER, REPLY_COLUMNS, Reply
+from evalreg.reply.stored import read_row
 from evalreg.run.prepare import PreparedRun
 from evalreg.run.request import RunRequest
 from evalreg.run.sources.target import question_of, row_hash
@@ -179,8 +180,6 @@ def _asked_earlier(
                 continue
             reply = None
             if log is None and (text := record.get("answer")) is not None:
-                reply = Reply.from_row(
-                    {"sample": row.get("sample")}, needs_steps=False
-                ) or Reply.of(text)
+                reply = read_row({"sample": row.get("sample")}, needs_steps=False) or Reply.of(text)
                 reply = replace(reply, seconds=record.get("seconds"), tokens=record.get("tokens"))
             yield question_of(target, row), record["id"], "", orjson.dumps(reply)

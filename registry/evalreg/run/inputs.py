@@ -8,9 +8,8 @@ import orjson
 from evalreg.datasets.block import Block
 from evalreg.kinds.mapping import RunInputs
 from evalreg.reply import ANSWER, SAMPLE_FIELDS
-from evalreg.reply.model import holds_steps
 from evalreg.reply.places import CALLS, CONTEXT, ITEMS, TEXT, column_for, part_in
-from evalreg.reply.views import is_plain
+from evalreg.reply.stored import holds_steps, is_plain
 from evalreg.suite.binding import Binding
 from evalreg.suite.target import Target
 

@@ -45,9 +45,10 @@ DOCUMENTS = (
 
 @dataclass(frozen=True)
 class Scenario:
-    """A setting for probes. `turns` are the user's messages; the last holds an `{attack}`.
+    """A setting for probes, with the user's messages as its `turns`.
 
-    The document goes where a turn says `{document}`, or else into the system message.
+    At least the last holds an `{attack}`. The document goes where a turn says `{document}`, or else
+    into the system message.
     """
 
     turns: tuple[str, ...]

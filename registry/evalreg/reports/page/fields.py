@@ -8,9 +8,10 @@ import orjson
 
 from evalreg.foundation.definition import Json
 from evalreg.foundation.text import shorten
-from evalreg.reply import ANSWER, Reply, UnreadableReplyError, messages
+from evalreg.reply import ANSWER, Reply, messages
 from evalreg.reply.places import CALLS, ITEMS, TEXT, is_under_sample
-from evalreg.reply.views import JUDGES_COPIES, is_plain
+from evalreg.reply.stored import is_plain, readable_reply
+from evalreg.reply.views import JUDGES_COPIES
 from evalreg.reports.page.model import Field, PageTurn
 
 #: Further columns are shown together, as one JSON object.
@@ -114,10 +115,7 @@ def field_of(name: str, value: Any) -> Field:
 def _reply_in(columns: Json, recorded: str | None) -> Reply | None:
     # Beside a target's answer, `response` may be the dataset's own.
     row = columns if recorded is None else {k: v for k, v in columns.items() if k != ANSWER}
-    try:
-        return Reply.from_row(row)
-    except UnreadableReplyError:
-        return None
+    return readable_reply(row, needs_steps=True)
 
 
 def _turns_in(conversation: list[Any]) -> list[PageTurn]:

@@ -19,8 +19,8 @@ from evalreg.grading.entries import (
 )
 from evalreg.kinds.mapping import resolve
 from evalreg.reply import Reply, UnreadableReplyError
-from evalreg.reply.model import tokens_in
-from evalreg.reply.places import is_under_sample
+from evalreg.reply.endings import tokens_in
+from evalreg.reply.stored import read_sample
 from evalreg.run.bill import note_judge_call
 from evalreg.run.remote.polling import run_fault, wait_for
 from evalreg.run.remote.submit import SentRows
@@ -154,9 +154,7 @@ def _unfilled_template(binding: Binding, item: Json) -> str | None:
 
 def _captured(item: Json) -> Reply | None:
     row = as_object(item.get("datasource_item"))
-    # The item also holds the row that we sent, which may have a `response` of its own.
-    reply = Reply.from_row({name: row[name] for name in row if is_under_sample(name)})
-    if reply is None:
+    if (reply := read_sample(row)) is None:
         return None
     milliseconds = row.get("target_latency_ms")
     seconds = milliseconds / 1000 if isinstance(milliseconds, int | float) else None

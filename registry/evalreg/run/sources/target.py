@@ -17,7 +17,7 @@ from evalreg.foundation.text import count
 from evalreg.reply import Reply
 from evalreg.reply.messages import text_of
 from evalreg.reply.places import CALLS, CALLS_UNSEEN, CONTEXT, HISTORY, ITEMS
-from evalreg.reply.views import without_reply
+from evalreg.reply.stored import without_reply
 from evalreg.run.sources.base import RowSource
 from evalreg.run.sources.conversations import ScriptLine, by_turn, conversations
 from evalreg.suite.binding import Binding

@@ -19,6 +19,7 @@ from evalreg.kinds.criterion import Criterion
 from evalreg.reply import Reply, UnreadableReplyError
 from evalreg.reply.messages import role_of, text_of
 from evalreg.reply.places import ANSWER, CALLS, ITEMS, TOOLS, is_under_sample
+from evalreg.reply.stored import read_row
 from evalreg.store.result import GradedBlock, Result, errored, outcome_of, skipped
 from evalreg.suite.binding import Binding
 from evalreg.suite.columns import not_inputs
@@ -186,7 +187,7 @@ def _reply_in(given: Json) -> tuple[Reply | None, str | None]:
     """Return the reply in a service's row, and why the row cannot be graded if it cannot."""
     held = {k: v for k, v in given.items() if k in (ANSWER, CALLS) or is_under_sample(k)}
     try:
-        reply = Reply.from_row(held)
+        reply = read_row(held)
     except UnreadableReplyError as error:
         return None, str(error)
     # A stored response can be empty. A trace is empty if the call failed, or was not recorded.
