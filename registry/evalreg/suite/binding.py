@@ -18,16 +18,15 @@ from evalreg.suite import columns as column_rules
 from evalreg.suite.evaluator import Evaluators
 from evalreg.suite.gate_rules import rule_problems
 from evalreg.suite.levels import at_level, level_of, level_problems
+from evalreg.suite.needs import needed_parts, views_of, with_judges_copies
 from evalreg.suite.reads import Reads
 from evalreg.suite.reply_checks import (
     absent_parts,
     context_against_itself,
     misplaced_parts,
-    needed_parts,
     stale_columns,
 )
 from evalreg.suite.spec import SuiteSpec, under
-from evalreg.suite.wanted_views import views_of, with_judges_copies
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ from evalreg.kinds.criterion import Criterion
 from evalreg.kinds.mapping import RunInputs
 from evalreg.reply.places import (
     ANSWER,
-    ANSWER_INPUTS,
     CALLS,
     CONTEXT,
     ITEMS,
@@ -21,32 +20,6 @@ from evalreg.reply.places import (
 )
 from evalreg.suite.reads import Place, Reads
 from evalreg.suite.target import Target
-
-
-def needed_parts(criterion: Criterion, reads: Reads | None, inputs: RunInputs | None) -> set[str]:
-    """Return the parts of a reply without which the criterion's score would mean nothing."""
-    contract = criterion.pin.contract
-    parts = set(reads.parts if reads else ())
-    is_stored_chat = inputs and not inputs.target and "messages" in (inputs.columns or ())
-    if reads and "messages" in reads.columns and is_stored_chat:
-        # The conversation itself holds what was said and done.
-        parts -= {TEXT, CALLS, ITEMS}
-    if criterion.is_code and not (reads and reads.is_whole):
-        # Where the code does not tell, a declared answer is taken to be read.
-        parts |= {TEXT} if contract.columns.keys() & set(ANSWER_INPUTS) else set()
-    if criterion.takes_row:
-        return parts | set(filter(None, map(part_in, contract.required_columns)))
-    for name, source in criterion.mapping.items():
-        part = mapping.part_named_by(source)
-        if part_in(name) not in (None, part):
-            # The mapping feeds this input from somewhere else.
-            parts.discard(str(part_in(name)))
-        # A prompt shows each of its inputs. A built-in does without its optional ones.
-        is_needed = name in contract.required_columns or contract.type == "prompt"
-        is_items_as_answer = part == ITEMS and name != ITEMS
-        if part and is_needed and part != TOOLS and not is_items_as_answer:
-            parts.add(part)
-    return parts
 
 
 def absent_parts(

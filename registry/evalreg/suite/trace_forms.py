@@ -17,7 +17,7 @@ from evalreg.reply.places import ANSWER, CALLS, ITEMS, TEXT
 from evalreg.source.adapter import TEXT_FORMAT, adapting, format_of
 from evalreg.suite.binding import Binding
 from evalreg.suite.evaluator import Evaluator
-from evalreg.suite.reply_checks import needed_parts
+from evalreg.suite.needs import needed_parts
 
 #: The columns of a trace that come in either form.
 _EITHER_FORM = ("query", ANSWER)

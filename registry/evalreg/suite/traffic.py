@@ -11,7 +11,7 @@ from evalreg.kinds.mapping import RunInputs
 from evalreg.reply.places import ANSWER, ANSWER_INPUTS, CALLS, ITEMS, TEXT, TOOLS, part_in
 from evalreg.suite.binding import Binding, bind
 from evalreg.suite.evaluator import Evaluator, Evaluators
-from evalreg.suite.reply_checks import needed_parts
+from evalreg.suite.needs import needed_parts
 from evalreg.suite.spec import SuiteSpec
 from evalreg.suite.target import Target
 from evalreg.suite.trace_forms import has_text_adapter

@@ -1,16 +1,53 @@
-"""Which views of a reply a suite's criteria take, and in which form."""
+"""What a suite's criteria need of a reply: its parts, and the places and forms to give them in."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from evalreg.kinds import mapping
 from evalreg.kinds.criterion import Criterion
-from evalreg.reply.places import ANSWER, CALLS, CONTEXT, TEXT, TOOLS, column_for, part_in
+from evalreg.kinds.mapping import RunInputs
+from evalreg.reply.places import (
+    ANSWER,
+    ANSWER_INPUTS,
+    CALLS,
+    CONTEXT,
+    ITEMS,
+    TEXT,
+    TOOLS,
+    column_for,
+    part_in,
+)
 from evalreg.reply.views import FOUNDRY_FORMS, FOUNDRY_PREFIX, Views
 from evalreg.suite.columns import common_types, possible_reads, references
 from evalreg.suite.evaluator import Evaluators
-from evalreg.suite.reads import Place
+from evalreg.suite.reads import Place, Reads
 from evalreg.suite.spec import SuiteSpec
+
+
+def needed_parts(criterion: Criterion, reads: Reads | None, inputs: RunInputs | None) -> set[str]:
+    """Return the parts of a reply without which the criterion's score would mean nothing."""
+    contract = criterion.pin.contract
+    parts = set(reads.parts if reads else ())
+    is_stored_chat = inputs and not inputs.target and "messages" in (inputs.columns or ())
+    if reads and "messages" in reads.columns and is_stored_chat:
+        # The conversation itself holds what was said and done.
+        parts -= {TEXT, CALLS, ITEMS}
+    if criterion.is_code and not (reads and reads.is_whole):
+        # Where the code does not tell, a declared answer is taken to be read.
+        parts |= {TEXT} if contract.columns.keys() & set(ANSWER_INPUTS) else set()
+    if criterion.takes_row:
+        return parts | set(filter(None, map(part_in, contract.required_columns)))
+    for name, source in criterion.mapping.items():
+        part = mapping.part_named_by(source)
+        if part_in(name) not in (None, part):
+            # The mapping feeds this input from somewhere else.
+            parts.discard(str(part_in(name)))
+        # A prompt shows each of its inputs. A built-in does without its optional ones.
+        is_needed = name in contract.required_columns or contract.type == "prompt"
+        is_items_as_answer = part == ITEMS and name != ITEMS
+        if part and is_needed and part != TOOLS and not is_items_as_answer:
+            parts.add(part)
+    return parts
 
 
 def with_judges_copies(criteria: Sequence[Criterion], evaluators: Evaluators) -> list[Criterion]:
@@ -30,6 +67,7 @@ def with_judges_copies(criteria: Sequence[Criterion], evaluators: Evaluators) ->
 
 
 def views_of(suite: SuiteSpec, criteria: Sequence[Criterion], evaluators: Evaluators) -> Views:
+    """Return the views of a reply that a row must be given, for these criteria to see it."""
     for_code = _code_columns(criteria, evaluators)
     named, under_sample = set(for_code), set[str]()
     converted = {}
