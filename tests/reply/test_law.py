@@ -89,6 +89,7 @@ STORED = [
     lambda turn: {"query": QUESTION, "response": turn[1:]},
     lambda turn: {"query": QUESTION, "response": ANSWER, "output_items": turn[1:]},
     lambda turn: {"query": QUESTION, "sample": {"output_text": ANSWER, "outputs": turn[1:]}},
+    lambda turn: {"response": ANSWER, "sample": {"output_items": []}, "sample.output_items": turn},
     lambda turn: {"query": turn[:-1], "response": ANSWER, "output_items": turn[-1:]},
 ]
 RETURNED = [

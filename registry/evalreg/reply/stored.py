@@ -77,7 +77,7 @@ def refuse_two_answers(row: Json) -> None:
 
 def sample_of(row: Json) -> Json:
     """Return what a row has under `sample`, as an object or in columns such as `sample.PART`."""
-    flat = {k.removeprefix("sample."): v for k, v in row.items() if k.startswith("sample.")}
+    flat = _flat_sample(row)
     return flat | row["sample"] if isinstance(row.get("sample"), dict) else flat
 
 
@@ -123,6 +123,10 @@ def in_plain_columns(row: Json, answer: str | None) -> Json:
     return plain if text is None else plain | {ANSWER: text}
 
 
+def _flat_sample(row: Json) -> Json:
+    return {k.removeprefix("sample."): v for k, v in row.items() if k.startswith("sample.")}
+
+
 def _text_of(row: Json, sample: Json) -> str | None:
     texts = (sample.get(TEXT), row.get(f"sample.{TEXT}"), row.get(ANSWER))
     said = {each for each in texts if isinstance(each, str)}
@@ -160,6 +164,10 @@ def _with_steps(
         accounts = [*(accounts or [[]]), read_calls(listed(calls[1]))]
     reply = Reply.of_steps(text, accounts, listed(calls[0]) if calls else None, fields)
     refuse_unread_calls(unread, reply)
+    if isinstance(row.get("sample"), dict):
+        # The object's parts hide the columns of the same names, which may hold other calls.
+        hidden = {k: v for k, v in _flat_sample(row).items() if v != sample.get(k)}
+        refuse_unread_calls(hidden, reply)
     return reply
 
 
