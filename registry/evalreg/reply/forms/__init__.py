@@ -31,5 +31,9 @@ def read(hook: Hook, value: Any) -> Any:
 
 @cache
 def readers(hook: Hook) -> tuple[Callable[[Any], Any], ...]:
-    forms = (import_module(f"{__name__}.{each.name}") for each in pkgutil.iter_modules(__path__))
+    # Most values are OpenAI's, and so are those of a saved run, so its reader is asked first.
+    names = sorted(
+        (each.name for each in pkgutil.iter_modules(__path__)), key=lambda name: name != "openai"
+    )
+    forms = (import_module(f"{__name__}.{name}") for name in names)
     return tuple(getattr(form, hook) for form in forms if hasattr(form, hook))
