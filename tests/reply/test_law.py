@@ -47,6 +47,7 @@ def spellings(name, arguments):
         {"toolUse": {"name": name, "input": arguments}},
         {"role": "assistant", "tool_calls": [{"function": function}]},
         {"name": name, "parameters": arguments},
+        {"$type": "FunctionCallContent", "FunctionName": name, "Arguments": arguments},
         function,
     ]
 
@@ -238,7 +239,8 @@ def test_every_route_gives_a_stored_row_the_same_verdict(repo, emulator, rows):
     assert "cases.jsonl:1: E604" in repo.run("test", status=2).stderr
 
     # Every label says that the row is fine, so each verdict must disagree.
-    repo.write("labels.jsonl", [row | {"id": n, "label": "pass"} for n, row in enumerate(read)])
+    # Two equal rows would count as one, so each has a `prompt` of its own.
+    repo.write("labels.jsonl", [row | {"prompt": n, "label": "pass"} for n, row in enumerate(read)])
     with Workspace.open() as workspace:
         report = workspace.calibrate("check", labels="labels.jsonl")
     assert report.to_dict()["evaluators"]["check"]["confusion"]["false_fail"] == len(read)

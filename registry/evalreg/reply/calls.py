@@ -190,7 +190,8 @@ def _looks_like_call(value: Json, key: str) -> bool:
     fields = {name.lower(): each for name, each in value.items()}
     if type(first(fields, *_TOOL_KEYS)) is str:
         return True
-    if fields.keys().isdisjoint(_ANY_ARGUMENT_KEYS) or not (_name_in(value) or _name_in(fields)):
+    has_name = _name_in(value) or _name_in(fields) or fields.get("functionname")
+    if fields.keys().isdisjoint(_ANY_ARGUMENT_KEYS) or not has_name:
         return False
     schema = fields.get("parameters")
     if "description" in fields or (isinstance(schema, dict) and "properties" in schema):
