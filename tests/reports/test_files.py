@@ -45,7 +45,7 @@ def test_an_input_is_never_overwritten(repo, file):
 
 def test_a_file_that_the_run_saves_is_not_overwritten(repo):
     repo.run("score", "s.toml", "--out", "out", "--junit", "out/results.jsonl", status=2)
-    repo.run("report", "out")
+    assert not (repo.root / "called").exists()
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from functools import partial, wraps
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
@@ -71,6 +72,10 @@ def _paths_in(arguments: dict[str, Any]) -> Iterator[str]:
     for name in ("suite", "dataset", "baseline", "out"):
         if isinstance(arguments.get(name), str):
             yield arguments[name]
+    if out := arguments.get("out"):
+        from evalreg.store.run_folder import RunFolder
+
+        yield from map(str, RunFolder(Path(out)).files)
 
 
 def present(summary: Summary, outputs: Outputs, by: Sequence[str] = ()) -> int:

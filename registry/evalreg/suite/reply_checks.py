@@ -80,7 +80,8 @@ def misplaced_parts(criterion: Criterion, reads: Reads, target: Target | None) -
         what = "the answer" if part == TEXT else f"`{part}`"
         place = f'item["{column_for(part)}"]' if Place.COLUMN in places else f'sample["{part}"]'
         message = f"`{name}` reads {what} from `{place}`, which this kind of run does not fill"
-        hint = f'read `item["sample"]["{part}"]`: the service leaves the argument `sample` empty'
+        instead = f'item["{part}"]' if part == ANSWER else f'item["sample"]["{part}"]'
+        hint = f"read `{instead}`: the service leaves the argument `sample` empty"
         if part in SAMPLE_FIELDS:
             hint = (
                 "publish it without `verbatim = true`, so that it gets the answer in every place"
