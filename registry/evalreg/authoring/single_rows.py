@@ -66,7 +66,7 @@ class SingleRows:
         inputs = inputs_of(columns, [block], None)
         parts = {*(inputs.parts or ()), *filter(None, map(part_in, others))}
         binding, problems = self._joined(
-            frozenset(inputs.columns or ()), frozenset(parts), inputs.only_words
+            frozenset(inputs.columns or ()), frozenset(parts), inputs.items_are_text
         )
         criterion, unseen = binding.criteria[0], None
         if lacking := binding.needs[criterion.name] & {CALLS, ITEMS} - parts:
@@ -75,7 +75,7 @@ class SingleRows:
         return ShownRow(with_views(block, binding).rows[0], criterion, problems, unseen)
 
     def _join(
-        self, columns: frozenset[str], parts: frozenset[str], only_words: bool
+        self, columns: frozenset[str], parts: frozenset[str], items_are_text: bool
     ) -> tuple[Binding, list[Problem]]:
-        inputs = RunInputs(columns, False, parts, only_words)
+        inputs = RunInputs(columns, False, parts, items_are_text)
         return join(self._suite, self._evaluators, inputs, self._judge)

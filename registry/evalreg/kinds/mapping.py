@@ -31,7 +31,7 @@ class RunInputs:
     #: The parts of a reply that at least one row gives. None if that is not known yet.
     parts: Set[str] | None = None
     #: Whether the rows' `output_items` say no more than their text, as in a chat with no tools.
-    only_words: bool = False
+    items_are_text: bool = False
     #: A function may return fields of its own, where a hosted target has only the service's.
     target_is_function: bool = False
     #: Whether the suite asks for conversations to be graded whole.
@@ -40,7 +40,7 @@ class RunInputs:
     @property
     def has_steps(self) -> bool:
         """Whether stored replies hold more than their text."""
-        return ITEMS in (self.columns or ()) and not self.only_words
+        return ITEMS in (self.columns or ()) and not self.items_are_text
 
     def offered(self) -> "RunInputs":
         """Return these inputs with the columns that a target's reply adds to a row."""

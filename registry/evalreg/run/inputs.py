@@ -34,7 +34,7 @@ def inputs_of(columns: Set[str], blocks: Iterable[Block], target: Target | None)
     if target:
         return RunInputs(columns, True, parts)
     derived = {column_for(part) for part in parts & {TEXT, CALLS, ITEMS, CONTEXT}}
-    return RunInputs({*columns, *derived}, False, parts, only_words=not has_steps)
+    return RunInputs({*columns, *derived}, False, parts, items_are_text=not has_steps)
 
 
 def with_views(block: Block, binding: Binding) -> Block:

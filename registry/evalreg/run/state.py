@@ -106,7 +106,7 @@ class RunState:
     rows: int = 0
     #: The registered dataset that holds exactly these rows, if there is one.
     file_id: str | None = None
-    #: These three are the fields of `RunInputs` that the criteria were bound to.
+    #: The `columns`, `parts` and `items_are_text` of the `RunInputs` that criteria were bound to.
     columns: list[str] | None = None
     reply_parts: list[str] | None = None
     only_words: bool = False

@@ -171,7 +171,7 @@ def _save_as_pending(run: Run, prepared: PreparedRun) -> PreparedRun:
                 binding = source.final_binding()
             inputs = binding.inputs
             assert inputs is not None
-            state.columns, state.only_words = sorted(inputs.columns or ()), inputs.only_words
+            state.columns, state.only_words = sorted(inputs.columns or ()), inputs.items_are_text
             state.reply_parts = None if inputs.parts is None else sorted(inputs.parts)
             state.rows = lines // suite.trials
             if isinstance(source, DatasetRows) and lines <= MAX_RUN_ROWS:

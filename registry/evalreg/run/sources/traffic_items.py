@@ -105,7 +105,7 @@ class ItemReader:
         self._seen: set[str] = set()
         self._ids: Counter[str] = Counter()
         #: By criterion, how many rows had tool calls that its judge was not shown.
-        self._only_words: Counter[str] = Counter()
+        self._judged_without_calls: Counter[str] = Counter()
         self._rows = 0
 
     def blocks(
@@ -128,7 +128,7 @@ class ItemReader:
             yield GradedBlock(block, {name: [result] for name, result in results.items()})
 
     def warnings(self) -> Iterator[str]:
-        for name, rows in self._only_words.items():
+        for name, rows in self._judged_without_calls.items():
             yield f"`{name}` was not shown the tool calls of {count(rows, 'row')}, just the words"
 
     def _turns(self, items: Iterable[Json]) -> Iterator[list[_Span]]:
@@ -153,7 +153,7 @@ class ItemReader:
         if not needs.reads_calls:
             misses_own = needs.misses_calls(answer.given, has_calls=answer.has_calls)
             if misses_own or (needs.judges_actions and acting):
-                self._only_words[graded.criterion.name] += 1
+                self._judged_without_calls[graded.criterion.name] += 1
             return answer.result(graded)
 
         def rank(result: Result) -> tuple[int, float]:
