@@ -9,10 +9,10 @@ from evalreg.datasets.row_ids import as_identified
 from evalreg.datasets.shape import Shape
 from evalreg.foundation.definition import Json
 from evalreg.foundation.diagnostics import Problem
+from evalreg.foundation.json_values import as_text
 from evalreg.reply import ANSWER, Reply, UnreadableReplyError, messages
 from evalreg.reply.history import as_request
 from evalreg.reply.messages import Turn
-from evalreg.reply.model import as_answer
 from evalreg.reply.parts import Message, UnfinishedReplyError, first
 from evalreg.reply.places import (
     CALLS,
@@ -283,7 +283,7 @@ def _history_of(turn: Turn, read: list[Message]) -> Json:
 def _final_output(row: Json) -> Json:
     """Return, as the answer, any final output that a framework's saved state names."""
     final = first(row, *FINAL_OUTPUTS)
-    return {} if final is None else {ANSWER: as_answer(final)}
+    return {} if final is None else {ANSWER: as_text(final)}
 
 
 def _is_answer_of(turn: Turn, answer: str) -> bool:

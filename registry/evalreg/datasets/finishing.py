@@ -9,8 +9,9 @@ from evalreg.datasets.block import Block
 from evalreg.datasets.cells import passages_in, structured
 from evalreg.datasets.shape import Shape
 from evalreg.foundation.definition import Json
+from evalreg.foundation.json_values import whole_as_integer
 from evalreg.reply.messages import is_conversation
-from evalreg.reply.passages import as_text
+from evalreg.reply.passages import joined_passages
 from evalreg.reply.places import CONTEXT, HISTORY
 
 
@@ -42,7 +43,9 @@ class RowFinisher:
         for offset, row in enumerate(block.rows):
             changed = bool(cells) and self._blanks_to_null(row, read_cells)
             if CONTEXT in read_cells and (passages := passages_in(row[CONTEXT])) is not None:
-                row[CONTEXT] = as_text(passages) if self._takes_context_as_text else passages
+                row[CONTEXT] = (
+                    joined_passages(passages) if self._takes_context_as_text else passages
+                )
                 changed = True
             cell = row.get(HISTORY) if has_history else None
             if isinstance(cell, str) and is_conversation(turns := structured(cell)):
@@ -52,10 +55,8 @@ class RowFinisher:
                     del row[column]
                     changed = True
             for column in integers:
-                value = row.get(column)
-                if type(value) is float and value.is_integer() and abs(value) <= 2**53:
-                    row[column] = int(value)
-                    changed = True
+                if (number := whole_as_integer(row.get(column))) is not row.get(column):
+                    row[column], changed = number, True
             if changed:
                 block.lines[offset] = orjson.dumps(row)
                 block.replies.pop(offset, None)

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
 
-import orjson
-
 from evalreg.foundation.definition import Json
+from evalreg.foundation.json_values import as_text
 from evalreg.reply import messages
 from evalreg.reply.foundry_form import foundry_items, openai_call
 from evalreg.reply.parts import Message, TextPart
@@ -66,7 +65,7 @@ def as_response_input(chat: list[Json]) -> Iterator[Json]:
 def as_one_text(chat: list[Json]) -> str:
     """Return chat messages for a request that has a place for only one text."""
     said = ((each["role"], each["content"] or each.get("tool_calls") or "") for each in chat)
-    return "\n\n".join(f"{role.title()}: {_as_text(content)}" for role, content in said)
+    return "\n\n".join(f"{role.title()}: {as_text(content)}" for role, content in said)
 
 
 def _ends_question(last: Message, query: Any) -> bool:
@@ -77,7 +76,7 @@ def _ends_question(last: Message, query: Any) -> bool:
 def _request_messages(item: Json) -> Iterator[Json]:
     role, content = item["role"], item.get("content")
     if role == "tool":
-        result = _as_text(item["content"][0]["tool_result"])
+        result = as_text(item["content"][0]["tool_result"])
         yield {"role": role, "tool_call_id": item["tool_call_id"], "content": result}
         return
     (message,) = read_messages([{"role": role, "content": content}])[:1]
@@ -90,7 +89,3 @@ def _request_messages(item: Json) -> Iterator[Json]:
         yield {"role": role, "content": words or ""}
     if calls:
         yield {"role": role, "content": None, "tool_calls": list(map(openai_call, calls))}
-
-
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else orjson.dumps(value).decode()

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-import orjson
-
 from evalreg.foundation.definition import Json
 from evalreg.reply import messages
 from evalreg.reply.calls import missing_from, read_call, unread_call, with_result
@@ -113,11 +111,6 @@ class Reply:
         """Return the reply as a hosted target's `sample`, which has every part even if empty."""
         steps = {ITEMS: self.items, CALLS: self.tool_calls or [], "tool_definitions": []}
         return {TEXT: self.text} | steps | self.fields
-
-
-def as_answer(output: Any) -> str:
-    """Return a final output as the answer's text. A structured one is its JSON."""
-    return output if isinstance(output, str) else orjson.dumps(output).decode()
 
 
 def refuse_unread_calls(fields: Json, reply: Reply) -> None:

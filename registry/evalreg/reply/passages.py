@@ -2,16 +2,16 @@
 
 from typing import Any
 
-import orjson
+from evalreg.foundation.json_values import as_text
 
 #: Where retrievers keep a document's text.
 _TEXT_KEYS = ("page_content", "pageContent", "text", "content", "chunk", "passage")
 
 
-def as_text(context: Any) -> str:
+def joined_passages(context: Any) -> str:
     """Return retrieved passages as one text. One whose text cannot be told apart is its JSON."""
     passages = map(_text_of, context if isinstance(context, list) else [context])
-    return "\n\n".join(x if isinstance(x, str) else orjson.dumps(x).decode() for x in passages)
+    return "\n\n".join(map(as_text, passages))
 
 
 def without_metadata(context: Any) -> Any:

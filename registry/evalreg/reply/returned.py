@@ -9,12 +9,13 @@ from typing import Any
 import orjson
 
 from evalreg.foundation.definition import Json
+from evalreg.foundation.json_values import as_text
 from evalreg.foundation.privacy import masked
 from evalreg.foundation.text import shorten
 from evalreg.reply import forms, messages
 from evalreg.reply.calls import unread_call
 from evalreg.reply.endings import require_finished, tokens_in
-from evalreg.reply.model import Reply, as_answer, refuse_unread_calls
+from evalreg.reply.model import Reply, refuse_unread_calls
 from evalreg.reply.parts import (
     Message,
     UnfinishedReplyError,
@@ -191,7 +192,7 @@ def _from_parts(
     rest, accounts = dict(value), list(known)
     text = next((rest.pop(key) for key in _TEXT_KEYS if isinstance(rest.get(key), str)), None)
     if text is None and (final := first(rest, *FINAL_OUTPUTS)) is not None:
-        text = as_answer(final)
+        text = as_text(final)
     if isinstance(rest.get("content"), list):
         accounts.append(_steps(_read([{"role": "assistant", "content": rest.pop("content")}]), ()))
     if ITEMS in rest:

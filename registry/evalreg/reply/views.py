@@ -9,7 +9,7 @@ from evalreg.foundation.definition import Json
 from evalreg.reply import messages
 from evalreg.reply.foundry_form import chat_items, foundry_tools
 from evalreg.reply.model import Reply
-from evalreg.reply.passages import as_text, without_metadata
+from evalreg.reply.passages import joined_passages, without_metadata
 from evalreg.reply.places import (
     ANSWER,
     CALLS,
@@ -87,7 +87,7 @@ class Views:
     def _complete(self, row: Json, reply: Reply, under_sample: Set[str]) -> Json:
         if isinstance(row.get(CONTEXT), list | dict):
             takes_text = [*self.types.get(CONTEXT, ())] == ["string"]
-            row[CONTEXT] = (as_text if takes_text else without_metadata)(row[CONTEXT])
+            row[CONTEXT] = (joined_passages if takes_text else without_metadata)(row[CONTEXT])
         parts = reply.sample() | {CONTEXT: row.get(CONTEXT)}
         parts[TOOLS] = parts[TOOLS] or row.get(TOOLS) or []
         for column in self.columns - {ANSWER, CONTEXT}:

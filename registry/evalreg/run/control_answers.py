@@ -12,9 +12,9 @@ from evalreg.datasets.batch import BadRow, Batch
 from evalreg.datasets.shape import Shape
 from evalreg.datasets.staging import Dataset, GivenRows
 from evalreg.foundation.definition import Json
+from evalreg.foundation.json_values import as_text
 from evalreg.reply import ANSWER, Reply
 from evalreg.reply.messages import role_of, text_of
-from evalreg.reply.model import as_answer
 from evalreg.reply.places import CONTEXT
 from evalreg.reply.replacing import with_answer
 from evalreg.reply.stored import readable_reply
@@ -69,7 +69,7 @@ def stored_reply(row: Json, columns: Iterable[str]) -> Reply | None:
     for column in (*sorted(columns), ANSWER):
         value = row.get(column)
         if value is not None and (column != ANSWER or not isinstance(value, str | list)):
-            row = {ANSWER: value if isinstance(value, list) else as_answer(value)}
+            row = {ANSWER: value if isinstance(value, list) else as_text(value)}
             break
     return readable_reply(row)
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-import orjson
-
 from evalreg.datasets.block import Block
 from evalreg.datasets.where import NO_VALUE, folded
 from evalreg.foundation.definition import Json
 from evalreg.foundation.diagnostics import Problem
 from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.json_values import as_text, whole_as_integer
 from evalreg.foundation.text import shorten, suggest
 from evalreg.suite.spec import SuiteSpec
 
@@ -72,9 +71,5 @@ def slice_value(value: object) -> str:
     """Return a column's value as the name of a slice."""
     if value is None:
         return NO_VALUE
-    if type(value) is float and value.is_integer() and abs(value) <= 2**53:
-        # pandas writes 5 as 5.0 once its column has a gap.
-        value = int(value)
-    text = value if isinstance(value, str) else orjson.dumps(value).decode()
-    text = " ".join(text.split()) or NO_VALUE
+    text = " ".join(as_text(whole_as_integer(value)).split()) or NO_VALUE
     return text if len(text) <= _LONGEST_VALUE else shorten(text, _LONGEST_VALUE)

@@ -16,6 +16,7 @@ from evalreg.datasets.row_ids import without_replies
 from evalreg.foundation.definition import Json
 from evalreg.foundation.diagnostics import display
 from evalreg.foundation.errors import EvalregError
+from evalreg.foundation.json_values import whole_as_integer
 from evalreg.reply.places import REPLY_COLUMNS
 from evalreg.store.result import Record
 from evalreg.store.run_folder import RunFolder
@@ -111,7 +112,6 @@ def hash_columns(rows: Iterable[Json]) -> dict[str, str]:
 
 def as_asked(column: str, value: object) -> object:
     """Return a column's value as it enters a hash. Baselines store those: never change it."""
-    # pandas and Parquet write 5 as 5.0 once its column has a fraction or a gap.
-    if type(value) is float and value.is_integer() and abs(value) <= 2**53:
-        return int(value)
-    return without_replies(value) if column == "messages" and isinstance(value, list) else value
+    if column == "messages" and isinstance(value, list):
+        return without_replies(value)
+    return whole_as_integer(value)

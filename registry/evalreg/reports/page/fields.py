@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-import orjson
-
 from evalreg.foundation.definition import Json
+from evalreg.foundation.json_values import as_text
 from evalreg.foundation.text import shorten
 from evalreg.reply import ANSWER, Reply, messages
 from evalreg.reply.places import CALLS, ITEMS, TEXT, is_under_sample
@@ -26,7 +25,7 @@ class SplitRow:
 
     def __init__(self, columns: Json, recorded: str | None) -> None:
         """`recorded` is the answer in the row's record, if that has one."""
-        if recorded == _as_text(columns.get(ANSWER)):
+        if recorded == as_text(columns.get(ANSWER)):
             recorded = None
         self.columns = columns
         stored = columns.get(ANSWER)
@@ -52,7 +51,7 @@ class SplitRow:
         if self._reply is None:
             return []
         items = self._reply.items
-        steps = Field(ITEMS, _as_text(items), True, [*_turns(items)]) if self._has_steps else None
+        steps = Field(ITEMS, as_text(items), True, [*_turns(items)]) if self._has_steps else None
         if steps and steps.turns and steps.turns[-1] == PageTurn("assistant", self._text or ""):
             steps = replace(steps, turns=steps.turns[:-1])
         others = [
@@ -109,7 +108,7 @@ def field_of(name: str, value: Any) -> Field:
     if isinstance(value, str):
         return Field(name, value)
     turns = _turns_in(value) if messages.is_conversation(value) else None
-    return Field(name, _as_text(value), True, turns)
+    return Field(name, as_text(value), True, turns)
 
 
 def _reply_in(columns: Json, recorded: str | None) -> Reply | None:
@@ -130,13 +129,9 @@ def _turns(foundry_messages: list[Json]) -> Iterator[PageTurn]:
             match part:
                 case {"type": "tool_call", "tool_call_id": call, "name": name, "arguments": given}:
                     tools[str(call)] = str(name)
-                    yield PageTurn("call", _as_text(given), str(name))
+                    yield PageTurn("call", as_text(given), str(name))
                 case {"type": "tool_result", "tool_result": result}:
                     name = tools.get(str(message.get("tool_call_id")), "")
-                    yield PageTurn("result", _as_text(result), name)
+                    yield PageTurn("result", as_text(result), name)
                 case _:
-                    yield PageTurn(role, messages.text_of([part]) or _as_text(part))
-
-
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else orjson.dumps(value).decode()
+                    yield PageTurn(role, messages.text_of([part]) or as_text(part))
