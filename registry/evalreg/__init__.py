@@ -52,7 +52,7 @@ _HOMES = {
     "SuiteEntry": "suite.listing",
     "Summary": "reports.summary",
     "UnfinishedError": "release.upload_batch",
-    "ValidationReport": "source.folders",
+    "ValidationReport": "source.loading",
     "Verification": "catalog.verify",
     "Workspace": "workspace",
 }
@@ -97,7 +97,7 @@ if TYPE_CHECKING:
     from evalreg.run.request import ScoreOptions as ScoreOptions
     from evalreg.scaffold.writing import Scaffolded as Scaffolded
     from evalreg.simulation.dataset import Simulation as Simulation
-    from evalreg.source.folders import ValidationReport as ValidationReport
+    from evalreg.source.loading import ValidationReport as ValidationReport
     from evalreg.suite.listing import SuiteEntry as SuiteEntry
     from evalreg.suite.payloads import Payloads as Payloads
     from evalreg.workspace import Workspace as Workspace

@@ -88,7 +88,7 @@ class Workspace:
 
     def validate(self, names: Names = ()) -> evalreg.ValidationReport:
         """Check the named evaluators, or all, without running their code."""
-        from evalreg.source.folders import validate
+        from evalreg.source.loading import validate
 
         return validate(self.root, _listed(names))
 

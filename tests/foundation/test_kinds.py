@@ -4,7 +4,7 @@ import pytest
 
 from evalreg import Lock
 from evalreg.kinds import define
-from evalreg.source.folders import load
+from evalreg.source.loading import load
 from support.repository import flat, nested
 
 ENDPOINT = '[endpoint]\nconnection_name = "ours"\n'

@@ -14,7 +14,7 @@ from evalreg.foundation.scratch import clear_abandoned, scratch_folder
 from evalreg.grading.code.sharing import placement_of
 from evalreg.grading.code.shortcut import with_shortcut
 from evalreg.source.adapter import AUTHORS_GRADE, FORMATS
-from evalreg.source.folders import load
+from evalreg.source.loading import load
 from support.repository import CHECKOUT, nested
 from support.suites import answers, column, run, score, write_suite
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from evalreg import InvalidEvaluatorError, Workspace
 from evalreg.source.cases import read_cases
-from evalreg.source.folders import folder_names, load
+from evalreg.source.loading import folder_names, load
 from support.repository import flat, nested
 from support.source import findings, grader, write
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evalreg.source.bundle import origin
-from evalreg.source.folders import load
+from evalreg.source.loading import load
 from evalreg.source.sandbox import refusals
 from evalreg.source.unbundle import folder_files
 from support.source import bundle, call, call_sources, definition, findings, grader, write

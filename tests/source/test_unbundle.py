@@ -8,7 +8,7 @@ import pytest
 from evalreg import EvalregError
 from evalreg.foundation.definition import Details
 from evalreg.kinds import define
-from evalreg.source.folders import load
+from evalreg.source.loading import load
 from evalreg.source.unbundle import folder_files
 from support.repository import GRADE, flat
 from support.source import definition

@@ -4,7 +4,7 @@ import importlib
 import sys
 from unittest.mock import patch
 
-from evalreg.source.folders import load
+from evalreg.source.loading import load
 from support.repository import GRADE, nested
 
 NAME = "subject"

@@ -18,7 +18,7 @@ from evalreg.grading.scorer import CallResult, Limits, LocalCriterion, Scorer
 from evalreg.kinds import kind_of
 from evalreg.reply import ANSWER, SAMPLE_FIELDS
 from evalreg.source.cases import Case, read_cases
-from evalreg.source.folders import Source, load
+from evalreg.source.loading import Source, load
 from evalreg.source.sandbox import BREAKPOINT
 
 DATASET_PLACE = 'item["response"]'

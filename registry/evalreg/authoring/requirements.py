@@ -13,7 +13,7 @@ from evalreg.datasets.readers import format_suffix
 from evalreg.foundation.definition import BUILTIN_PREFIX, Json
 from evalreg.foundation.files import read_toml
 from evalreg.grading.builtins.grader import LOCAL_BUILTINS
-from evalreg.source.folders import folder_names, load
+from evalreg.source.loading import folder_names, load
 from evalreg.source.tree import EVALUATORS
 from evalreg.suite.listing import load_valid_suites
 from evalreg.suite.spec import SuiteSpec

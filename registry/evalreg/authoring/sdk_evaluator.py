@@ -15,7 +15,7 @@ from evalreg.kinds.criterion import Criterion, CriterionOptions, build_criterion
 from evalreg.kinds.mapping import RunInputs
 from evalreg.reply.eval_items import ITEM_FIELDS, is_eval_item, row_of_eval_item
 from evalreg.run.evaluators import working_evaluators
-from evalreg.source.folders import folder_names, validate
+from evalreg.source.loading import folder_names, validate
 from evalreg.source.tree import EVALUATORS
 from evalreg.store.result import outcome_of
 from evalreg.suite.spec import SuiteSpec

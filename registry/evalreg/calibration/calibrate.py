@@ -21,7 +21,7 @@ from evalreg.evidence.record import (
 from evalreg.foundation.diagnostics import display
 from evalreg.foundation.errors import EvalregError
 from evalreg.kinds import kind_of
-from evalreg.source.folders import Source, folder_names, load
+from evalreg.source.loading import Source, folder_names, load
 from evalreg.source.tree import EVALUATORS
 
 _GET_LABELS = "`evalreg report RUN --labels FILE.csv` writes rows to label"

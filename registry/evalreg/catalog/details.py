@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import fields, replace
 
 from evalreg.foundation.definition import Details
-from evalreg.source.folders import Source
+from evalreg.source.loading import Source
 
 DETAILS = tuple(each.name for each in fields(Details))
 

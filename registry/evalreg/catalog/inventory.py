@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from evalreg.source.folders import folder_names, load
+from evalreg.source.loading import folder_names, load
 
 if TYPE_CHECKING:
     from pathlib import Path

@@ -18,7 +18,7 @@ from evalreg.foundation.diagnostics import Diagnostic
 from evalreg.foundation.errors import EvalregError
 from evalreg.kinds.lock import Lock
 from evalreg.source import names
-from evalreg.source.folders import folder_names, load
+from evalreg.source.loading import folder_names, load
 from evalreg.source.tree import EVALUATORS
 from evalreg.source.unbundle import CANNOT_RUN, folder_errors
 
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from evalreg.foundation.definition import Json, Published
     from evalreg.foundry.catalog import Catalog
     from evalreg.kinds.lock import Lockfile
-    from evalreg.source.folders import Source
+    from evalreg.source.loading import Source
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from evalreg.foundation.files import write_atomically
 from evalreg.foundation.scratch import scratch_folder
 from evalreg.kinds import FOLDER_KINDS
 from evalreg.source.folder import SCHEMA_FILE, SETTINGS_FILE, Folder
-from evalreg.source.folders import Source
+from evalreg.source.loading import Source
 from evalreg.source.tree import EVALUATORS, Tree
 from evalreg.source.unbundle import folder_files
 

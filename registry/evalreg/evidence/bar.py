@@ -16,7 +16,7 @@ from evalreg.foundation.schema_validation import conform
 from evalreg.kinds.judge_identity import JudgeIdentity
 from evalreg.kinds.scale import PLACES
 from evalreg.source.folder import SETTINGS_FILE
-from evalreg.source.folders import Source
+from evalreg.source.loading import Source
 
 #: The least that each figure may be, by its key, such as `min_kappa`.
 Bar = Mapping[str, float]

@@ -14,7 +14,7 @@ from evalreg.foundation.diagnostics import Diagnostic
 from evalreg.foundation.errors import InputError
 from evalreg.foundation.files import read_text, refuse, unreadable, write_atomically
 from evalreg.foundation.text import quoted
-from evalreg.source.folders import Source
+from evalreg.source.loading import Source
 
 TABLE = "calibration"
 RECORD_FILE = "calibration.json"

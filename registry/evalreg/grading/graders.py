@@ -7,10 +7,10 @@ from evalreg.foundation.definition import Definition, Json
 from evalreg.grading.builtins import builtin_grader
 from evalreg.grading.entries import error_entry, read_entries
 from evalreg.grading.judge.client import Judge
+from evalreg.grading.judge.method import JudgeCalls, Method
 from evalreg.grading.judge.prompts import prompt_grader
 from evalreg.grading.judge.replies import NeedsProjectError, NoVerdictError
 from evalreg.grading.judge.rubrics import rubric_grader
-from evalreg.grading.judge.trial import JudgeCalls, Method
 from evalreg.kinds.criterion import Criterion
 from evalreg.store.result import Result
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from evalreg.foundation.definition import Definition
     from evalreg.foundation.diagnostics import Diagnostic
-    from evalreg.source.folders import Source
+    from evalreg.source.loading import Source
 
 
 @dataclass(frozen=True)

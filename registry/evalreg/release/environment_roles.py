@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from evalreg.foundation.config import LOCAL, Config, Environment, lockfile_name
-from evalreg.source.folders import folder_names
+from evalreg.source.loading import folder_names
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from evalreg.foundation.text import quoted
 from evalreg.release.deprecation import DeprecationTable
 from evalreg.release.plan import Action, Plan, Step, compare
 from evalreg.source.folder import SCHEMA_FILE, SETTINGS_FILE
-from evalreg.source.folders import Source, folder_names, load
+from evalreg.source.loading import Source, folder_names, load
 from evalreg.source.tree import EVALUATORS
 
 if TYPE_CHECKING:

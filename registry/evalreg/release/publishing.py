@@ -26,7 +26,7 @@ from evalreg.release.plan import Plan, Step
 from evalreg.release.project_state import ProjectState
 from evalreg.release.promote import Promotion, Which
 from evalreg.release.upload_batch import PublishReport, deprecate, upload_and_pin
-from evalreg.source.folders import folder_names, load
+from evalreg.source.loading import folder_names, load
 from evalreg.source.tree import EVALUATORS
 
 

@@ -20,8 +20,8 @@ from evalreg.kinds.lock import Lock
 from evalreg.run.given_evaluators import find_given
 from evalreg.source import published
 from evalreg.source.call_checks import WRONG_CALL_TYPE
-from evalreg.source.folders import Source, ValidationReport, folder_names, load
 from evalreg.source.grade_checks import SWAPPED
+from evalreg.source.loading import Source, ValidationReport, folder_names, load
 from evalreg.source.tree import EVALUATORS
 from evalreg.suite.binding import pins_of
 from evalreg.suite.evaluator import Evaluator, Evaluators

@@ -17,7 +17,7 @@ from evalreg.kinds import define
 from evalreg.kinds.mapping import how_to_name
 from evalreg.reply import REPLY_COLUMNS
 from evalreg.source.bundle import sections
-from evalreg.source.folders import Source, folder_names, load_from
+from evalreg.source.loading import Source, folder_names, load_from
 from evalreg.source.single_file import default_name, is_python_file, lone_file
 from evalreg.source.tree import EVALUATORS, Tree
 from evalreg.suite.binding import Binding

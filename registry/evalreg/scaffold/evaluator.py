@@ -12,7 +12,7 @@ from evalreg.scaffold.writing import Scaffolded, files_in, starter, write
 from evalreg.source import names
 from evalreg.source.bundle import sections
 from evalreg.source.folder import SETTINGS_FILE
-from evalreg.source.folders import Source, folder_names, load
+from evalreg.source.loading import Source, folder_names, load
 from evalreg.source.single_file import is_python_file, lone_file
 from evalreg.source.tree import EVALUATORS, LIBRARY
 

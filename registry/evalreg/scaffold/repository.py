@@ -5,7 +5,7 @@ from pathlib import Path
 from evalreg.foundation.config import STATE_FOLDER, Config
 from evalreg.scaffold.schemas import copy_schemas, with_schema_lines
 from evalreg.scaffold.writing import Scaffolded, starter, write
-from evalreg.source.folders import folder_names
+from evalreg.source.loading import folder_names
 
 _IGNORED = (".env", f"{STATE_FOLDER}/")
 

@@ -11,7 +11,7 @@ from evalreg.foundation.errors import EvalregError
 from evalreg.grading.builtins import library
 from evalreg.grading.entries import error_entry, score_entry
 from evalreg.grading.judge import replies
-from evalreg.grading.judge.trial import JudgeCalls, Method
+from evalreg.grading.judge.method import JudgeCalls, Method
 from evalreg.kinds import kind_of, text_metrics
 from evalreg.kinds.base import JUDGE_PARAMETERS
 from evalreg.kinds.criterion import Criterion

@@ -6,8 +6,8 @@ from evalreg.foundation.definition import BUILTIN_PREFIX, Definition
 from evalreg.grading.builtins.computed import Computed
 from evalreg.grading.builtins.rated import Rated
 from evalreg.grading.judge.client import Judge
+from evalreg.grading.judge.method import Method
 from evalreg.grading.judge.replies import NeedsProjectError
-from evalreg.grading.judge.trial import Method
 from evalreg.kinds.criterion import Criterion
 
 LOCAL_BUILTINS: dict[str, Computed | Rated] = {

@@ -13,9 +13,9 @@ from evalreg.grading.builtins.routing import JudgeRouter
 from evalreg.grading.entries import score_entry, skipped_entry
 from evalreg.grading.judge import replies
 from evalreg.grading.judge.client import Judge, model_of
+from evalreg.grading.judge.method import JudgeCalls, Method
 from evalreg.grading.judge.reading import verdict_in
 from evalreg.grading.judge.replies import NoVerdictError
-from evalreg.grading.judge.trial import JudgeCalls, Method
 from evalreg.kinds.criterion import Criterion
 from evalreg.kinds.scale import Scale
 from evalreg.reply.messages import said_last, uses_tools

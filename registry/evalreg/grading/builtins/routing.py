@@ -8,8 +8,8 @@ from typing import Any
 from evalreg.foundation.definition import Json
 from evalreg.grading.judge import replies
 from evalreg.grading.judge.client import Judge
+from evalreg.grading.judge.method import JudgeCalls
 from evalreg.grading.judge.reading import verdict_in
-from evalreg.grading.judge.trial import JudgeCalls
 
 _SLOT = re.compile("\0([a-z_]+)\0")
 # Should a new version of the library use its own client after all, this address leads nowhere.

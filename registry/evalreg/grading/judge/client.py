@@ -17,9 +17,9 @@ from evalreg.foundation.definition import Json
 from evalreg.foundation.endpoints import is_loopback
 from evalreg.foundation.errors import EvalregError
 from evalreg.grading.judge.cache import Kept, ReplyCache
+from evalreg.grading.judge.method import JudgeCalls
 from evalreg.grading.judge.models import ServedModels, model_in
 from evalreg.grading.judge.replies import NoVerdictError, chat_request, record_of
-from evalreg.grading.judge.trial import JudgeCalls
 from evalreg.kinds.criterion import Criterion
 from evalreg.reply.messages import CUT_OFF
 

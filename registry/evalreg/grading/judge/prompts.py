@@ -10,8 +10,8 @@ from evalreg.foundation.text import quoted
 from evalreg.grading.entries import score_entry
 from evalreg.grading.judge import replies
 from evalreg.grading.judge.client import Judge, model_of
+from evalreg.grading.judge.method import JudgeCalls, Method
 from evalreg.grading.judge.reading import verdict_in
-from evalreg.grading.judge.trial import JudgeCalls, Method
 from evalreg.kinds.criterion import Criterion
 from evalreg.kinds.prompt import PLACEHOLDER
 from evalreg.kinds.scale import Scale

@@ -39,7 +39,7 @@ from evalreg.run.sources.saved import SavedRows, save_rows
 from evalreg.run.sources.target import AnsweredRows
 from evalreg.run.state import RunState
 from evalreg.run.suites import requested_suite
-from evalreg.source.folders import folder_names
+from evalreg.source.loading import folder_names
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.runs import SavedRuns
 from evalreg.store.summary import Summary

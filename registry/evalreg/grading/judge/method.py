@@ -1,4 +1,4 @@
-"""One trial of one row, and how an evaluator that is not code grades it."""
+"""How an evaluator that is not code grades a row, and what its calls to the judge cost."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
