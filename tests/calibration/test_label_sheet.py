@@ -34,20 +34,20 @@ def disputed_rows(name):
     return [each.row for each in found.disputes]
 
 
-def test_the_sample_has_rare_failures_too_and_no_verdict(repo):
+def test_the_sample_has_the_runs_share_of_failures_and_no_verdict(repo):
     echo(repo)
     repo.write("rows.jsonl", [{"response": f"r{n}", "score": float(n >= 30)} for n in range(500)])
     repo.write("suite.toml", 'dataset = "rows.jsonl"\n[criteria.echo]\ngate = false\n')
     repo.run("score", "suite.toml")
-    repo.run("report", "latest", "--labels", "sheet.csv")
+    assert "larger `--sample`" in repo.run("report", "latest", "--labels", "sheet.csv").stderr
     rows = sheet(repo)
     assert list(rows[0]) == ["response", "score", "label"]
     assert {each["label"] for each in rows} == {""}
     failed = [each["score"] == "0.0" for each in rows]
-    assert (len({each["response"] for each in rows}), sum(failed)) == (100, 30)
+    assert (len({each["response"] for each in rows}), sum(failed)) == (100, 6)
     assert failed not in (sorted(failed), sorted(failed, reverse=True))
-    ran = repo.run("report", "latest", "--labels", "few.csv", "--sample", 20, "--json")
-    assert (ran.json["passed"], ran.json["failed"]) == (10, 10)
+    ran = repo.run("report", "latest", "--labels", "few.csv", "--sample", 5, "--json")
+    assert (ran.json["passed"], ran.json["failed"]) == (4, 1)
     assert (
         "may hold labels" in repo.run("report", "latest", "--labels", "sheet.csv", status=2).stderr
     )

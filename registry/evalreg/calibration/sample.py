@@ -27,7 +27,10 @@ class LabelSheet:
 
 
 def write_sheet(summary: Summary, path: Path, rows: int) -> LabelSheet:
-    """Write up to so many rows, as many passes as failures if the run has enough of both."""
+    """Write up to so many rows, with the run's own share of failures.
+
+    More failures would flatter `tnr`, which the bar for release and the corrected rate rely on.
+    """
     if path.suffix.lower() != ".csv":
         raise EvalregError(f"{display(path)} is not named as a CSV file", "end its name in `.csv`")
     if summary.pending or summary.red_team:
@@ -37,8 +40,6 @@ def write_sheet(summary: Summary, path: Path, rows: int) -> LabelSheet:
     # One run always gives the same sample.
     chance = random.Random(summary.dataset.get("digest", ""))
     passes, failures = _drawn(summary, rows, chance)
-    failures = failures[: max(rows // 2, rows - len(passes))]
-    passes = passes[: rows - len(failures)]
     chosen = chance.sample([*passes, *failures], len(passes) + len(failures))
     if not chosen:
         raise EvalregError("no row of this run got a verdict", "mend its errors, and run it again")
@@ -57,7 +58,7 @@ def write_sheet(summary: Summary, path: Path, rows: int) -> LabelSheet:
 
 
 def _drawn(summary: Summary, rows: int, chance: random.Random) -> tuple[list[Json], list[Json]]:
-    """Return up to so many passing rows and failing rows, drawn at random in flat memory."""
+    """Return the passing and the failing rows of a sample, drawn at random in flat memory."""
     drawn: dict[bool, list[Json]] = {True: [], False: []}
     seen = {True: 0, False: 0}
     for passed, row in _judged_rows(summary):
@@ -68,7 +69,10 @@ def _drawn(summary: Summary, rows: int, chance: random.Random) -> tuple[list[Jso
             drawn[passed][place] = row
     for each in drawn.values():
         chance.shuffle(each)
-    return drawn[True], drawn[False]
+    failing = round(rows * seen[False] / max(sum(seen.values()), 1))
+    if rows > 1 and all(seen.values()):
+        failing = min(max(failing, 1), rows - 1)
+    return drawn[True][: rows - min(failing, seen[False])], drawn[False][:failing]
 
 
 def _judged_rows(summary: Summary) -> Iterator[tuple[bool, Json]]:

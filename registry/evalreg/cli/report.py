@@ -140,6 +140,7 @@ def _quotable(record: Mapping[str, object]) -> Mapping[str, object]:
 
 
 def _write_labels(run: str, file: str, sample: int | None, *, as_json: bool) -> int:
+    from evalreg.evidence.agreement import MIN_LABELS
     from evalreg.foundation.text import count
 
     with open_workspace() as workspace:
@@ -149,5 +150,8 @@ def _write_labels(run: str, file: str, sample: int | None, *, as_json: bool) -> 
     else:
         rows = count(sheet.passed + sheet.failed, "row")
         output.emit(f"wrote {file}: {rows}, of which {sheet.failed:,} had failed")
+        if min(sheet.passed, sheet.failed) < MIN_LABELS:
+            needed = f"{MIN_LABELS} labels of each class are needed"
+            output.say(f"note: {needed}, which may take a larger `--sample` or more rows")
         output.say("hint: fill in `label` with `pass` or `fail`, then run `evalreg calibrate`")
     return 0
