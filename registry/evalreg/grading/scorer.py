@@ -26,6 +26,7 @@ from evalreg.grading.code.tracebacks import explained
 from evalreg.grading.code.worker import BAD_RETURN, RAISED
 from evalreg.grading.entries import error_entry, score_entry
 from evalreg.kinds.criterion import Criterion
+from evalreg.kinds.mapping import of_item
 from evalreg.source.class_style import with_reason
 from evalreg.store.result import GradedBlock, Result, errored, scored
 
@@ -279,7 +280,7 @@ def _returned_no_number(outcomes: Outcomes) -> bool:
 
 def _renames(criterion: Criterion) -> bool:
     """Return whether an input comes from anywhere but the column of its own name."""
-    return any(source != f"{{{{item.{name}}}}}" for name, source in criterion.mapping.items())
+    return any(source != of_item(name) for name, source in criterion.mapping.items())
 
 
 def _code_results(grader: LocalCriterion, outcomes: Outcomes) -> list[Result]:

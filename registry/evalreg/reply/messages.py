@@ -1,16 +1,13 @@
-"""A conversation's turns, and what other packages ask of messages that they hold unread."""
+"""A conversation's turns, and questions about messages of any form."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from evalreg.foundation.definition import Json
-from evalreg.reply.endings import CUT_OFF
 from evalreg.reply.foundry_form import chat_items, foundry_items
 from evalreg.reply.parts import Call, Message, TextPart, ToolResult, Unknown, UnreadableReplyError
 from evalreg.reply.reading import plain_role, read_messages, read_parts
-
-__all__ = ["CUT_OFF"]
 
 _SPEAKERS = ("user", "assistant", "tool")
 

@@ -10,14 +10,7 @@ from evalreg.reply import messages
 from evalreg.reply.foundry_form import chat_items, foundry_tools
 from evalreg.reply.model import Reply
 from evalreg.reply.passages import joined_passages, without_metadata
-from evalreg.reply.places import (
-    ANSWER,
-    CALLS,
-    CONTEXT,
-    TEXT,
-    TOOLS,
-    part_in,
-)
+from evalreg.reply.places import ANSWER, CALLS, CONTEXT, TEXT, TOOLS, part_in
 from evalreg.reply.stored import is_plain, without_reply
 
 #: The inputs that built-in evaluators take only in Foundry's form.
@@ -109,7 +102,7 @@ class Views:
 
 
 def _own_items(reply: Reply) -> list[Json]:
-    """Return a reply's items less the instructions with which a hosted agent's start."""
+    """Return what the agent said and did. A hosted agent's items start with its instructions."""
     return [each for each in reply.items if each.get("role") in ("assistant", "tool")]
 
 

@@ -13,6 +13,7 @@ from evalreg.foundation.diagnostics import Problem
 from evalreg.kinds import kind_of
 from evalreg.kinds.criterion import Criterion, CriterionOptions
 from evalreg.kinds.endpoint import takes_whole_row
+from evalreg.kinds.mapping import of_item
 from evalreg.reply.places import ANSWER, CALLS, ITEMS, TEXT
 from evalreg.source.adapter import TEXT_FORMAT, adapting, format_of
 from evalreg.suite.binding import Binding
@@ -112,7 +113,7 @@ def _unconverted_inputs(
         name: column
         for name, source in criterion.mapping.items()
         for column in _EITHER_FORM
-        if source == f"{{{{item.{column}}}}}" and (not reads or name in reads.columns)
+        if source == of_item(column) and (not reads or name in reads.columns)
     }
     if reads and TEXT in parts:
         inputs[ANSWER] = ANSWER

@@ -16,7 +16,7 @@ CACHE_VERSION = 2
 
 
 @dataclass(frozen=True)
-class Kept:
+class CachedReply:
     """A reply's text, and the models whose calls made it."""
 
     text: str
@@ -40,17 +40,21 @@ class ReplyCache:
         # Keys stay in their order, since a reply schema's order changes what the model writes.
         return hashlib.sha256(json.dumps(question).encode()).hexdigest()
 
-    def get(self, key: str) -> Kept | None:
+    def get(self, key: str) -> CachedReply | None:
         with suppress(OSError, ValueError):
             match json.loads(self._file(key).read_bytes()):
                 case str(text):
                     # The first version held the text alone.
-                    return Kept(text, (UNKNOWN,), is_old=True)
+                    return CachedReply(text, (UNKNOWN,), is_old=True)
                 case {"cache_version": version, "text": str(text), "models": list(models)}:
-                    return Kept(text, tuple(map(str, models))) if version == CACHE_VERSION else None
+                    return (
+                        CachedReply(text, tuple(map(str, models)))
+                        if version == CACHE_VERSION
+                        else None
+                    )
         return None
 
-    def put(self, key: str, reply: Kept) -> None:
+    def put(self, key: str, reply: CachedReply) -> None:
         entry = {"cache_version": CACHE_VERSION, "models": reply.models, "text": masked(reply.text)}
         # A full disk, or a Windows reader of the same file, must not cost a verdict already paid.
         with suppress(OSError):

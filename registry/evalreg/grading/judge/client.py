@@ -16,12 +16,12 @@ from evalreg.foundation.config import JUDGE_VARIABLES
 from evalreg.foundation.definition import Json
 from evalreg.foundation.endpoints import is_loopback
 from evalreg.foundation.errors import EvalregError
-from evalreg.grading.judge.cache import Kept, ReplyCache
+from evalreg.grading.judge.cache import CachedReply, ReplyCache
 from evalreg.grading.judge.method import JudgeCalls
 from evalreg.grading.judge.models import ServedModels, model_in
 from evalreg.grading.judge.replies import NoVerdictError, chat_request, record_of
 from evalreg.kinds.criterion import Criterion
-from evalreg.reply.messages import CUT_OFF
+from evalreg.reply.endings import CUT_OFF
 
 T = TypeVar("T")
 
@@ -101,7 +101,7 @@ class Judge:
         with same_question:
             name, kept = question["model"], self._cache.get(key)
 
-            def verdict_in(reply: Kept) -> T:
+            def verdict_in(reply: CachedReply) -> T:
                 verdict = read(reply.text)
                 self.models.count_verdict(name, reply.models)
                 return verdict
@@ -115,7 +115,7 @@ class Judge:
             if kept and self.models.may_reuse(name, kept.models):
                 with suppress(NoVerdictError):
                     return verdict_in(kept)
-            reply = Kept(text, tuple(sorted({*trial.models[earlier_calls:]})))
+            reply = CachedReply(text, tuple(sorted({*trial.models[earlier_calls:]})))
             verdict = verdict_in(reply)
             self._cache.put(key, reply)
             return verdict
