@@ -69,8 +69,15 @@ def uncalibrated(summary: Summary) -> Iterator[str]:
 
 
 def missing(summary: Summary) -> Iterator[str]:
-    """Yield each gate that errors or absent rows have failed, where the scores alone would not."""
-    for gate in (each for each in summary.gates if each.missing_decides):
+    """Yield each gate that errors or absent rows have failed, where the scores alone would not.
+
+    A slice is left out if the same is said of the whole run.
+    """
+    decided = [gate for gate in summary.gates if gate.missing_decides]
+    in_whole = {(gate.name, gate.rule) for gate in decided if not gate.slice}
+    for gate in decided:
+        if gate.slice and (gate.name, gate.rule) in in_whole:
+            continue
         gone = f"{count(gate.absent, 'absent row')} of the baseline"
         what = (
             gone if gate.absent else "errors or skipped rows" if gate.unit == "change" else "errors"
