@@ -51,9 +51,10 @@ def test_no_target_is_called_and_no_run_is_kept(repo):
     assert "no saved run" in repo.run("report", "latest", status=2).stderr
 
 
-def test_the_suites_last_run_gives_the_answers_to_swap(repo):
+def test_the_suites_largest_run_gives_the_answers_to_swap(repo):
     repo.write("s.toml", f'dataset = "rows.jsonl"\n{TARGET}[criteria.sum]')
     repo.run("score", "s.toml", "--out", "real")
+    repo.run("score", "s.toml", "--limit", "1")
     assert through(repo, TARGET + "[criteria.sum]") == ["swap"]
     assert through(repo, TARGET + "[criteria.right]", "--answers", "real") == []
     assert repo.run("report", "latest", "--json").json["passed"]

@@ -5,6 +5,7 @@ from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from itertools import chain
+from pathlib import Path
 
 from evalreg.context import Context
 from evalreg.datasets.staging import Dataset
@@ -200,19 +201,23 @@ def _stored_answers(
 def _earlier_answers(
     context: Context, request: RunRequest, suite: SuiteSpec, target: Target
 ) -> dict[str, Reply]:
-    """Return the answers of the run that `--answers` names, or else of the suite's last one."""
+    """Return the answers of the run that `--answers` names, or else of the suite's largest."""
     runs = SavedRuns(context.config)
     if request.answers:
         folder = runs.find(request.answers)
         if not (answers := _answers_of(folder.summary(), target)):
             raise EvalregError(f"{display(folder.path)} has no answers", "name a finished run")
         return answers
+    own: dict[Path, Summary] = {}
     for folder in runs.newest_first():
         with suppress(EvalregError):
-            summary = folder.summary()
-            is_of_suite = summary.suite_file == suite_file(context, suite)
-            if is_of_suite and (answers := _answers_of(summary, target)):
-                context.listener.note(f"Taking the real answers from {display(folder.path)}")
+            if (summary := folder.summary()).suite_file == suite_file(context, suite):
+                own[folder.path] = summary
+    # The newest run may be a second try of a few rows, whose answers would leave little to swap.
+    for path in sorted(own, key=lambda path: -own[path].rows):
+        with suppress(EvalregError):
+            if answers := _answers_of(own[path], target):
+                context.listener.note(f"Taking the real answers from {display(path)}")
                 return answers
     return {}
 
