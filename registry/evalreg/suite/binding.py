@@ -103,12 +103,20 @@ class Binding:
 
     def lacking(self, answered: Json) -> str | None:
         """Return why a row cannot be graded, if its new reply lacks an input that is required."""
-        for each in self.criteria:
-            for name in each.pin.contract.required_columns:
-                source = each.mapping.get(name, mapping.of_item(name))
-                if name not in ANSWER_INPUTS and mapping.resolve(source, answered) is None:
-                    return f"the reply has no `{name}`, which `{each.name}` needs"
+        for criterion, name, source in self._required_inputs:
+            if mapping.resolve(source, answered) is None:
+                return f"the reply has no `{name}`, which `{criterion}` needs"
         return None
+
+    @cached_property
+    def _required_inputs(self) -> list[tuple[str, str, str]]:
+        """The criterion, name and source of each required input other than the answer."""
+        return [
+            (each.name, name, each.mapping.get(name, mapping.of_item(name)))
+            for each in self.criteria
+            for name in each.pin.contract.required_columns
+            if name not in ANSWER_INPUTS
+        ]
 
     def with_parts(self, parts: Set[str]) -> "Binding":
         """Bind again, now that a function's replies are known. Refuses if they lack a part."""

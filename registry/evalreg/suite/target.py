@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -120,7 +121,7 @@ class Target:
             each for message in self.messages for each in _PLACEHOLDER.findall(message["content"])
         ]
 
-    @property
+    @cached_property
     def takes_history(self) -> bool:
         """Whether it is asked `query`, and its `input` does not place the earlier turns itself."""
         named = {parsed[1][0] for each in self.templates if (parsed := mapping.parse(each))}
@@ -149,7 +150,7 @@ class Target:
             # It has a picture or a file, which `query` lacks.
             return [*earlier, question]
         own = [each | {"content": render(each["content"], item)} for each in self.messages]
-        return history.with_earlier(earlier, own)
+        return history.with_earlier(earlier, own) if earlier else own
 
     def payload(self) -> Json:
         """Return the run's `target`."""
