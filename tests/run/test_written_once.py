@@ -14,7 +14,8 @@ from itertools import chain, takewhile
 
 import pytest
 
-from support.suites import write_suite
+from support.suites import AGENT as HOSTED
+from support.suites import saved, write_suite
 
 #: Each answer is a number of its own. A question can be made to fail, to wait or to kill.
 AGENT = """
@@ -34,7 +35,7 @@ AGENT = """
             paid.write(answer + "\\n")
         return answer
 """
-#: The command, killed just before its nth change to the repository's files.
+#: The command, killed just before its nth change to the repository's files, or the one that ends it.
 KILLABLE = """
 import os, sys, threading
 from evalreg.cli.main import start
@@ -43,6 +44,9 @@ left = int(os.environ.get("KILL_AFTER", -1))
 
 def watch(event, details):
     global left
+    is_summary = event == "os.rename" and str(details[1]).endswith("out/summary.json")
+    if is_summary and "KILL_LAST" in os.environ and os.path.exists("out/results.jsonl"):
+        os.kill(os.getpid(), 9)
     if event in ("os.rename", "os.mkdir", "os.remove") and os.getcwd() in str(details[0]):
         left -= 1
         if left == 0 and threading.current_thread() is threading.main_thread():
@@ -79,7 +83,7 @@ class History:
         unfinished = [str(each) for each in self.runs().values() if not is_finished(each)]
         run = beside or pick(["latest", "latest", *OUTS, *unfinished])
         out = pick([[], ["--out", beside or pick(OUTS)], ["--out", beside or "a"]])
-        name = pick(["score", "run"]) if in_project else "score"
+        name = pick(["score", "run"] if in_project else ["score", "score", "run"])
         commands = [[name, "suite.toml", *out], [name, "suite.toml", *out], [name, "--resume", run]]
         if not asks:
             commands += [
@@ -126,6 +130,14 @@ class History:
         else:
             process = self.spawn(KILL_AFTER=str(self.random.randint(1, 24)))
         assert "this is a bug" not in process.communicate()[0]
+        self.check()
+        # A job that is started again often has the same `--out`.
+        stopped = [out for out in OUTS if (self.repo.root / out / "answer-log.jsonl").exists()]
+        for out in stopped:
+            if not is_finished(self.repo.root / out) and self.random.random() < 0.5:
+                self.played.append(f"score suite.toml --out {out}")
+                self.repo.run("score", "suite.toml", "--out", out, status=None)
+                self.check()
 
     def two_at_once(self):
         with self.spawn(WAIT_AT=self.random.choice(QUESTIONS)) as first:
@@ -202,7 +214,34 @@ def check_bill(folder):
         assert summary["usage"].get("target", {"calls": 0})["calls"] == own
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("EVALREG_STATEFUL_EXAMPLES", 2))))
+EXAMPLES = int(os.environ.get("EVALREG_STATEFUL_EXAMPLES", 2))
+
+
+@pytest.mark.parametrize(
+    "change", ["the last", *random.Random(0).sample(range(1, 61), min(EXAMPLES - 1, 60))]
+)
+def test_a_hosted_target_is_paid_once_wherever_its_run_is_killed(repo, emulator, change):
+    repo.write("app.py", AGENT)
+    repo.write("paid", "")
+    repo.write("failing", "")
+    emulator.agents["bot"] = "app.py:respond"
+    write_suite(repo, [{"query": q} for q in QUESTIONS], HOSTED + "[criteria.number]\ngate = false")
+    repo.run("publish")
+    start = ["run", "suite.toml", "--out", "out"]
+    killing = os.environ | (
+        {"KILL_AFTER": str(change)} if change != "the last" else {"KILL_LAST": "1"}
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", KILLABLE, *start], env=killing, capture_output=True
+    )
+    assert done.returncode == -9 or change != "the last"
+    if not is_finished(folder := repo.root / "out"):
+        repo.run(*(["run", "--resume", "out"] if (folder / "run.json").exists() else start))
+    paid = (repo.root / "paid").read_text().split()
+    assert sorted(each["answer"] for each in saved(repo)) == sorted(paid)
+
+
+@pytest.mark.parametrize("seed", range(EXAMPLES))
 def test_a_run_is_written_once(repo, emulator, seed):
     repo.write("app.py", AGENT)
     repo.write("paid", "")

@@ -60,6 +60,11 @@ class RunFolder:
         return self.path / "sent.jsonl"
 
     @property
+    def sent_rows_file(self) -> Path:
+        """While a pending run is being ended: its rows as they were sent, with no reply yet."""
+        return self.path / "sent-rows.jsonl"
+
+    @property
     def answers_file(self) -> Path:
         """Each reply of the target, added as it arrived."""
         return self.path / "answer-log.jsonl"
@@ -74,7 +79,11 @@ class RunFolder:
         """All of a run's files, from the one that ends it to the one that starts it."""
         # Only a run from before 0.3.0 has `worst.jsonl`.
         graded = (self.summary_file, self.results_file, self.path / "worst.jsonl", self.rows_file)
-        return (*graded, self.sent_file, self.judge_calls_file, self.answers_file, self.state_file)
+        return (*graded, *self._passing_files, self.answers_file, self.state_file)
+
+    @property
+    def _passing_files(self) -> tuple[Path, ...]:
+        return self.sent_rows_file, self.sent_file, self.judge_calls_file
 
     @classmethod
     def under(cls, parent: Path, name: str) -> "RunFolder":
@@ -147,12 +156,16 @@ class RunFolder:
         """Yield a folder whose files then move to this one, unless an error is raised first."""
         with scratch_folder(self.path) as path:
             yield (draft := RunFolder(path))
+            replaces_rows = draft.rows_file.exists() and self.rows_file.exists()
+            if replaces_rows and self.is_pending() and not self.sent_rows_file.exists():
+                # After a kill before the summary, the run is collected again from these.
+                self.rows_file.replace(self.sent_rows_file)
             # The summary goes last, since it vouches for the others.
             for file in filter(Path.exists, reversed(draft.files)):
                 file.replace(self.path / file.name)
         if self.is_finished():
-            self.sent_file.unlink(missing_ok=True)
-            self.judge_calls_file.unlink(missing_ok=True)
+            for file in self._passing_files:
+                file.unlink(missing_ok=True)
 
     def save(self, summary: Summary) -> None:
         write_json(self.summary_file, summary.to_dict())

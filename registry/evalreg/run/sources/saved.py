@@ -40,8 +40,10 @@ class SavedRows(RowSource):
         self._folder, self._binding = folder, binding
 
     def blocks(self) -> Iterator[Block]:
+        folder = self._folder
+        file = folder.sent_rows_file if folder.sent_rows_file.exists() else folder.rows_file
         try:
-            with self._folder.rows_file.open("rb") as rows:
+            with file.open("rb") as rows:
                 complete = (
                     self._with_sent_file
                     if self._folder.sent_file.exists()
@@ -49,9 +51,9 @@ class SavedRows(RowSource):
                 )
                 yield from complete(read_blocks(rows, self._binding.suite.trials))
         except OSError as error:
-            unreadable(self._folder.rows_file, error)
+            unreadable(file, error)
         except ValueError:
-            refuse("E013", "is damaged", "run the suite again", self._folder.rows_file)
+            refuse("E013", "is damaged", "run the suite again", file)
 
     def _with_sent_file(self, blocks: Iterator[Block]) -> Iterator[Block]:
         with self._folder.sent_file.open("rb") as sent:
