@@ -8,6 +8,7 @@ import pytest
 
 from evalreg import EvalregError, Workspace
 from evalreg.reply.parts import UnfinishedReplyError
+from evalreg.reply.passages import joined_passages
 from evalreg.reply.returned import read_return
 from support import forms
 from support.judge import ScriptedJudge
@@ -247,3 +248,19 @@ def test_agent_framework_gets_the_verdict_on_the_turns_that_it_chose(repo):
         {"score": 1, "passed": True, "reason": "pass"},
         {"score": 0, "passed": False, "reason": "fail"},
     )
+
+
+DOCUMENT = {"page_content": "a", "metadata": {"title": "secret"}}
+
+
+@pytest.mark.parametrize(
+    "context",
+    [
+        [[DOCUMENT], [[DOCUMENT, 0.5]]],
+        {"documents": [DOCUMENT, DOCUMENT], "query": "secret"},
+        [{"lc": 1, "id": ["Document"], "kwargs": DOCUMENT}] * 2,
+        [{"filename": "secret", "content": [{"type": "text", "text": "a"}] * 2}],
+    ],
+)
+def test_documents_give_only_their_text_however_they_are_wrapped(context):
+    assert joined_passages(context) == "a\n\na"
