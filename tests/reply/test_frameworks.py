@@ -348,3 +348,9 @@ def test_a_result_that_lacks_calls_fails_only_a_grader_of_calls(repo):
     assert column(repo) == scores
     with pytest.raises(ValueError, match="waits for a person"):
         read_return(Workflow(response, asks=["approve?"]))
+    hidden = {"type": "agent_response", "messages": list(forms.agent_framework([("refund", {})]))}
+    other = SimpleNamespace(usage_details=None, text=forms.ANSWER, to_dict=lambda: hidden)
+    workflow = Workflow(response)
+    workflow.get_outputs = lambda: [other]
+    with pytest.raises(ValueError, match="calls under"):
+        read_return(workflow)

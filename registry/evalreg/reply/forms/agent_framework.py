@@ -44,6 +44,8 @@ def _workflow(events: Any) -> Json:
         "type": "agent_response",
         "messages": [said for each in steps for said in each.messages],
         "final_output": ("\n\n".join(outputs) if is_text else outputs[-1]) if outputs else None,
+        # These are searched for the calls of any agent that an executor ran on its own.
+        "yielded": events.get_outputs(),
         "finish_reason": next((e.finish_reason for e in steps if e.finish_reason in CUT_OFF), None),
         "tokens": sum(tokens) if tokens and None not in tokens else None,
         CALLS_UNSEEN: None if steps else "the calls of executors that are no agents",
