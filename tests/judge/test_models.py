@@ -208,6 +208,19 @@ def test_in_a_project_the_deployment_says_which_model_judges(repo, judge, emulat
     assert "since the run was sent" in said(repo.run("run", "--attach", "sent", status=1))
 
 
+def test_a_rule_of_code_alone_has_no_stake_in_the_judges_model(repo, judge):
+    repo.evaluator("answered", settings="bundle = 2\n")
+    repo.write("app.py", "def reply(messages):\n    return 'Yes.'\n")
+    repo.write("evalreg.toml", '[emulator.agents]\nsupport = "app.py:reply"\n')
+    repo.write("suites/live.toml", '[monitor]\nagent = "support"\n[criteria.answered]\n')
+    repo.run("publish", "answered")
+    repo.run("deploy")
+    judge.models = [LENIENT]
+    assert "warning" not in said(repo.run("verify"))
+    repo.run("deploy", "--check")
+    assert not judge.calls
+
+
 def test_a_served_emulator_deploys_the_model_of_its_judge(repo, judge, monkeypatch):
     with Workspace.open() as workspace:
         served = workspace.serve()

@@ -95,7 +95,7 @@ class _Writer:
             if evaluation := self._project.evals.get_eval(eval_id):
                 set_removed(self._project, evaluation, removed=False)
         file = file_of(wanted.suite, context.root)
-        judges = map(self._judges.now, judges_in(wanted.evaluation))
+        judges = map(self._judges.now, judges_in(wanted.evaluation, context.lock))
         rule = marked(replace(wanted.rule, eval_id=eval_id), file, self._us, judges)
         there = self._wait(rule.id, lambda _rule: True)
         if there != rule or (there and there.has_failed):

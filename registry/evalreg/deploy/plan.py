@@ -150,7 +150,7 @@ class Planner:
     def _judge_changes(self, rule: Rule, wanted: DesiredRule) -> Iterator[str]:
         """Yield each model that the rule's mark should record, and does not."""
         if mark := RuleMark.on(rule):
-            for earlier in map(mark.judge, judges_in(wanted.evaluation)):
+            for earlier in map(mark.judge, judges_in(wanted.evaluation, self._context.lock)):
                 now = self.judges.now(earlier.name, earlier.models)
                 # A rule that names no model is no drift, but writing it is the chance to add one.
                 if now.models and not earlier.models and not self._check:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from evalreg.foundation.definition import Json
 from evalreg.grading.entries import as_object, as_objects
 from evalreg.kinds.base import JUDGE_PARAMETERS
+from evalreg.kinds.lock import Lock
+from evalreg.kinds.registry import kind_of
 from evalreg.run.remote.creating import metadata_of
 
 if TYPE_CHECKING:
@@ -39,9 +42,19 @@ def _is_removed(evaluation: Json) -> bool:
     return metadata_of(evaluation).get(_REMOVED_KEY) == "true"
 
 
-def judges_in(evaluation: Json) -> list[str]:
-    """Return the names of the judges that an eval's criteria use."""
+def judges_in(evaluation: Json, lock: Lock) -> list[str]:
+    """Return the judges that decide an eval's scores. Code gets a judge's name, but asks none."""
+    code = {name for name, pin in lock.pins.items() if kind_of(pin.contract.type).is_code}
     criteria = as_objects(evaluation.get("testing_criteria"))
+    return _judges_of(each for each in criteria if str(each.get("evaluator_name")) not in code)
+
+
+def judge_sent_with(evaluation: Json) -> str | None:
+    """Return the name that the environment's judge had when the eval was made."""
+    return next(iter(_judges_of(as_objects(evaluation.get("testing_criteria")))), None)
+
+
+def _judges_of(criteria: Iterable[Json]) -> list[str]:
     parameters = [as_object(each.get("initialization_parameters")) for each in criteria]
     named = (each.get(name) for each in parameters for name in JUDGE_PARAMETERS)
     return [str(name) for name in dict.fromkeys(filter(None, named))]

@@ -11,7 +11,7 @@ from evalreg.deploy.desired import desired, every_suite
 from evalreg.deploy.differences import differences, why_stopped
 from evalreg.deploy.mark import RuleMark, other_owner
 from evalreg.deploy.plan import our_rules
-from evalreg.deploy.rule_evals import judges_in, made_for, was_deployed
+from evalreg.deploy.rule_evals import judge_sent_with, judges_in, made_for, was_deployed
 from evalreg.foundation.definition import Json
 from evalreg.foundation.errors import InputError, ServiceError
 from evalreg.foundry.rule import Rule
@@ -81,7 +81,8 @@ def check_rule(
             name, rule.id, RuleState.EDITED, unlike or ("it is not as it was deployed",)
         )
     what = f"the rule `{rule.id}`"
-    swaps = (judges.swap_since(mark.judge(each), what) for each in judges_in(evaluation))
+    marked = map(mark.judge, judges_in(evaluation, context.lock))
+    swaps = (judges.swap_since(each, what) for each in marked)
     if swapped := tuple(filter(None, swaps)):
         return RuleCheck(name, rule.id, RuleState.STALE, swapped + unlike)
     if unlike:
@@ -91,7 +92,7 @@ def check_rule(
 
 def judge_for(context: Context, evaluation: Json | None) -> str | None:
     """Return the environment's judge, or else the eval's: a job that only reads may set none."""
-    return context.judge_name or next(iter(judges_in(evaluation or {})), None)
+    return context.judge_name or judge_sent_with(evaluation or {})
 
 
 def _unlike_suite(
