@@ -264,3 +264,12 @@ DOCUMENT = {"page_content": "a", "metadata": {"title": "secret"}}
 )
 def test_documents_give_only_their_text_however_they_are_wrapped(context):
     assert joined_passages(context) == "a\n\na"
+
+
+def test_the_tokens_of_only_some_steps_are_no_total():
+    call = {"type": "ai", "content": "", "tool_calls": [{"id": "1", "name": "find", "args": {}}]}
+    result = {"type": "tool", "tool_call_id": "1", "content": "found"}
+    used = {"usage_metadata": {"total_tokens": 7}}
+    answer = {"type": "ai", "content": "Done"} | used
+    assert read_return([call | used, result, answer], []).tokens == 14
+    assert read_return([call, result, answer], []).tokens is None

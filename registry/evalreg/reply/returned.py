@@ -257,7 +257,9 @@ def _start_of_turn(asked: list[Message], given: list[Message]) -> int:
 
 
 def _tokens_of(accounts: list[list[Message]]) -> int | None:
-    """Return the tokens of every step, if the messages tell them."""
-    steps = {id(each.item): tokens_in(each.chat) for each in (accounts[0] if accounts else ())}
-    counts = [count for count in steps.values() if count is not None]
-    return sum(counts) if counts else None
+    """Return the tokens of all the steps, if each tells them. A sum of some would be too low."""
+    said = (each for each in (accounts[0] if accounts else ()) if each.role == "assistant")
+    # A structured output has no item: it is the answer, but no step of a model.
+    steps = (each for each in said if each.item is not None)
+    counts = {id(each.item): tokens_in(each.chat) for each in steps}.values()
+    return sum(filter(None, counts)) if counts and None not in counts else None
