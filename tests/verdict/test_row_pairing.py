@@ -71,6 +71,7 @@ def test_latest_is_the_suites_previous_run_and_no_bar(repo):
         ({"latency": 1, "ground_truth": "a"}, {"latency": 2, "ground_truth": "b"}, 1),
         ({"query": "q"}, {"query": "q."}, 0),
         ({"query": 5}, {"query": "5"}, 1),
+        ({"id": 5}, {"id": 5.0}, 1),
         ({"query": "q"}, {"messages": [SYSTEM, user("q"), REPLY]}, 1),
         (
             {"messages": [user("q"), REPLY]},

@@ -98,8 +98,7 @@ def pair(
     run: Scores, questions: Iterable[str], baseline: Scores, earlier_questions: Iterable[str]
 ) -> Pairing:
     """Pair the rows that have the same id and question, whatever their order."""
-    keys = array("q", map(hash, zip(run.ids, questions, strict=True)))
-    old_keys = array("q", map(hash, zip(baseline.ids, earlier_questions, strict=True)))
+    keys, old_keys = _keys(run, questions), _keys(baseline, earlier_questions)
     places = {key: row for row, key in enumerate(keys)}
     if len(places) == len(keys) and len(set(old_keys)) == len(old_keys):
         return Pairing(run, baseline, array("q", [places.get(key, ABSENT) for key in old_keys]))
@@ -112,6 +111,12 @@ def pair(
         if rows := waiting.get(old_keys[row]):
             matches[row] = rows.pop()
     return Pairing(run, baseline, matches)
+
+
+def _keys(scores: Scores, questions: Iterable[str]) -> Sequence[int]:
+    # pandas writes the id 5 as 5.0 once its column has a gap.
+    ids = (each.removesuffix(".0") for each in scores.ids)
+    return array("q", map(hash, zip(ids, questions, strict=True)))
 
 
 def _rank(scores: Scores, keys: Sequence[int]) -> Callable[[int], list[Any]]:
