@@ -7,6 +7,19 @@ from support.release import Portal, pins, writes
 from support.repository import nested
 
 BOT = "def answer(messages):\n    return {!r}\n"
+DOWN_AT_FIRST = """
+import os
+
+def answer(messages):
+    if "DOWN" in os.environ:
+        raise ConnectionError
+    return "please"
+"""
+UNRETRIED = """
+dataset = "rows.jsonl"
+target = { callable = "../bot.py:answer", retries = 0 }
+criteria.polite = {}
+"""
 UPGRADE = "evalreg/evaluators"
 LIVE = '[monitor]\nagent = "support"\n[criteria.polite]\n'
 EITHER_FORM = nested(response=["string", "array"])
@@ -150,6 +163,20 @@ def test_a_gate_that_outlasts_its_login_is_finished_after_the_next(
     portal.emulator.requests.clear()
     assert runner.bash("bash .ci/evalreg/gate.sh finish", ".", {})[0] is passes
     assert not writes(portal.emulator)
+
+
+@pytest.mark.parametrize("hub", ["github"], indirect=True)
+def test_a_gate_that_stopped_before_it_reached_the_project_is_resumed(hub, repo, portal):
+    repo.write("bot.py", DOWN_AT_FIRST)
+    repo.write("suites/rows.jsonl", [{"query": str(number)} for number in range(30)])
+    repo.write("suites/gate.toml", UNRETRIED)
+    runner, outputs = Runner(hub, hub.push()), hub.home / "outputs"
+    runner.bash("bash .ci/evalreg/install.sh", ".", {})
+
+    runner.bash("bash .ci/evalreg/gate.sh start", ".", {"DOWN": "1", "GITHUB_OUTPUT": str(outputs)})
+    assert outputs.read_text() == "unfinished=true\n"
+    passed, log = runner.bash("bash .ci/evalreg/gate.sh finish", ".", {})
+    assert passed, log
 
 
 def test_a_gate_that_never_ends_is_red(hub, portal):

@@ -42,7 +42,8 @@ for suite in "${suites[@]}"; do
   elif [ -f "$verdict" ]; then
     [ "$(cat "$verdict")" = 0 ] || failed=true
     continue
-  elif [ -f "$run/run.json" ]; then
+  elif [ -f "$run/summary.json" ]; then
+    # A run has a summary from the time that it reaches the project.
     arguments=(--attach "$run")
   else
     arguments=(--resume "$run")
