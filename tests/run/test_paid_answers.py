@@ -200,6 +200,38 @@ def test_saved_answers_are_graded_with_todays_evaluator_and_rows(
     assert all(each["results"]["bonus"]["score"] == float(each["answer"]) + 0.5 for each in after)
 
 
+@pytest.mark.parametrize(
+    ("today", "target"),
+    [
+        (["rows.jsonl", "--with", "same"], ["--callable", "bot.py:respond"]),
+        (["suite.toml"], ["--callable", "bot.py:respond"]),
+        (["bare.toml", "--dataset", "rows.jsonl"], ["--callable", "bot.py:respond"]),
+        (["asking.toml", "--dataset", "rows.jsonl"], []),
+    ],
+)
+def test_saved_answers_meet_todays_rows_wherever_the_target_was_named(repo, today, target):
+    code = "def grade(sample, item):\n    return item['response'] == item['truth']\n"
+    repo.evaluator("same", code, flat(response="string", truth="string"))
+    write_agent(repo, None)
+    write_suite(repo, [{"query": "a", "truth": "a"}], "[criteria.same]")
+    repo.write("bare.toml", "[criteria.same]")
+    repo.write("asking.toml", CALLABLE + "[criteria.same]")
+    repo.run("score", *today, *target, "--out", "out", status=0)
+    repo.write("rows.jsonl", [{"query": "a", "truth": "corrected"}])
+    repo.run("score", *today, "--answers", "out", status=1)
+    repo.write("rows.jsonl", [{"query": "b", "truth": "a"}])
+    assert "not asked" in repo.run("score", *today, "--answers", "out", status=2).stderr
+    assert calls(repo) == ["a"]
+
+
+def test_a_named_dataset_is_never_passed_over_for_an_earlier_runs_rows(repo):
+    write_suite(repo, [{"query": "q", "response": "1"}])
+    score(repo)
+    repo.write("other.jsonl", [{"query": "q", "response": "0"}])
+    ran = repo.run("score", "other.jsonl", "--with", "number", "--answers", "out", status=2)
+    assert "grades the rows of out" in ran.stderr
+
+
 def test_saved_answers_must_be_to_todays_questions_and_failures_stay_errors(repo):
     write_agent(repo, None, "return 1 / (question != '0.2') and question")
     write_suite(repo, QUESTIONS[:2], CALLABLE + OPEN)

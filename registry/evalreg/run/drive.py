@@ -53,7 +53,7 @@ def plan_run(context: Context, request: RunRequest) -> Run:
     if answers_from:
         from evalreg.run.earlier_answers import using_answers
 
-        suite, request = using_answers(suite, request, answers_from)
+        suite, request = using_answers(context, suite, request, answers_from)
     folder = RunFolder(Path(request.out).absolute()) if request.out else runs.new_folder(suite.name)
     run = Run(context, request, suite, folder, RunState.of(context, suite, asked), answers_from)
     if resumed:

@@ -8,6 +8,7 @@ from dataclasses import replace
 import msgspec
 import orjson
 
+from evalreg.context import Context
 from evalreg.foundation.definition import Json
 from evalreg.foundation.diagnostics import display
 from evalreg.foundation.errors import EvalregError
@@ -17,7 +18,7 @@ from evalreg.reply.stored import read_row
 from evalreg.run.prepare import PreparedRun
 from evalreg.run.request import RunRequest
 from evalreg.run.sources.target import question_of, row_hash
-from evalreg.run.state import RunState, Shaping
+from evalreg.run.state import RunState, Shaping, suite_file
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.saved_records import rows_of
 from evalreg.suite.spec import SuiteSpec
@@ -26,18 +27,22 @@ from evalreg.targets.answer_log import AnswerLog, SavedAnswer, read_header
 
 
 def using_answers(
-    suite: SuiteSpec, request: RunRequest, earlier: RunFolder
+    context: Context, suite: SuiteSpec, request: RunRequest, earlier: RunFolder
 ) -> tuple[SuiteSpec, RunRequest]:
     """Return the suite and request of a run that grades `earlier`'s answers.
 
-    If both runs have a target, today's rows get the earlier answers to the same questions. If not,
-    the earlier rows are the dataset.
+    If a target gave them and there are questions today, today's rows get the earlier answers to the
+    same questions. If not, the earlier rows are the dataset.
     """
-    shown, has_target = display(earlier.path), suite.target and suite.dataset
+    shown, state = display(earlier.path), RunState.load(earlier)
+    names_rows = request.dataset is not None or suite.dataset == str(suite.document.path)
+    # An option or a keyword may have given this suite the target that its file lacks.
+    was_asked = state is not None and state.origin.suite_file == suite_file(context, suite)
+    has_questions = names_rows or (suite.dataset and (suite.target or was_asked))
     if request.names_target:
         raise EvalregError("`--answers` calls no target", "leave out the one that you named")
     earlier_target = Target(callable=f"the answers of {earlier.path.name}").replacing(suite.target)
-    if has_target and _has_only_log(earlier):
+    if has_questions and _has_only_log(earlier):
         trials = read_header(earlier.answers_file).target.get("trials")
         if request.trials not in (None, trials):
             raise EvalregError(f"{shown} is unfinished, so it keeps its trials", "drop `--trials`")
@@ -54,16 +59,16 @@ def using_answers(
     if first is None:
         hint = "give a finished run over a dataset, or of `evalreg monitor`"
         raise EvalregError(f"{shown} has no answers to grade", hint)
-    if has_target and "answer" in first:
+    if has_questions and "answer" in first:
         if (request.trials or 0) > summary.trials:
             message = f"{shown} has {count(summary.trials, 'answer')} for each row"
             raise EvalregError(message, "ask for no more `--trials` than that")
         return replace(
             suite, target=earlier_target, trials=request.trials or summary.trials
         ), request
-    if request.dataset is not None:
-        raise EvalregError(f"`--answers` grades the rows of {shown}", "leave out `--dataset`")
-    state = RunState.load(earlier)
+    if names_rows:
+        hint = "leave out `--dataset`, or the dataset's file"
+        raise EvalregError(f"`--answers` grades the rows of {shown}, which asked no target", hint)
     then = state.shaping if state else None
     columns = _new_columns(suite, then, next(earlier.rows(), {})) if then else {}
     # The rows were split into turns when they were first read.
