@@ -46,6 +46,19 @@ def test_an_accepted_run_is_the_baseline_with_no_flag(repo, emulator, command):
     command(repo, status=0)
 
 
+@pytest.mark.parametrize("is_file", [True, False])
+def test_a_second_try_of_a_few_rows_replaces_the_baseline_only_on_purpose(repo, is_file):
+    accepted(repo, rows(1, 1, 1))
+    before = (repo.root / FILE).read_bytes()
+    repo.write("few.jsonl", rows(1))
+    with Workspace.open(repo.root) as workspace:
+        workspace.score("suite.toml", dataset="few.jsonl" if is_file else rows(1), out="few")
+    assert "a baseline of 3" in repo.run("accept", "few", status=2).stderr
+    assert (repo.root / FILE).read_bytes() == before
+    repo.run("accept", "few", "--to", FILE, status=0)
+    repo.run("accept", "few", status=0)
+
+
 def test_rows_pair_after_a_tool_has_saved_the_dataset_and_the_file_again(repo):
     accepted(repo, [{"id": "a", "query": 5, "response": "1"}])
     repo.write("rows.jsonl", [{"id": "a", "query": 5.0, "response": "1"}])

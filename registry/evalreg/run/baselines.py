@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING
 
 from evalreg.foundation.diagnostics import display
 from evalreg.foundation.errors import EvalregError, InputError
+from evalreg.foundation.text import count
 from evalreg.run.request import PathLike
-from evalreg.run.state import suite_file
+from evalreg.run.state import RunState, suite_file
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.runs import LATEST, SavedRuns
 from evalreg.suite.gate_rules import parse_gate
@@ -122,6 +123,7 @@ def accept(context: Context, run: PathLike, to: PathLike | None, *, with_answers
         file = Path(to)
     elif summary.suite_file and (context.root / summary.suite_file).is_file():
         file = accepted_file(context.root / summary.suite_file)
+        _refuse_to_shrink(file, folder, summary)
     else:
         lost = f"its suite {summary.suite_file} is not here" if summary.suite_file else None
         message = f"{shown} has no place for a baseline: {lost or 'it names no suite file'}"
@@ -129,6 +131,24 @@ def accept(context: Context, run: PathLike, to: PathLike | None, *, with_answers
     _refuse_to_replace(file)
     write_baseline(summary, file, with_answers=with_answers)
     return Accepted(file, summary)
+
+
+def _refuse_to_shrink(file: Path, folder: RunFolder, summary: Summary) -> None:
+    """Refuse a second try of a few rows, after which `max_regression` would hold only those."""
+    from evalreg.verdict.accepted import AcceptedBaseline
+
+    request = state.request if (state := RunState.load(folder)) else None
+    if not request or (request.dataset is None and "dataset" not in request.unsaved):
+        return
+    # A baseline that is absent, or in a merge conflict, has no rows to lose.
+    with suppress(InputError):
+        if (held := AcceptedBaseline(file).summary.rows) > summary.rows:
+            message = (
+                f"{display(folder.path)} has {count(summary.rows, 'row')} from `--dataset`, and"
+                f" would replace a baseline of {held:,}"
+            )
+            hint = f"run the suite on its own dataset, or else add `--to {display(file)}`"
+            raise EvalregError(message, hint)
 
 
 def _refuse_to_replace(file: Path) -> None:
