@@ -257,6 +257,16 @@ def test_a_new_entry_of_columns_applies_to_exported_rows(repo):
     repo.run("score", "suite.toml", "--dataset", "again.jsonl", "--column", "mark=second", status=1)
 
 
+def test_an_exported_row_follows_a_change_of_the_suites_defaults(repo):
+    code = "def grade(sample, item):\n    return len(item['response']) <= item['most']\n"
+    repo.evaluator("short", code, nested(response="string", most="integer"))
+    repo.write("rows.jsonl", [{"response": "four"}])
+    for most, status in ((9, 0), (3, 1)):
+        repo.write("s.toml", f'dataset = "rows.jsonl"\n[defaults]\nmost = {most}\n[criteria.short]')
+        repo.run("score", "s.toml", status=status)
+        repo.write("rows.jsonl", rows(repo, "latest"))
+
+
 def test_a_row_whose_call_failed_is_exported_as_its_question(repo):
     repo.write("agent.py", "def ask(messages):\n    return messages[0]['content'][1]")
     asked = [{"mark": 1, "query": query, "response": None} for query in ("ab", "a")]

@@ -108,11 +108,12 @@ def command(
 def _list_rows(summary: Summary, where: tuple[str, ...], shown_as: str) -> int:
     from evalreg.foundation.text import count
     from evalreg.reports import markdown, run_report, terminal
-    from evalreg.reports.where import dataset_line, select
+    from evalreg.reports.where import dataset_line, select, suite_defaults
 
     rows = select(summary, where)
     if shown_as == "rows":
-        lines, written = map(dataset_line, rows), 0
+        defaults = suite_defaults(summary)
+        lines, written = (dataset_line(row, defaults) for row in rows), 0
         while some := list(islice(lines, _LINES_AT_A_TIME)):
             output.emit("\n".join(some))
             written += len(some)

@@ -9,7 +9,7 @@ from evalreg.foundation.definition import Json
 from evalreg.foundation.text import count, inert
 from evalreg.reply.stored import without_reply
 from evalreg.reports.saved_row import SavedRow, SavedTrial, saved_rows
-from evalreg.reports.where import dataset_row, select
+from evalreg.reports.where import dataset_row, select, suite_defaults
 from evalreg.store import summary
 from evalreg.store.result import outcome_of
 from evalreg.store.saved_records import results_of
@@ -69,7 +69,8 @@ class Summary(summary.Summary):
 
     def dataset_rows(self, where: str | Sequence[str] = ()) -> list[Json]:
         """Return the rows that `where` selects as a dataset: `report --format rows`."""
-        return list(map(dataset_row, self._selected(where)))
+        defaults = suite_defaults(self)
+        return [dataset_row(row, defaults) for row in self._selected(where)]
 
     def _selected(self, where: str | Sequence[str]) -> Iterator[SavedRow]:
         conditions = [where] if isinstance(where, str) else where

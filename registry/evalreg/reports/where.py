@@ -11,6 +11,8 @@ from evalreg.foundation.definition import Json
 from evalreg.foundation.errors import EvalregError
 from evalreg.foundation.text import UNPRINTABLE, nearest, quoted
 from evalreg.reports.saved_row import SavedRow, saved_rows
+from evalreg.run.state import RunState
+from evalreg.store.run_folder import RunFolder
 from evalreg.store.summary import Summary
 
 #: The words of one kind are alternatives, as the values of one column are.
@@ -67,18 +69,31 @@ def _flips(summary: Summary) -> dict[int, set[str]]:
     return words
 
 
-def dataset_row(row: SavedRow) -> Json:
-    """Return a row as a dataset holds it, with its id and the reply of its worst trial."""
+def suite_defaults(summary: Summary) -> Json:
+    """Return the values that a run's rows have from its suite alone."""
+    state = RunState.load(RunFolder(summary.folder)) if summary.folder else None
+    if not (state and (shaping := state.shaping)):
+        return {}
+    return {name: each for name, each in shaping.defaults.items() if name not in shaping.overridden}
+
+
+def dataset_row(row: SavedRow, defaults: Json) -> Json:
+    """Return a row as a dataset holds it, with its id and the reply of its worst trial.
+
+    It leaves out the `defaults`, or it would keep today's after the suite has changed them.
+    """
     record, columns = row.worst()
+    if defaults:
+        columns = {n: v for n, v in columns.items() if n not in defaults or v != defaults[n]}
     if record.get("answer", "") is None:
         # In place of a reply, the row has the failed call's traceback.
         columns = {name: value for name, value in columns.items() if name != "sample"}
     return exported(columns, row.id)
 
 
-def dataset_line(row: SavedRow) -> str:
+def dataset_line(row: SavedRow, defaults: Json) -> str:
     """Return `dataset_row` as JSON, in which nothing is a command to a terminal or a CI runner."""
-    line = orjson.dumps(dataset_row(row)).decode()
+    line = orjson.dumps(dataset_row(row, defaults)).decode()
     if line.isascii() and "##" not in line and "\x7f" not in line:
         return line
     return _NOT_INERT.sub(lambda found: f"\\u{ord(found[0]):04x}", line)

@@ -16,7 +16,7 @@ from evalreg.reports.page.causes import exception_line
 from evalreg.reports.page.fields import SplitRow
 from evalreg.reports.page.model import Field, Grade, PageTrial, Side
 from evalreg.reports.saved_row import SavedRow, SavedTrial
-from evalreg.reports.where import dataset_line
+from evalreg.reports.where import dataset_line, suite_defaults
 from evalreg.store.result import Record, Result, outcome_of
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.saved_records import results_of
@@ -32,6 +32,7 @@ class SideReader:
         self._label, self._trials = label, summary.trials
         self._scales: Mapping[str, Scale] = {n: m.scale for n, m in summary.measures.items()}
         self._file = RunFolder(summary.folder).rows_file if is_run and summary.folder else None
+        self._defaults = suite_defaults(summary)
         self._offsets = array("Q")
         self._last: tuple[Record, SplitRow] | None = None
         if self._file:
@@ -52,7 +53,8 @@ class SideReader:
         return Side(self._label, list(map(self._trial, trials)))
 
     def dataset_line(self, trials: list[Record]) -> str:
-        return dataset_line(SavedRow([SavedTrial(each, self._columns(each)) for each in trials]))
+        row = SavedRow([SavedTrial(each, self._columns(each)) for each in trials])
+        return dataset_line(row, self._defaults)
 
     def _columns(self, record: Record) -> Json:
         assert self._file
