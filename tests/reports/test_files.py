@@ -102,3 +102,14 @@ def test_a_reader_that_leaves_costs_no_report_and_not_the_verdict(repo):
     status = subprocess.call(command, stdout=writing, stderr=writing)
     os.close(writing)
     assert (status, len(list(repo.root.glob("r.*")))) == (0, 3)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_json_on_a_full_disk_gives_a_message(repo):
+    command = [sys.executable, "-m", "evalreg", "score", "s.toml", "--json"]
+    with open("/dev/full", "w") as full:
+        ran = subprocess.run(
+            command, cwd=repo.root, stdout=full, stderr=subprocess.PIPE, text=True, check=False
+        )
+    assert (ran.returncode, "Traceback" in ran.stderr) == (2, False)
+    assert "No space left" in ran.stderr

@@ -146,8 +146,19 @@ def test_a_callable_s_run_is_resumed_from_another_folder_and_graded_again(here, 
     ran = below.run("score", "--resume", "latest", "--json", status=1)
 
     assert means(ran) == {"must_include": 0.5, "exact": 0}
-    ran = here.run("score", "rows.csv", "--with=word_count", "--answers=latest", "--json", status=1)
+    again = ["--column=query=question", "--with=word_count", "--answers=latest", "--json"]
+    ran = here.run("score", "rows.csv", *again, status=1)
     assert (means(ran), (here.root / "calls").read_text()) == ({"word_count": 0}, "...")
+
+
+def test_no_option_is_passed_over_in_silence(here):
+    here.run("new", "mine")
+    here.write("suite.toml", 'dataset = "answers.csv"\n[criteria.exact]\nevaluator = "mine"')
+    ran = here.run("score", "suite.toml", "--with=exact.py", status=2)
+    assert "already has a criterion `exact`" in ran.stderr
+    ran = here.run("score", "answers.csv", "--with=exact.py", "--column=respnse=query", status=2)
+    assert "did you mean `response`" in ran.stderr
+    here.run("score", "answers.csv", "--with=exact.py", "--column=topic=query", status=1)
 
 
 def test_it_adds_to_a_suite_and_takes_rows_from_python(here):

@@ -263,6 +263,9 @@ def test_latest_is_never_an_older_run_than_the_one_that_started_last(repo):
     assert "no run in a project" in repo.run("run", "--attach", "latest", status=2).stderr
     (repo.root / "out").rename(repo.root / "elsewhere")
     assert "no longer in out" in repo.run("report", "latest", status=2).stderr
+    repo.run("score", "suite.toml", "--out", "newer")
+    (repo.root / "newer").rename(repo.root / "gone")
+    assert "no longer in newer" in repo.run("report", "latest", status=2).stderr
 
 
 def test_the_previous_run_is_a_baseline_even_in_the_folder_that_is_replaced(repo):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Self, TextIO
 
 import click
@@ -110,7 +110,10 @@ def fail(error: EvalregError, *, as_json: bool) -> int:
         say(f"error: {error}", "red")
     if as_json:
         found = [diagnostic.to_dict() for diagnostic in diagnostics]
-        emit_json({"error": {"message": error.message, "hint": error.hint}, "diagnostics": found})
+        failure = {"message": error.message, "hint": error.hint}
+        # The failure may be that stdout cannot be written.
+        with suppress(OSError):
+            emit_json({"error": failure, "diagnostics": found})
     return error.exit_status
 
 

@@ -23,7 +23,13 @@ from evalreg.run.request import RunRequest
 from evalreg.run.sources.base import RowSource
 from evalreg.run.sources.dataset import DatasetRows, RegisteredRows, locate
 from evalreg.suite.binding import Binding, bind
-from evalreg.suite.columns import absent_columns, allowed_bad_rows, not_inputs, shape_of
+from evalreg.suite.columns import (
+    absent_columns,
+    allowed_bad_rows,
+    misspelt_renames,
+    not_inputs,
+    shape_of,
+)
 from evalreg.suite.evaluator import Evaluators
 from evalreg.suite.slices import check_groups
 from evalreg.suite.spec import SuiteSpec
@@ -73,6 +79,8 @@ def prepare(
     if suite.red_team or suite.monitor:
         yield supplied_run(suite, evaluators, judge, request.since, is_offline=project is None)
         return
+    if request.columns and (slips := list(misspelt_renames(suite, evaluators, request.columns))):
+        suite.refuse(slips)
     place, registered_id = locate(suite, request), None
     with ExitStack() as stack:
         if isinstance(place, RegisteredRows):

@@ -88,11 +88,17 @@ def _with_criteria_and_columns(
         document: Document = _InMemory(path, "", {"name": path.stem, "dataset": str(path)})
     else:
         document = suite.document if isinstance(suite, SuiteSpec) else _document(root, suite or {})
-    added: Json = {name: {} for name in by_name(request.evaluators)}
+    named = by_name(request.evaluators)
+    added: Json = {name: {} for name in named}
     data = document.data | {"criteria": added | document.data.get("criteria", {})}
     if request.columns:
         data["columns"] = data.get("columns", {}) | request.columns
-    return SuiteSpec.of(replace(document, data=data))
+    joined = SuiteSpec.of(replace(document, data=data))
+    for name, reference in named.items():
+        if (other := joined.criteria[name].evaluator) != name:
+            message = f"the suite already has a criterion `{name}`, which `{other}` grades"
+            raise EvalregError(message, f"rename that criterion, or `{reference}`")
+    return joined
 
 
 def _document(root: Path, suite: GivenSuite) -> Document:

@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 
 from xxhash import xxh3_64_hexdigest
@@ -68,7 +69,7 @@ class SavedRuns:
 
     def _latest(self) -> RunFolder | None:
         latest = next(iter(self.newest_first(with_replaced=True)), None)
-        for path, started in self._noted().items():
+        for path, started in sorted(self._noted().items(), key=itemgetter(1), reverse=True):
             if latest and started > latest.time().isoformat() and not RunFolder(path).has_run():
                 message = f"the run that started last is no longer in {display(path)}"
                 raise EvalregError(message, "name a run by its folder: `evalreg runs` lists them")

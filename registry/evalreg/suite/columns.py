@@ -8,10 +8,10 @@ from typing import Any
 from evalreg.datasets.shape import Shape
 from evalreg.foundation.definition import Contract, Json, Pin, referenced, types_of
 from evalreg.foundation.diagnostics import Problem
-from evalreg.foundation.text import suggest
+from evalreg.foundation.text import nearest, suggest
 from evalreg.kinds import kind_of, mapping
 from evalreg.reply import ANSWER, ANSWER_INPUTS, REPLY_COLUMNS, SAMPLE_FIELDS
-from evalreg.reply.places import CALLS, ITEMS, TEXT, part_in
+from evalreg.reply.places import CALLS, HISTORY, ITEMS, TEXT, part_in
 from evalreg.suite.evaluator import Evaluator, Evaluators
 from evalreg.suite.gate_rules import allowed_errors
 from evalreg.suite.spec import CriterionSpec, SuiteSpec
@@ -242,9 +242,26 @@ def unread_defaults(suite: SuiteSpec, evaluators: Evaluators) -> Iterator[Proble
     declares_nothing = any(not evaluators[name].pin.contract.columns for name in suite.evaluators)
     if suite.left_out or declares_nothing:
         return
-    read = {use.column for use in possible_reads(suite, evaluators)}
-    read |= {name for each in evaluators.values() if each.reads for name in each.reads.parts}
+    read = _read_columns(suite, evaluators)
     for name in sorted(suite.defaults.keys() - read):
         yield Problem(
             "E541", f"nothing reads the default `{name}`", suggest(name, read), ("defaults", name)
         )
+
+
+def misspelt_renames(
+    suite: SuiteSpec, evaluators: Evaluators, names: Collection[str]
+) -> Iterator[Problem]:
+    """Yield each of these renames that misses a column which is read, and so leaves it as it is."""
+    read = _read_columns(suite, evaluators)
+    read |= {name for each in evaluators.values() for name in _code_columns(each)}
+    ours = {"id", "query", "messages", HISTORY, *REPLY_COLUMNS, *suite.slices, suite.cluster}
+    for name in sorted({*names} - read - ours):
+        if near := nearest(name, read - suite.columns.keys()):
+            message = f"nothing reads a column `{name}`"
+            yield Problem("E544", message, f"did you mean `{near}`?", ("columns", name))
+
+
+def _read_columns(suite: SuiteSpec, evaluators: Evaluators) -> set[str]:
+    read = {use.column for use in possible_reads(suite, evaluators)}
+    return read | {name for each in evaluators.values() if each.reads for name in each.reads.parts}
