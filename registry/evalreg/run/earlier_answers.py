@@ -111,7 +111,8 @@ def _rows(earlier: RunFolder, suite: SuiteSpec, then: Shaping | None) -> Iterato
                     f"`{name}` in row {record['row']:,} of {display(earlier.path)} may be the"
                     " row's own, or a default that has changed since"
                 )
-                raise EvalregError(message, "grade the file that it read, with `--dataset`")
+                hint = "leave out `--answers`, and name the file that it read with `--dataset`"
+                raise EvalregError(message, hint)
         answer = {} if record.get("answer") is None else {ANSWER: record["answer"]}
         yield answer | row | {"id": record["id"]}
 
