@@ -158,6 +158,36 @@ def test_each_row_and_trial_is_one_session_and_each_row_one_cluster(repo):
     assert sessions.keys().isdisjoint(each[0] for each in asked(repo))
 
 
+@pytest.mark.parametrize("command", [score, run])
+def test_an_exported_turn_fails_again_with_an_agent_that_keeps_sessions(repo, command):
+    forgetful = APP.replace("json.dumps(messages))", "str(KNOWN[conversation_id]))").replace(
+        "    question, card =",
+        "    KNOWN.setdefault(conversation_id, []).append(messages[-1])\n    question, card =",
+    )
+    repo.write("app.py", "KNOWN = {}" + forgetful)
+    rows = [{"id": "a", "messages": script("4111", "Which?")}]
+    rows += [{"id": "b", "messages": script("4111", "Which?", "Which?")}]
+    suite(repo, rows, 'turns = "play"')
+    command(repo, status=1)
+    chosen = ["--where", "id=a#2", "--where", "id=b#3", "--format", "rows"]
+    repo.write("again.jsonl", repo.run("report", "out", *chosen).stdout)
+    asked(repo)
+
+    summary = command(repo, "--dataset", "again.jsonl", status=1)
+
+    assert column(repo) == [0, 0]
+    calls = asked(repo)
+    assert len({conversation_id for conversation_id, _ in calls}) == 2
+    assert summary["usage"]["target"]["calls"] == len(calls) == 5
+
+
+def test_the_turns_that_lead_up_to_a_chosen_one_are_counted_beforehand(repo):
+    suite(repo, [{"id": "a", "messages": script("Hi", "4111", "Which?")}], 'turns = "play"')
+    dry = repo.run("score", "suite.toml", "--where", "id=a#3", "--dry-run", "--json").json
+    score(repo, "--where", "id=a#3", status=1)
+    assert dry["target"]["calls"] == len(asked(repo)) == 3
+
+
 def test_a_failed_call_makes_the_later_turns_errors_and_resuming_goes_on_from_it(repo):
     suite(
         repo,

@@ -2,12 +2,14 @@
 
 import hashlib
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import orjson
 
 from evalreg.foundation.text import count
 from evalreg.reply.places import HISTORY_UNKNOWN
+from evalreg.run.bill import note_lead_in_call
 from evalreg.run.calling import open_caller
 from evalreg.run.earlier_answers import answers_to_todays_rows
 from evalreg.run.ongoing import Run
@@ -40,6 +42,7 @@ def answered(run: Run, prepared: PreparedRun, *, asks_here: bool = True) -> Prep
     if asks and not asks_here and not len(log):
         return prepared
     source = AnsweredRows(prepared.source, prepared.binding, caller, log, context.listener)
+    source.on_lead_in = partial(note_lead_in_call, folder)
     source.is_asked_later = asks and not asks_here
     if not asks:
         saved = count(len(log), "saved answer")

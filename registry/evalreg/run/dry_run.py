@@ -68,6 +68,8 @@ def dry_run(context: Context, request: RunRequest, *, publish: bool) -> DryRun:
             judge.add_unknown(target.calls)
             # With no caller, this yields the saved answers, and a fault for each other line.
             source = AnsweredRows(source, run.binding, None, log, Listener())
+            if suite.turns == "play" and not request.answers:
+                target.calls += source.lead_in_calls()
         lines = 0
         for block in source.blocks():
             lines += len(block.lines)

@@ -75,6 +75,11 @@ class RunFolder:
         return self.path / "judge-calls.jsonl"
 
     @property
+    def lead_in_calls_file(self) -> Path:
+        """While a run is unfinished: what each turn took that was played, and is no row."""
+        return self.path / "lead-in-calls.jsonl"
+
+    @property
     def files(self) -> tuple[Path, ...]:
         """All of a run's files, from the one that ends it to the one that starts it."""
         # Only a run from before 0.3.0 has `worst.jsonl`.
@@ -83,7 +88,7 @@ class RunFolder:
 
     @property
     def _passing_files(self) -> tuple[Path, ...]:
-        return self.sent_rows_file, self.sent_file, self.judge_calls_file
+        return self.sent_rows_file, self.sent_file, self.judge_calls_file, self.lead_in_calls_file
 
     @classmethod
     def under(cls, parent: Path, name: str) -> "RunFolder":

@@ -98,6 +98,7 @@ class Function:
             if name in _OFFERED and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
         }
         self.takes_row = "row" in self._named
+        self.takes_conversation_id = "conversation_id" in self._named
         self._is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
 
     def reply(self, messages: list[Json], row: Json) -> Reply:
@@ -138,7 +139,7 @@ class Function:
         bound = self._signature.bind_partial()
         if self.takes_row:
             bound.arguments["row"] = copy.deepcopy(row)
-        if "conversation_id" in self._named:
+        if self.takes_conversation_id:
             bound.arguments["conversation_id"] = conversation_id or str(uuid.uuid4())
         parameters = self._signature.parameters.values()
         other = next((each for each in parameters if each.name not in self._named), None)

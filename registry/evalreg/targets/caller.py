@@ -86,6 +86,11 @@ class Caller:
         return isinstance(self._responder, Function) and self._responder.takes_row
 
     @property
+    def keeps_sessions(self) -> bool:
+        """Whether the target may go by what it was asked before, and not by its messages."""
+        return isinstance(self._responder, Function) and self._responder.takes_conversation_id
+
+    @property
     def repeated(self) -> int:
         """How many failed calls were made again."""
         return self._backoff.repeated

@@ -9,6 +9,8 @@ from evalreg.datasets.block import Line
 from evalreg.foundation.definition import Json
 from evalreg.reply.places import HISTORY
 
+_SCRIPTED = ("user", "system", "developer")
+
 
 @dataclass(frozen=True)
 class ScriptLine:
@@ -19,16 +21,22 @@ class ScriptLine:
     messages: list[Json] | None = None
 
 
-def conversations(lines: Iterable[Line], trials: int, *, plays: bool) -> Iterator[list[ScriptLine]]:
-    """Yield the lines that one trial of one conversation has. Any other line stands alone."""
+def conversations(
+    lines: Iterable[Line], trials: int, *, plays: bool, replays: bool = False
+) -> Iterator[list[ScriptLine]]:
+    """Yield the lines that one trial of one conversation has. Any other line stands alone.
+
+    With `replays`, a turn that a run has exported is played again from its conversation's start.
+    """
     #: By trial, the conversation that a later line may go on with.
     unfinished: dict[int, list[ScriptLine]] = {}
     for line in lines:
         row = orjson.loads(line.json)
-        script, trial = _script_in(row) if plays else None, line.position % trials
+        script, trial = _script_in(row, replays) if plays else [], line.position % trials
         earlier = unfinished.pop(trial, [])
-        said = earlier[-1].row[HISTORY] if earlier else []
-        if earlier and not (script and len(script) > len(said) and script[: len(said)] == said):
+        said = [message for each in earlier for message in each.messages or ()]
+        goes_on = len(script) > len(said) and script[: len(said)] == said
+        if earlier and not (goes_on and _conversation_of(row) == _conversation_of(earlier[0].row)):
             yield earlier
             earlier, said = [], []
         if script:
@@ -44,10 +52,16 @@ def by_turn(messages: list[Json]) -> list[list[Json]]:
     return [messages[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
 
-def _script_in(row: Json) -> list[Json] | None:
+def _conversation_of(row: Json) -> str:
+    """Return a turn's id less its number. Two conversations may well open with the same words."""
+    return str(row.get("id", "")).rpartition("#")[0]
+
+
+def _script_in(row: Json, replays: bool) -> list[Json]:
     """Return a turn's `history`, if that awaits the target's answers. A saved run's has them."""
     history = row.get(HISTORY)
     if not (isinstance(history, list) and history and "turn" in row):
-        return None
+        return []
     roles = [each.get("role") if isinstance(each, dict) else None for each in history]
-    return history if roles[-1] == "user" and {"user", "system", "developer"} >= {*roles} else None
+    script = [each for each, role in zip(history, roles, strict=True) if role in _SCRIPTED]
+    return script if roles[-1] == "user" and (replays or len(script) == len(history)) else []

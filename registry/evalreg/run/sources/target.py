@@ -1,6 +1,6 @@
 """A dataset's questions, answered by a target that this machine calls."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -51,6 +51,8 @@ class AnsweredRows(RowSource):
         self.failed_calls = 0
         #: Whether a row with no saved reply is left as it is, for a project to ask.
         self.is_asked_later = False
+        #: Is told of each reply that was paid for only to lead up to a later turn.
+        self.on_lead_in: Callable[[Reply], None] = lambda _: None
         self._questions, self._binding, self._target = questions, binding, binding.suite.target
         self._caller, self._log, self._listener = caller, log, listener
         self._ended = 0
@@ -85,6 +87,12 @@ class AnsweredRows(RowSource):
     def expected_lines(self) -> int | None:
         return self._questions.expected_lines()
 
+    def lead_in_calls(self) -> int:
+        """Return how many turns are no rows, and must be played for the sake of later ones."""
+        turns = chain.from_iterable(self._conversations())
+        to_play = (each for each in turns if each.messages and each.line.position not in self._log)
+        return sum(len(by_turn(each.messages or [])) - 1 for each in to_play if not each.line.fault)
+
     def _refuse_old_context(self) -> None:
         """Refuse to grade the dataset's `context` if the agent gives its own in other replies."""
         if CONTEXT in self._parts and self._with_old_context:
@@ -103,8 +111,10 @@ class AnsweredRows(RowSource):
         self._listener.progress("Answering", self._ended, self.expected_lines())
 
     def _conversations(self) -> Iterator[list[ScriptLine]]:
-        suite = self._binding.suite
-        return conversations(self._questions.lines(), suite.trials, plays=suite.turns == "play")
+        suite, lines = self._binding.suite, self._questions.lines()
+        # A session that is new knows nothing of a stored history.
+        replays = self._caller is not None and self._caller.keeps_sessions
+        return conversations(lines, suite.trials, plays=suite.turns == "play", replays=replays)
 
     def _needs_call(self, turns: list[ScriptLine]) -> bool:
         sound = takewhile(lambda each: not each.line.fault, turns)
@@ -134,7 +144,12 @@ class AnsweredRows(RowSource):
         played = await player.play(cues, request)
         self._advance(len(turns) - saved)
         self.failed_calls += played[-1].reply is None
-        own = [each for each, cue in zip(played, cues, strict=False) if cue.position is not None]
+        own = []
+        for each, cue in zip(played, cues, strict=False):
+            if cue.position is not None:
+                own.append(each)
+            elif each.reply:
+                self.on_lead_in(each.reply)
         # The last is needed too if it failed, and has no line of its own.
         return self._lines_of(turns, [*own, played[-1]])
 
