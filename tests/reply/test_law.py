@@ -140,6 +140,23 @@ def test_a_planted_call_is_read_or_refused(form):
     assert shown > 100, "refusing everything would keep the law too"
 
 
+def test_a_call_that_was_dropped_is_missed_for_its_result():
+    chance = random.Random(5)
+    for _ in range(100):
+        turn = list(ASKED)
+        calls = chance.sample(CALLS, chance.randint(0, 3))
+        calls.insert(chance.randint(0, len(calls)), PLANTED)
+        for number, (name, arguments) in enumerate(calls):
+            call = {"id": f"c{number}", "function": {"name": name, "arguments": arguments}}
+            turn += [{"role": "assistant", "tool_calls": [call]}] * ((name, arguments) != PLANTED)
+            turn.append({"role": "tool", "tool_call_id": f"c{number}", "content": "ok"})
+        turn.append({"role": "assistant", "content": ANSWER})
+        with pytest.raises(UnreadableReplyError, match="without its call"):
+            read_row(chance.choice(STORED[:2] + STORED[3:6])(turn))
+        with pytest.raises(UnreadableReplyError, match="without its call"):
+            read_return(chance.choice(RETURNED)(turn), ASKED)
+
+
 def test_a_call_under_any_other_key_of_a_reply_is_refused():
     chance = random.Random(1)
     for spelling in spellings(*PLANTED):

@@ -106,7 +106,9 @@ PAY = {"type": "tool_call", "tool_call_id": "1", "name": "pay", "arguments": {"n
 def test_format_2_reads_foundrys_form_as_a_run_does(seen_in_2):
     @given(st.lists(MESSAGES, max_size=4), WORDS, st.integers(0, 3))
     def check(steps, last_words, place):
-        messages = [*steps, said({"type": "text", "text": last_words})]
+        # A result is refused without its call.
+        called = [said(PAY)] if any(each["role"] == "tool" for each in steps) else []
+        messages = [*called, *steps, said({"type": "text", "text": last_words})]
         reply = read_row({"response": messages})
         item = seen_in_2(
             *placed("output_text", [messages if n == place else ... for n in range(4)])

@@ -13,6 +13,7 @@ from evalreg.reply.parts import (
     Call,
     Message,
     TextPart,
+    ToolResult,
     UnreadableReplyError,
     listed,
 )
@@ -71,6 +72,7 @@ class Reply:
         in_list = read_calls(tool_calls) if tool_calls else []
         for other in filter(None, (*others, in_list)):
             steps = _unseen(other, _calls_in(steps)) + steps
+        _refuse_lone_results(steps)
         said = messages.said_in(steps)
         if text is not None and (said is None or text not in said) and (text or not steps):
             steps.append(Message("assistant", [TextPart(text)]))
@@ -137,6 +139,18 @@ def read_calls(given: list[Any]) -> list[Message]:
 def _calls_in(steps: list[Message]) -> list[Call]:
     own = (each.parts for each in steps if each.role == "assistant")
     return [part for parts in own for part in parts if type(part) is Call]
+
+
+def _refuse_lone_results(steps: list[Message]) -> None:
+    """Raise `UnreadableReplyError` if more calls have results than the steps show.
+
+    A log that keeps only messages with content has lost each call, and kept its result. They are
+    counted, since two accounts of one call need not give it the same id.
+    """
+    results = (part for each in steps for part in each.parts if type(part) is ToolResult)
+    answered = {each.call_id for each in results if each.call_id}
+    if answered and len(answered) > len(_calls_in(steps)):
+        raise UnreadableReplyError("the reply has a tool's result without its call")
 
 
 def _unseen(account: list[Message], known: list[Call]) -> list[Message]:
