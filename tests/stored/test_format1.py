@@ -23,16 +23,13 @@ The tests use only the command line, so that they outlive any rearrangement of t
 
 import json
 import shutil
-import socket
-import sqlite3
-from contextlib import closing
 from pathlib import Path
-from urllib.parse import urlsplit
 from xml.etree import ElementTree
 
 import pytest
 
-from support.judge import ScriptedJudge
+from support.stored import assert_holds, restore
+from support.stored import judge as judge
 
 STORED = Path(__file__).parent / "format1"
 LOCAL = ("--env", "local")
@@ -50,38 +47,10 @@ WITH_DATASET = [name for name in FINISHED if name != "red_team"]
 #: For each pending run, the finished run of the same suite.
 PENDING = {"pending": "run", "pending_callable": "callable", "pending_red_team": "red_team"}
 
-#: The server's address is part of each key in the judge's cache.
-JUDGE_ADDRESS = ("127.0.0.1", 8080)
-
 
 @pytest.fixture(autouse=True)
-def restored(repo):
-    """Put the stored files in the repository, under the names that 0.1.0 gave them."""
-    shutil.copytree(STORED, repo.root, dirs_exist_ok=True)
-    (repo.root / "dot-evalreg").rename(repo.root / ".evalreg")
-    for source in list(repo.root.rglob("*.py.txt")):
-        source.rename(source.with_suffix(""))
-    dump = repo.root / ".evalreg/emulator/state.db.sql"
-    with closing(sqlite3.connect(dump.with_suffix(""))) as database:
-        database.executescript(dump.read_text(encoding="utf-8"))
-    dump.unlink()
-
-
-@pytest.fixture(autouse=True)
-def judge(monkeypatch):
-    """A judge on a free port, which gets every connection that is meant for JUDGE_ADDRESS."""
-    connect = socket.socket.connect
-    with ScriptedJudge(monkeypatch, answer=1) as scripted:
-        # The stored cache names no model, so it serves only a judge that names none.
-        scripted.models = []
-        actual = ("127.0.0.1", urlsplit(scripted.url).port)
-
-        def redirect(self, address):
-            return connect(self, actual if address == JUDGE_ADDRESS else address)
-
-        monkeypatch.setattr(socket.socket, "connect", redirect)
-        monkeypatch.setenv("OPENAI_BASE_URL", "http://{}:{}/v1".format(*JUDGE_ADDRESS))
-        yield scripted
+def restored(repo, judge):
+    restore(repo, "format1")
 
 
 def stored_summary(name):
@@ -98,19 +67,6 @@ def records(folder):
 
 def status_of(name):
     return 0 if stored_summary(name)["passed"] else 1
-
-
-def cut_to(stored, found):
-    """Return `found` without the keys that `stored` lacks, since later releases may add some."""
-    if isinstance(stored, dict) and isinstance(found, dict):
-        return {key: cut_to(stored[key], found[key]) for key in stored if key in found}
-    if isinstance(stored, list) and isinstance(found, list) and len(stored) == len(found):
-        return [cut_to(*pair) for pair in zip(stored, found, strict=True)]
-    return found
-
-
-def assert_holds(found, stored):
-    assert cut_to(stored, found) == stored
 
 
 def outcomes(lines):
