@@ -1,5 +1,6 @@
 """Fixtures for every test: a clean environment, no network, a repository and the command."""
 
+import gc
 import logging
 import os
 import socket
@@ -19,6 +20,18 @@ SETTINGS = (
     "AZURE_", "FOUNDRY_", "EVALREG_", "JUDGE_", "OPENAI_", "GITHUB_", "TF_BUILD", "BUILD_",
     "SYSTEM_", "NO_COLOR", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY",
 )  # fmt: skip
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """Many tests wait for a server or a process, so one more worker keeps the cores busy."""
+    return (os.cpu_count() or 1) + 1
+
+
+def pytest_collection_finish():
+    # The SDK, pandas and the tests themselves are a million objects that no collection can free.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)
