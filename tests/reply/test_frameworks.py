@@ -289,7 +289,7 @@ async def respond(messages):
     ],
 )  # fmt: skip
 def test_a_teams_calls_are_shown_or_missed(repo, requests, name, more, edit, lacking):
-    pytest.importorskip(name)
+    require(name)
     repo.write("app.py", (recipe(FRAMEWORKS[name][0]) + more).replace(*edit))
     write_suite(
         repo, [{"query": model.QUESTION}], '[target]\ncallable = "app.py:respond"\n[criteria.check]'
