@@ -18,8 +18,9 @@ from evalreg.foundation.diagnostics import Diagnostic
 from evalreg.foundation.errors import EvalregError
 from evalreg.kinds.lock import Lock
 from evalreg.source import names
-from evalreg.source.loading import folder_names, load
-from evalreg.source.tree import EVALUATORS
+from evalreg.source.folder import Folder
+from evalreg.source.loading import folder_names, load, reading_order
+from evalreg.source.tree import EVALUATORS, Tree
 from evalreg.source.unbundle import CANNOT_RUN, folder_errors
 
 if TYPE_CHECKING:
@@ -75,7 +76,7 @@ class Pull:
     def __init__(self, root: Path, catalog: Catalog, lockfile: Lockfile) -> None:
         self._root, self._catalog, self._lockfile = root, catalog, lockfile
         self._lock = lockfile.read()
-        self._folders = set(folder_names(root))
+        self._folders, self._tree = set(folder_names(root)), Tree(root)
 
     def run(self, references: Sequence[Reference]) -> PullReport:
         """Write the versions that `references` mean, or with none, the newest of every name."""
@@ -145,7 +146,9 @@ class Pull:
         return Pulled(name, version.version, "written", errors, silenced=tuple(silenced))
 
     def _errors(self, name: str) -> tuple[Diagnostic, ...]:
-        return tuple(each for each in load(self._root, [name]).diagnostics if each.is_error)
+        # `load` would list every other folder too, for each name again.
+        findings = Folder(self._tree, name).findings()
+        return tuple(sorted({each for each in findings if each.is_error}, key=reading_order))
 
     def _pinned_elsewhere(self, source: Source) -> str | None:
         """Return the other lockfile that pins the folder's content, if one does."""

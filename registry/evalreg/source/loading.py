@@ -84,7 +84,7 @@ def load_from(tree: Tree, names: Sequence[str], tolerated: Sequence[str] = ()) -
         folder = Folder(tree, name)
         faults = filter(None, (naming.fault(name), clashes.get(name)))
         found = folder.findings(Diagnostic(f.code, f.message, f.hint, folder.path) for f in faults)
-        found = sorted((each for each in found if each.code not in tolerated), key=_reading_order)
+        found = sorted((each for each in found if each.code not in tolerated), key=reading_order)
         diagnostics += found
         if folder.definition and not any(each.is_error for each in found):
             sources[name] = Source(name, folder.path, folder.definition, folder.settings, (*found,))
@@ -105,5 +105,5 @@ def _has_files(tree: Tree, name: str) -> bool:
     return not all(map(naming.is_skipped, tree.entries(tree.path / name)))
 
 
-def _reading_order(finding: Diagnostic) -> tuple[str, int, str, str]:
+def reading_order(finding: Diagnostic) -> tuple[str, int, str, str]:
     return str(finding.path), finding.line or 0, finding.code, finding.message
