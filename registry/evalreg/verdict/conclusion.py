@@ -45,8 +45,6 @@ def conclude(summary: Summary, scores: Scores, baseline: Baseline | None) -> Sum
         passed=bool(summary.rows and gates) and not problems and all(each.passed for each in gates),
     )
     if "traffic" in summary.dataset:
-        from evalreg.verdict.conclusion import newest_failures
-
         return replace(summary, newest_failures=newest_failures(summary, scores))
     return summary
 

@@ -9,7 +9,6 @@ import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
 
 from evalreg.foundation import statistics
 from evalreg.foundation.text import count
@@ -28,16 +27,6 @@ _NO_WORST = (
     "a missing score counts as the worst, and the scale of `{name}` has no such end: mend the"
     " errors, or give the metric a `min_value` and a `max_value`"
 )
-
-
-class Gated(Protocol):
-    """A criterion or a composite, with the rules that it is held to."""
-
-    @property
-    def gate(self) -> GateTable: ...
-
-    @property
-    def slice_gate(self) -> GateTable: ...
 
 
 @dataclass(frozen=True)
@@ -66,7 +55,7 @@ class _Reading:
 
 def decide(
     run: Scores,
-    measures: Mapping[str, Gated],
+    measures: Mapping[str, Measure],
     target_gate: GateTable,
     bar: Bar | None,
     suite_trials: int | None = None,
@@ -78,15 +67,15 @@ def decide(
     With `every_row`, each lists all the rows that count against it, even if it holds.
     """
     tallies = Tallies(run)
-    for name, gated in measures.items():
+    for name, measure in measures.items():
         changes = bar.changes.get(name) if bar else None
         groups: list[Slice | None] = [None]
-        if gated.slice_gate:
+        if measure.slice_gate:
             owed = changes.pairing.slices if changes else ()
             groups += sorted({*tallies.slices, *owed, *(bar.slices if bar else ())})
         for group in groups:
             tally = tallies.of(name, group)
-            table = dict(gated.slice_gate if group else gated.gate)
+            table = dict(measure.slice_gate if group else measure.gate)
             if group is None and SKIP in tally.column.outcomes:
                 # Listed only if it can fail, since most evaluators never skip a row.
                 table.setdefault("max_skipped", 0)
