@@ -204,7 +204,9 @@ class Probes:
         seconds_until(lambda: has_ended(evals.get_run(*ids)))
         items = list(evals.output_items(*ids))
         claim = "format 2 reads mapped messages as text, with no `pass_threshold`"
-        yield Point(claim, scores(items) == [1], run_fault(evals.get_run(*ids)) or "")
+        yield Point(claim, scores(items) == [0.75], run_fault(evals.get_run(*ids)) or "")
+        passed = [result.get("passed") for item in items for result in item["results"]]
+        yield Point("with no `pass_threshold`, the metric's threshold decides", passed == [False])
         first = self.project._clients.call_openai(
             "GET", "/evals/{}/runs/{}/output_items/1".format(*ids)
         )

@@ -13,8 +13,10 @@ from support.repository import flat
 
 GRADE = """
     def grade(sample, item):
-        return float(isinstance(item["response"], str) and item["response"] != "")
+        return 0.75 * (isinstance(item["response"], str) and item["response"] != "")
 """
+#: Above that score. The suites lower it, so only a call that sends no threshold fails.
+SETTINGS = "bundle = 2\nthreshold = 0.9"
 
 
 @dataclass
@@ -41,7 +43,7 @@ class RuleProbes:
 
     def scheduling(self):
         workspace = self.probes.workspace
-        self.probes.repo.evaluator(self.name, GRADE, flat(response="string"), "bundle = 2")
+        self.probes.repo.evaluator(self.name, GRADE, flat(response="string"), SETTINGS)
         self.probes.made.add((self.name, "1"))
         workspace.publish(self.name)
         first = self.deployed('every = "2d"')

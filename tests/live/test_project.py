@@ -47,7 +47,7 @@ def test_the_emulator_passes_the_live_check_and_is_left_clean(repo, emulator):
 
     points = probe(repo, "helper")
 
-    assert (len(points), broken(points), points[-2].seen) == (28, [], "scored 1")
+    assert (len(points), broken(points), points[-2].seen) == (29, [], "scored 0.75")
     assert points[-1].seen.endswith("helper:1 str with 0 calls")
     with Workspace.open(repo.root) as workspace:
         project = workspace._context.project()

@@ -147,7 +147,8 @@ def _grader(resolved: Resolved) -> LocalCriterion:
 
 
 def _pass_threshold(criterion: Criterion) -> float:
-    threshold = criterion.parameters.get("pass_threshold", 0.5)
+    """Return the threshold that was sent, or else the metric's, which the SDK calls its default."""
+    threshold = criterion.parameters.get("pass_threshold", criterion.scale.threshold)
     if not isinstance(threshold, int | float) or not 0 <= threshold <= 1:
         message = f"The `pass_threshold` of `{criterion.name}` must be a number from 0 to 1"
         raise invalid(message)

@@ -8,7 +8,7 @@ from pathlib import Path
 from evalreg.foundation.definition import Contract, Json
 from evalreg.foundation.diagnostics import Diagnostic, Problem
 from evalreg.source import call_checks, class_style, code_checks, grade_checks, inlining, sandbox
-from evalreg.source.adapter import FORMATS
+from evalreg.source.adapter import FORMATS, TEXT_FORMAT
 from evalreg.source.bundle import assemble
 from evalreg.source.helpers import Program, gather
 from evalreg.source.modules import ENTRY_FILE, parse
@@ -46,6 +46,8 @@ class CodeFiles:
             yield oversize
         if not self._class:
             yield from grade_checks.findings(program, contract, adapted=not self._verbatim)
+            if contract and (self._verbatim or self._format.number < TEXT_FORMAT):
+                yield from grade_checks.text_findings(program, contract)
             return
         yield from class_style.problems(program, self._class)
         if contract and (call := class_style.call_of(program, self._class)):

@@ -4,12 +4,14 @@ import ast
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from evalreg.foundation.definition import Contract
+from evalreg.foundation.definition import Contract, types_of
 from evalreg.foundation.diagnostics import Diagnostic
 from evalreg.foundation.text import nearest
+from evalreg.kinds.base import JUDGE_PARAMETERS
 from evalreg.kinds.code import Code
 from evalreg.kinds.scale import Scale
 from evalreg.reply import ANSWER, SAMPLE_FIELDS
+from evalreg.source.adapter import TEXT_FORMAT
 from evalreg.source.class_style import Parameters
 from evalreg.source.helpers import Program
 from evalreg.source.modules import Module
@@ -112,6 +114,30 @@ def _keys(
                     yield read.module.finding("W303", message, hint, read.node)
             case ("item", name):
                 yield from _undeclared(read.module, read.node, name, contract)
+
+
+def text_findings(program: Program, contract: Contract) -> Iterator[Diagnostic]:
+    """Yield a finding if `FoundryEvals` can call this code, which reads as text what it maps.
+
+    It is for code whose adapter, if it has one, leaves messages as they are.
+    """
+    module, grade = program.definition(program.entry, "grade") or (program.entry, None)
+    if not isinstance(grade, ast.FunctionDef) or not _suits_foundry_evals(contract):
+        return
+    for read in reads(program, module, grade):
+        name = ANSWER if read.key in ANSWER_PLACES else read.key[-1]
+        is_mapped = read.key in (*ANSWER_PLACES, ("item", "query"))
+        if is_mapped and "array" not in types_of(contract.columns.get(name)):
+            message = f"`FoundryEvals` gives `{name}` as a list of messages, and this reads text"
+            hint = f"set `bundle = {TEXT_FORMAT}` in `evaluator.toml`, with no `verbatim`"
+            yield read.module.finding("W308", message, hint, read.node)
+            return
+
+
+def _suits_foundry_evals(contract: Contract) -> bool:
+    """Whether the service takes what Agent Framework sends: a model, and these three inputs."""
+    has_inputs = set(contract.data_schema["required"]) <= {"query", ANSWER, "tool_definitions"}
+    return has_inputs and set(contract.required_parameters) <= set(JUDGE_PARAMETERS)
 
 
 def _undeclared(
