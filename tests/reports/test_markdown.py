@@ -70,7 +70,7 @@ def test_the_severest_findings_are_kept_and_the_rest_counted(repo):
 
 
 def test_notes_past_the_limit_are_counted(repo):
-    save(repo, "run", [1], problems=[f"part {number} failed" for number in range(32)])
+    save(repo, "run", [1], warnings=[f"part {number} failed" for number in range(32)])
     assert "part 29 failed\n… and 2 more\n```" in report(repo, "run", "markdown")
 
 

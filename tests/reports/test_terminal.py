@@ -58,9 +58,44 @@ def test_a_red_run_fits_a_screen_however_many_rows_and_slices_fail(repo):
     gate = "{ min_mean = 0.9 }\nslice_gate = { min_mean = 0.9 }"
     shown = score(repo, rows, gate=gate, settings='slices = ["topic"]', status=1).stdout
     assert 25 <= len(shown.splitlines()) <= 30
-    assert "and 35 more failed gates" in shown
+    assert "and 31 more failed gates, which `--details` lists" in shown
     assert re.search(r"Rows behind them: \d of 400\n", shown)
     assert "topic=topic 9 " in report(repo, "latest", "text", "--details")
+
+
+@pytest.mark.parametrize("width", [80, 120])
+def test_a_red_run_fits_a_screen_whatever_fails_and_the_details_have_the_rest(
+    repo, monkeypatch, width
+):
+    monkeypatch.setenv("COLUMNS", str(width))
+    names = [f"criterion_{n}" for n in range(6)]
+    wrong = {"score": 0, "passed": False, "reason": "why " * 200, "error": None}
+    save(repo, "old", {name: [1] * 24 for name in names})
+    gate = {"min_mean": 0.9, "min_pass_rate": 0.9, "max_regression": 0.1}
+    remarks = {"problems": [f"part {n} failed" for n in range(20)], "warnings": ["so " * 50] * 9}
+    save(repo, "run", {name: [wrong] + [None] * 23 for name in names}, gate=gate, **remarks)
+    shown = report(repo, "run", "text", "--baseline", "old")
+    assert len(shown.splitlines()) <= 30
+    assert "row 1 (q1): broke" in shown
+    for noun in ("problems", "failed gates", "notes"):
+        assert re.search(rf"and \d+ more {noun}, which `--details` lists", shown)
+    details = report(repo, "run", "text", "--baseline", "old", "--details")
+    assert (details.count("problem: "), details.count("warning: ")) == (20, 9)
+    assert len(set(re.findall(r"FAIL +(\w+) +(\w+)", details))) == 24
+
+
+def test_each_criterion_and_the_worst_slice_get_a_line_among_many_failed_gates(repo):
+    rows = [{"mark": 0 if n == 30 else 0.4, "topic": n} for n in range(40)]
+    gate = "{ min_mean = 0.9 }\nslice_gate = { min_mean = 0.9 }\n"
+    gate += '[criteria.last]\nevaluator = "marks"\nslice_gate = { min_mean = 0.1 }'
+    shown = score(repo, rows, gate=gate, settings='slices = ["topic"]', status=1).stdout
+    assert re.findall(r"FAIL  (.+?)  ", shown)[:2] == ["marks", "marks in topic=30"]
+    assert "FAIL  last in topic=30" in shown
+
+
+def test_a_run_with_too_many_errors_is_not_told_to_accept_itself(repo):
+    shown = score(repo, [1, None], gate="{ max_regression = 0 }", status=1).stdout
+    assert shown.endswith("--where errored`\n")
 
 
 def test_a_mean_that_errors_lowered_has_the_observed_one_beside_it(repo):
@@ -91,11 +126,11 @@ def test_the_advice_to_accept_says_where_the_other_rows_are(repo):
 
 
 def test_with_little_room_an_error_is_just_its_cause(repo):
-    rows = [{"mark": None, "topic": n} for n in range(9)]
+    rows = [{"mark": None, "topic": n, "note": "more\n" * 9 + "no mark"} for n in range(9)]
     gate = "{ min_mean = 0.9, min_pass_rate = 1 }\nslice_gate = { min_mean = 0.9 }"
     shown = score(repo, rows, gate=gate, settings='slices = ["topic"]', status=1).stdout
     assert "row 1 (q1): topic=0\n" in shown
-    assert "error marks: ValueError: no mark\n" in shown
+    assert "error marks: no mark\n" in shown
     assert len(shown.splitlines()) <= 30
 
 
@@ -121,8 +156,8 @@ def test_long_text_fits_the_terminal_and_keeps_the_cause(repo, monkeypatch, widt
     row = {"mark": None, "query": long, "response": long, "note": f"{long}\n" * 12 + "the cause"}
     lines = score(repo, [row], "--out", "run", status=1).stdout.splitlines()
     assert width - 10 < max(map(len, lines)) <= width
-    assert len(lines) < 70
-    assert "          the cause" in lines
+    assert len(lines) <= 30
+    assert any(line.endswith(" the cause") for line in lines)
 
 
 def test_a_row_that_fails_many_criteria_names_the_rest(repo):

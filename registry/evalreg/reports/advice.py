@@ -124,7 +124,9 @@ def next_step(summary: Summary) -> str | None:
     # A new baseline is no advice while other gates fail, unless the old one no longer fits.
     is_unfit = any(g.accept_mends and (g.absent or g.value is None) for g in failed)
     is_mended = is_unfit or any(g.hint for g in failed) or all(g.accept_mends for g in failed)
-    if is_mended and (step := next(next_steps(summary), None)):
+    # Too many errors come first: no run with them can be accepted.
+    has_errors = any(g.rule == "max_errors" and not g.slice for g in failed)
+    if is_mended and not has_errors and (step := next(next_steps(summary), None)):
         return step
     if not (failed and summary.rows):
         return None

@@ -5,6 +5,7 @@ the rows behind them, and ends with the next step. All else is in the details.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 
 from evalreg.foundation.diagnostics import display
 from evalreg.foundation.errors import InputError
@@ -13,13 +14,16 @@ from evalreg.foundation.text import count, shorten
 from evalreg.reports import advice, rows, tables, terminal, wording
 from evalreg.reports.blocks import Block, Folded, Heading, Notes, Quote, Text, Verdict
 from evalreg.reports.saved_row import SavedRow
+from evalreg.store.figures import GateResult
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.summary import Summary
 
-#: The lines that a failed run's report aims to stay within.
+#: The lines that a failed run's report stays within, and how many of them are kept for its rows.
 SCREEN = 30
+ROW_LINES = 7
 ROWS = 5
-FAILED_SLICES = 5
+#: How many failed gates, and how many problems or notes, it lists: the first pair that fits.
+_CUTS = ((10, 10), (8, 6), (6, 4), (6, 2), (4, 1), (2, 1))
 #: How long the lists in the details may be.
 FLIPS = FLAKY_ROWS = SLICES = 20
 FINDINGS = 100
@@ -29,11 +33,18 @@ _HIDDEN = " (`--show-rows` quotes them in CI)"
 
 def blocks(summary: Summary, width: int = 100, by: Sequence[str] = ()) -> list[Block]:
     """Return the report. It gives the figures for each value of the columns `by`."""
-    lead, close = [*_lead(summary)], [*_close(summary)]
-    room = SCREEN - len([*terminal.write([*lead, *close], width)]) - len(lead)
-    behind = [*_readable(_rows_behind(summary, width, room))]
+    failed = [gate for gate in summary.gates if not gate.passed]
+    wanted = ROW_LINES * any(gate.rows for gate in failed)
+    for gates, remarks in _CUTS if summary.passed is False else [(0, None)]:
+        lead, close = [*_lead(summary, gates, remarks)], [*_close(summary, remarks)]
+        # The rows have a heading, and an empty line before it.
+        room = SCREEN - terminal.height([*lead, *close], width) - 2
+        if room >= wanted:
+            break
+    behind = [*_readable(_rows_behind(summary, failed, width, room))]
     asked = [tables.slices(summary, only=by)] if by else []
-    details = Folded(_details(summary, width, by, has_rows=bool(behind)))
+    left_out = _left_out(summary, gates, remarks)
+    details = Folded(chain(left_out, _details(summary, width, by, has_rows=bool(behind))))
     return [*lead, *behind, *asked, details, *close]
 
 
@@ -47,7 +58,7 @@ def row_blocks(summary: Summary, selected: Iterable[SavedRow]) -> Iterator[Block
     yield _verdict(summary)
 
 
-def _lead(summary: Summary) -> Iterator[Block]:
+def _lead(summary: Summary, gates: int, remarks: int | None) -> Iterator[Block]:
     def title(quote: Callable[[str], str]) -> str:
         label = f" ({quote(shorten(summary.label, 40))})" if summary.label else ""
         compared = summary.comparison
@@ -56,19 +67,17 @@ def _lead(summary: Summary) -> Iterator[Block]:
 
     yield Text(title)
     yield Notes(wording.pending(summary), wraps=False)
-    yield Notes([f"problem: {each}" for each in summary.problems], "fail")
+    yield Notes(_first(_problems(summary), remarks, "problem"), "fail")
     if not all(gate.passed for gate in summary.gates):
-        yield tables.failed_gates(summary, FAILED_SLICES)
+        yield tables.failed_gates(summary, gates)
     elif not summary.red_team:
         yield tables.headline(summary)
     if summary.red_team and summary.rows:
         yield Text(wording.attack_figures(summary.red_team))
 
 
-def _close(summary: Summary) -> Iterator[Block]:
-    differences = summary.comparison.differences if summary.comparison else ()
-    notes = [*advice.caveats(summary), *(f"note: {each}" for each in differences)]
-    yield Notes([*notes, *(f"noise: {each}" for each in advice.close_calls(summary))], "error")
+def _close(summary: Summary, remarks: int | None) -> Iterator[Block]:
+    yield Notes(_first(_notes(summary), remarks, "note"), "error")
     if calls := [*wording.spending(summary), *wording.retries(summary)]:
         yield Notes([". ".join(calls)])
     if summary.folder:
@@ -79,20 +88,50 @@ def _close(summary: Summary) -> Iterator[Block]:
         yield Notes([f"hint: {step}"], wraps=False)
 
 
+def _problems(summary: Summary) -> list[str]:
+    return [f"problem: {each}" for each in summary.problems]
+
+
+def _notes(summary: Summary) -> list[str]:
+    differences = summary.comparison.differences if summary.comparison else ()
+    notes = [*advice.caveats(summary), *(f"note: {each}" for each in differences)]
+    return [*notes, *(f"noise: {each}" for each in advice.close_calls(summary))]
+
+
+def _first(remarks: list[str], most: int | None, noun: str) -> list[str]:
+    rest = len(remarks) - len(remarks[:most])
+    return [*remarks[:most], tables.in_details(rest, noun)] if rest else remarks
+
+
+def _left_out(summary: Summary, gates: int, remarks: int | None) -> Iterator[Block]:
+    """Yield what did not fit the screen."""
+    if sum(not gate.passed for gate in summary.gates) > gates:
+        yield tables.failed_gates(summary)
+    if remarks:
+        yield Notes(_problems(summary)[remarks:], "fail")
+        yield Notes(_notes(summary)[remarks:], "error")
+
+
 def _verdict(summary: Summary) -> Verdict:
     word, grounds = wording.verdict(summary), wording.grounds(summary)
     return Verdict(summary.passed, word, grounds, summary.suite)
 
 
-def _rows_behind(summary: Summary, width: int, room: int) -> Iterator[Block]:
-    """Yield the rows behind the failed gates: the first, and those that fit in `room` lines."""
-    failed = [gate for gate in summary.gates if not gate.passed]
+def _rows_behind(
+    summary: Summary, failed: Sequence[GateResult], width: int, room: int
+) -> Iterator[Block]:
+    """Yield those of the rows behind the failed gates that fit in `room` lines."""
     found = rows.behind(summary, failed, ROWS) if failed else []
+    briefs = [*rows.briefly(found, summary, failed, width - 2)]
+    if briefs and len(briefs[0]) > room:
+        briefs = [*rows.briefly(found, summary, failed, width - 2, tracebacks=False)]
     lines, shown = list[str](), 0
-    for own in rows.briefly(found, summary, failed, width - 2, tracebacks=room > SCREEN / 2):
+    for own in briefs:
         if shown and len(lines) + len(own) > room:
             break
         lines, shown = [*lines, *own], shown + 1
+    if len(lines) > (room := max(room, ROW_LINES)):
+        lines[room - 1 :] = ["  …"]
     if shown:
         listed = len({row for gate in failed for row in gate.rows})
         most = max(gate.against - gate.absent for gate in failed)
@@ -127,8 +166,6 @@ def _readable(blocks: Iterator[Block]) -> Iterator[Block]:
 
 
 def _details(summary: Summary, width: int, by: Sequence[str], *, has_rows: bool) -> Iterator[Block]:
-    if sum(bool(gate.slice) and not gate.passed for gate in summary.gates) > FAILED_SLICES:
-        yield tables.failed_gates(summary, len(summary.gates))
     yield tables.met_gates(summary)
     if red_team := summary.red_team:
         yield from tables.attacks(red_team)

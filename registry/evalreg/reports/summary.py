@@ -38,7 +38,7 @@ class Summary(summary.Summary):
             return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
 
         parts = [f"<p>{escape(line)}</p>" for line in (repr(self)[1:-1], *self.problems)]
-        for whole in (tables.headline(self), tables.failed_gates(self, 5)):
+        for whole in (tables.headline(self), tables.failed_gates(self)):
             if (table := whole.without_empty_columns()).lines:
                 body = "".join(row("td", line.cells) for line in table.lines)
                 parts.append(f"<table>{row('th', table.columns)}{body}</table>{escape(table.note)}")

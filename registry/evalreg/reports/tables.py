@@ -1,11 +1,12 @@
 """A summary as tables of text, which the terminal, Markdown and HTML then lay out."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import chain, zip_longest
 
 from evalreg.foundation.definition import BUILTIN_PREFIX
-from evalreg.foundation.text import count, short_digest, shorten
+from evalreg.foundation.text import count, quoted, short_digest, shorten
 from evalreg.reports import wording
 from evalreg.reports.blocks import Content, Table, TableLine
 from evalreg.reports.wording import fixed, interval, number, outcome, percent, signed
@@ -13,7 +14,7 @@ from evalreg.store.figures import Figures, GateResult, Measure
 from evalreg.store.result import Outcome
 from evalreg.store.summary import Change, Comparison, RedTeamSummary, Summary
 from evalreg.verdict.decide import gated_figures
-from evalreg.verdict.gated_figure import GatedFigure
+from evalreg.verdict.gated_figure import GatedFigure, mean
 
 _GATE_COLUMNS: dict[str, Content] = {
     "Gate": "words",
@@ -32,14 +33,20 @@ def headline(summary: Summary) -> Table:
         shown, change = percent if lead.is_rate else fixed, changes.get(name)
         cells = [name, lead.named(summary.trials), _figure(lead, measure)]
         cells += [interval(ends, shown) if (ends := lead.of(measure)[1]) else ""]
+        # The mean of pass-or-fail scores only repeats their pass rate.
+        others = [each for each in others if each.spans_trials or not _agree(lead, each, measure)]
         also = [f"{each.named(summary.trials)} {_figure(each, measure)}" for each in others]
         cells += [_step(change) if change else "", ", ".join([*also, *_remarks(measure)])]
         lines.append(TableLine(cells, direction(change) if change else None))
-        if lead.of(measure)[0] != measure.mean and not measure.scale.by_verdict:
+        if not (_agree(lead, mean(1), measure) or measure.scale.by_verdict):
             title = "Change in mean"
     columns: dict[str, Content] = {"Criterion": "given", "Figure": "words", "Value": "figure"}
     columns |= {"95% interval": "figure", title: "words", "Also": "words"}
     return Table(columns, lines, title).without_empty_columns()
+
+
+def _agree(one: GatedFigure, other: GatedFigure, measure: Measure) -> bool:
+    return fixed(one.of(measure)[0]) == fixed(other.of(measure)[0])
 
 
 def _figure(figure: GatedFigure, measure: Measure) -> str:
@@ -152,13 +159,26 @@ def version(name: str, measure: Measure) -> str:
     return f"{known_as} {address}".lstrip()
 
 
-def failed_gates(summary: Summary, most_slices: int) -> Table:
-    """List each gate that failed on the whole run, and then the first that failed on a slice."""
-    failed = [gate for gate in summary.gates if not gate.passed]
-    sliced = [gate for gate in failed if gate.slice]
-    shown = [gate for gate in failed if not gate.slice] + sliced[:most_slices]
-    note = _left_out(len(failed) - len(shown), "more failed gate")
+def failed_gates(summary: Summary, most: int | None = None) -> Table:
+    """List the failed gates: those on the whole run, and then the worst slices.
+
+    If not all fit, each measure has a share.
+    """
+    failed = sorted((gate for gate in summary.gates if not gate.passed), key=_whole_then_worst)
+    places: dict[str, list[int]] = {}
+    for place, gate in enumerate(failed):
+        places.setdefault(gate.name, []).append(place)
+    in_turn = [each for each in chain(*zip_longest(*places.values())) if each is not None]
+    shown = [failed[place] for place in sorted(in_turn[:most])]
+    unseen = sorted({gate.rule for gate in failed} - {gate.rule for gate in shown})
+    note = in_details(len(failed) - len(shown), "failed gate")
+    note += f"; among them {quoted(unseen, 2)}" if unseen else ""
     return Table(_GATE_COLUMNS, list(map(_gate_line, shown)), "Measured", note)
+
+
+def _whole_then_worst(gate: GateResult) -> tuple[bool, float]:
+    miss = math.inf if gate.value is None else abs(gate.value - gate.limit)
+    return (True, -miss) if gate.slice else (False, 0)
 
 
 def met_gates(summary: Summary) -> Table:
@@ -271,6 +291,10 @@ def findings(
     columns: dict[str, Content] = {"Category": "given", "Technique": "given"}
     columns |= {"Severity": "figure", "Row": "figure", "Reason": "given"}
     return Table(columns, lines, note=_left_out(len(red_team.findings) - len(kept), "more finding"))
+
+
+def in_details(rest: int, noun: str) -> str:
+    return f"and {count(rest, f'more {noun}')}, which `--details` lists" if rest else ""
 
 
 def _left_out(rest: int, noun: str) -> str:

@@ -25,6 +25,11 @@ def write(blocks: Iterable[Block], width: int = 100, *, details: bool = False) -
     return iter(filled) if len(filled) <= _SHORT else chain(start, lines)
 
 
+def height(blocks: Iterable[Block], width: int) -> int:
+    """Return how many lines these blocks take as part of a longer report."""
+    return sum(1 for _ in _spaced(blocks, width))
+
+
 def _unfolded(blocks: Iterable[Block], details: bool) -> Iterator[Block]:
     for block in blocks:
         if not isinstance(block, Folded):
