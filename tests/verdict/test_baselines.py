@@ -1,6 +1,8 @@
 """Comparing a run with a baseline, and `max_regression`."""
 
 import math
+import random
+import re
 from dataclasses import replace
 from statistics import stdev
 
@@ -241,6 +243,24 @@ def test_a_skipped_row_is_no_flip_but_counts_as_the_worst_if_the_baseline_scored
         2,
     ]
     assert found["regression"] == 0.5
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_with_trials_the_rows_lost_and_gained_add_up_to_the_change(repo, seed):
+    draw = random.Random(seed)
+    for run in ("old", "new"):
+        trials = draw.randint(2, 4)
+        save(repo, run, [draw.choices([0, 1, None], [4, 4, 1], k=trials) for _ in range(20)])
+    found = change(repo)
+    net = found["passes_gained"]["weight"] - found["passes_lost"]["weight"]
+    assert net / found["paired"] == pytest.approx(found["change"])
+
+
+def test_a_drop_is_not_shown_beside_more_rows_fixed_than_broken(repo):
+    save(repo, "old", [[1, 1, 1]] * 4 + [[1, 0, 0]])
+    save(repo, "new", [[1, 1, 0]] * 5)
+    shown = repo.run("report", "new", "--baseline", "old", "--details", status=1).stdout
+    assert re.search(r"Lost +Gained\n.* -0.200 .* 1.3 in 4 rows  0.3 in 1 row\n", shown)
 
 
 def test_related_rows_get_no_p_value(repo):

@@ -17,14 +17,10 @@ from evalreg.store.run_folder import RunFolder
 from evalreg.store.summary import Summary
 from evalreg.verdict.baseline import RunBaseline
 from evalreg.verdict.gated_figure import PASS_ALL, PASS_ANY
-from evalreg.verdict.ranking import Flipped, Lead, Lineup, Ranking
+from evalreg.verdict.ranking import Lead, Lineup, Ranking
 
 MAX_RUNS = 12
 _LEADING_TITLES = ("On", "Figure")
-_WEIGHTED = (
-    "with trials, a row counts by the share of them that it gained or lost, so the difference of"
-    " the two is the change in the pass rate"
-)
 
 
 class Figure(NamedTuple):
@@ -120,8 +116,8 @@ class SideBySide:
                     self.names[each.best],
                     self.names[each.runner_up],
                     *change_of(each, each.lead),
-                    flips(each.lead.fixed),
-                    flips(each.lead.broke),
+                    wording.moved(each.lead.fixed),
+                    wording.moved(each.lead.broke),
                     certainty(each.lead),
                 ),
                 "pass" if each.lead.is_beyond_noise else None,
@@ -177,7 +173,7 @@ class SideBySide:
             yield f"the ranking on {names} goes by {some}: a run lacks or skipped the others"
         leads = [each.lead for each in self.rankings.values()]
         if any(way.weight != way.rows for each in leads for way in (each.fixed, each.broke)):
-            yield _WEIGHTED
+            yield wording.WEIGHTED
 
     def _differing(self, what: str, values: Sequence[str]) -> Iterator[str]:
         groups: dict[str, list[str]] = {}
@@ -246,12 +242,6 @@ def certainty(lead: Lead) -> str:
     if not lead.change:
         return "a tie"
     return "beyond the noise" if lead.is_beyond_noise else "within the noise"
-
-
-def flips(way: Flipped) -> str:
-    """Return `9`, or if some rows flipped in only a part of their trials, `9.3 in 20 rows`."""
-    is_whole = way.weight == way.rows
-    return number(way.weight, places=1) + ("" if is_whole else f" in {count(way.rows, 'row')}")
 
 
 def folder_of(run: Summary) -> RunFolder:

@@ -199,25 +199,21 @@ def _gate_line(gate: GateResult) -> TableLine:
 
 
 def changes(comparison: Comparison) -> Table:
+    """List each measure's change, with counts of rows that add up to the change in its passes."""
+    has_trials = any(each.passes_lost for each in comparison.changes.values())
+    counts = ("Lost", "Gained") if has_trials else ("Broke", "Fixed")
     columns: dict[str, Content] = {"Criterion": "given"}
-    figures = ("Before", "After", "Change", "95% interval", "Broke", "Fixed")
-    columns |= dict.fromkeys(figures, "figure")
-    lines = [
-        TableLine(
-            (
-                name,
-                fixed(change.before),
-                fixed(change.after),
-                signed(change.change),
-                interval(change.interval, signed),
-                f"{change.newly_failing:,}",
-                f"{change.newly_passing:,}",
-            ),
-            direction(change),
-        )
-        for name, change in comparison.changes.items()
-    ]
-    return Table(columns, lines, "Change")
+    columns |= dict.fromkeys(("Before", "After", "Change", "95% interval", *counts), "figure")
+    lines = []
+    for name, change in comparison.changes.items():
+        cells = [name, fixed(change.before), fixed(change.after), signed(change.change)]
+        cells += [interval(change.interval, signed)]
+        if change.passes_lost and change.passes_gained:
+            cells += map(wording.moved, (change.passes_lost, change.passes_gained))
+        else:
+            cells += [f"{change.newly_failing:,}", f"{change.newly_passing:,}"]
+        lines.append(TableLine(cells, direction(change)))
+    return Table(columns, lines, "Change", wording.WEIGHTED * has_trials)
 
 
 def direction(change: Change) -> Outcome | None:

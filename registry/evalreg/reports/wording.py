@@ -9,10 +9,14 @@ from evalreg.foundation.text import count, shell_word, shorten
 from evalreg.kinds.scale import PLACES, Scale
 from evalreg.store.figures import Figures, GateResult
 from evalreg.store.result import Outcome, Result
-from evalreg.store.summary import Comparison, RedTeamSummary, Summary
+from evalreg.store.summary import Comparison, Moved, RedTeamSummary, Summary
 from evalreg.suite.monitor import GRADED_AT
 
 NO_VALUE = "-"
+WEIGHTED = (
+    "with trials, a row counts by the share of them that it gained or lost, so the difference of"
+    " the two is the change in the pass rate"
+)
 
 
 def outcome(passed: bool | None) -> Outcome:
@@ -51,6 +55,12 @@ def interval(ends: Sequence[float] | None, shown: Callable[[float], str] = fixed
 
 def result(passed: bool | None, score: float | None) -> str:
     return outcome(passed) + ("" if score is None else f" {number(score)}")
+
+
+def moved(way: Moved) -> str:
+    """Return `9`, or if some rows flipped in only a part of their trials, `9.3 in 20 rows`."""
+    is_whole = way.weight == way.rows
+    return number(way.weight, places=1) + ("" if is_whole else f" in {count(way.rows, 'row')}")
 
 
 def passes_at(scale: Scale) -> str:

@@ -34,6 +34,14 @@ class Flip:
 
 
 @dataclass(frozen=True)
+class Moved:
+    """The rows whose share of passes moved one way. In `weight`, each counts by how far."""
+
+    rows: int
+    weight: float
+
+
+@dataclass(frozen=True)
 class Change:
     """One measure against the baseline.
 
@@ -61,6 +69,9 @@ class Change:
     slices: dict[str, dict[str, float | None]] = field(default_factory=dict)
     #: Whether `regression` is more than the scores show, since missing scores count as the worst.
     counts_errors: bool = False
+    #: With trials. Their weights differ by the change in the pass rate, times the paired rows.
+    passes_lost: Moved | None = None
+    passes_gained: Moved | None = None
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,15 @@
 """How one measure changed on each row of a baseline, and over all of them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 from evalreg.foundation import statistics
 from evalreg.foundation.statistics import Interval
 from evalreg.store.figures import listed, tidy
-from evalreg.store.summary import Change, Flip
+from evalreg.store.summary import Change, Flip, Moved
 from evalreg.verdict.clusters import sample_of
 from evalreg.verdict.pairing import ABSENT, UNKNOWN_SLICE, Pairing
 from evalreg.verdict.scores import Column, Slice, Values, finite, mean_of, related
@@ -30,12 +31,16 @@ class Regression(NamedTuple):
 
 
 class Changes:
-    """One measure's step on each row of the baseline. A step above zero is for the better."""
+    """One measure's step on each row of the baseline. A step above zero is for the better.
 
-    def __init__(self, pairing: Pairing, name: str) -> None:
-        self.pairing = pairing
+    With `of_passes`, it is a step in the row's share of passes, and not in its score.
+    """
+
+    def __init__(self, pairing: Pairing, name: str, *, of_passes: bool = False) -> None:
+        self.pairing, self._name = pairing, name
         self._old, self._new = pairing.baseline.columns[name], pairing.run.columns[name]
-        scale = self._scale = self._new.scale
+        scale = replace(self._new.scale, by_verdict=True) if of_passes else self._new.scale
+        self._scale = scale
         # The raw score behind an evaluator's own verdict can point either way.
         self.sign = 1 if scale.by_verdict else scale.sign
         self._worst = 0 if scale.by_verdict else scale.sign * scale.worst
@@ -57,6 +62,13 @@ class Changes:
         if not self._has_gaps or math.isinf(self._worst):
             return self.observed
         return self._steps(self._worst, None, None)
+
+    @cached_property
+    def in_passes(self) -> Values:
+        """What `paired` is for the share of passes. With one trial in both runs, flips say it."""
+        if self._old.trials == self._new.trials == 1:
+            return ()
+        return Changes(self.pairing, self._name, of_passes=True).paired
 
     @cached_property
     def flips(self) -> dict[int, bool]:
@@ -131,6 +143,8 @@ class Changes:
             lost=[*self.observed].count(None) - [*self._before].count(None),
             slices=slices,
             counts_errors=(whole.value or 0) > (whole.observed or 0),
+            passes_lost=moved(self.in_passes, -1) if self.in_passes else None,
+            passes_gained=moved(self.in_passes, 1) if self.in_passes else None,
         )
 
     def _listed_flips(self) -> list[Flip]:
@@ -184,6 +198,12 @@ class Changes:
         ]
 
 
+def moved(steps: Iterable[float | None], sign: int) -> Moved:
+    """Return the steps that go one way."""
+    own = [abs(each) for each in steps if each and sign * each > 0]
+    return Moved(len(own), tidy(math.fsum(own)))
+
+
 def step_interval(
     steps: Sequence[float],
     clusters: Sequence[int] | None,
@@ -193,14 +213,14 @@ def step_interval(
     is_binary: bool,
 ) -> Interval | None:
     """Return the 95% interval of the mean step. `scores` stand in for a scale with no `span`."""
-    sample, moved = sample_of(steps, clusters), math.fsum(map(abs, steps))
-    if not tidy(moved):
+    sample, way = sample_of(steps, clusters), math.fsum(map(abs, steps))
+    if not tidy(way):
         # That no row moved does not show that none could.
         seen = max(scores, default=0) - min(scores, default=0)
         interval = statistics.paired_interval(sample, span or seen or 1)
     elif span and is_binary:
         # A row's change is a whole step with one trial, and typically a part of one with more.
-        interval = statistics.paired_interval(sample, sum(each * each for each in steps) / moved)
+        interval = statistics.paired_interval(sample, sum(each * each for each in steps) / way)
     else:
         return statistics.t_interval(sample)
     return (max(interval[0], -span), min(interval[1], span)) if interval and span else interval

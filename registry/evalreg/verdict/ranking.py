@@ -4,23 +4,16 @@ import math
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from evalreg.store.figures import listed, tidy
+from evalreg.store.summary import Moved
 from evalreg.verdict.baseline import Baseline
-from evalreg.verdict.changes import step_interval
+from evalreg.verdict.changes import moved, step_interval
 from evalreg.verdict.decide import gated_figures
 from evalreg.verdict.gated_figure import PASS_RATE, GatedFigure
 from evalreg.verdict.pairing import ABSENT, pair
 from evalreg.verdict.scores import Values, related
 from evalreg.verdict.tally import Tally
-
-
-class Flipped(NamedTuple):
-    """The rows whose share of passes moved one way. In `weight`, each counts by how far."""
-
-    rows: int
-    weight: float
 
 
 @dataclass(frozen=True)
@@ -30,8 +23,8 @@ class Lead:
     change: float
     interval: list[float] | None
     #: The weights of these two differ by the change in the pass rate, times the rows.
-    fixed: Flipped
-    broke: Flipped
+    fixed: Moved
+    broke: Moved
 
     @property
     def is_beyond_noise(self) -> bool:
@@ -127,7 +120,7 @@ class Lineup:
             interval = step_interval(steps, cluster_of, span, shared[best], is_binary=is_binary)
             moves = [(shares[best][row] or 0) - (shares[other][row] or 0) for row in rows]
             change = tidy(math.fsum(steps) / len(rows))
-            return Lead(change, listed(interval), _flipped(moves, 1), _flipped(moves, -1))
+            return Lead(change, listed(interval), moved(moves, 1), moved(moves, -1))
 
         return Ranking(figure, trials, len(rows), best, {other: lead(other) for other in others})
 
@@ -142,8 +135,3 @@ class Lineup:
     def _lined_up(self, run: int, values: Values) -> Values:
         # `ABSENT` is the index of the last entry.
         return list(map([*values, None].__getitem__, self.places[run]))
-
-
-def _flipped(moves: Sequence[float], sign: int) -> Flipped:
-    own = [abs(each) for each in moves if sign * each > 0]
-    return Flipped(len(own), tidy(math.fsum(own)))

@@ -45,6 +45,8 @@ def of_change(cells: Cells) -> Cells:
         "Change": view(criterion=name, order="change"),
         "Broke": view(criterion=name, show="broke", order="change"),
         "Fixed": view(criterion=name, show="fixed"),
+        "Lost": view(criterion=name, show="lost", order="change"),
+        "Gained": view(criterion=name, show="gained", order="gain"),
     }
 
 

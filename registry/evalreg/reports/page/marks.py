@@ -85,6 +85,8 @@ class Marker:
             if old != ABSENT and self._compared.same_scale(name):
                 step = finite(changes.owed[old])
                 change = step and tidy(changes.sign * step)
+            if old != ABSENT and changes.in_passes and (moved := changes.in_passes[old]):
+                flags.append("gained" if moved > 0 else "lost")
             if (passes := changes.flips.get(row - 1)) is not None:
                 flags.append("fixed" if passes else "broke")
         elif flip := self._listed_flips.get((name, row)):

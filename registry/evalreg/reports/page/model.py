@@ -51,7 +51,7 @@ class Mark(NamedTuple):
     #: How much worse it is than in the baseline, and that change in words.
     loss: float | None = None
     change: str = ""
-    #: Any of `broke`, `fixed` and `flaky`. Each has a filter.
+    #: Any of `broke`, `fixed`, `lost`, `gained` and `flaky`. Each has a filter.
     flags: Sequence[str] = ()
 
 

@@ -51,7 +51,7 @@ function setUpControls(data, change) {
     for (const radio of show) {
       const count = counts[radio.value];
       const repeats = (radio.value === "unmet" && !(counts.error && counts.fail))
-        || (["lost", "gained"].includes(radio.value) && data.runs.every(({ trials }) => trials === 1));
+        || (["lost", "gained"].includes(radio.value) && !data.run && data.runs.every(({ trials }) => trials === 1));
       radio.checked = radio.value === view.show;
       radio.parentElement.hidden = !radio.checked && radio.value !== "all" && (!count || repeats);
       radio.parentElement.lastElementChild.textContent = grouped(count);

@@ -57,7 +57,8 @@ function markTag({ name, outcome, score, figure, change, flags }) {
     given("bdi", "", name),
     element("b", "", ` ${score === null ? outcome : figure}`),
     change && ` (${change})`,
-    flags.map((flag) => ` · ${flag}`),
+    // The change says these two.
+    flags.filter((flag) => !["lost", "gained"].includes(flag)).map((flag) => ` · ${flag}`),
   );
 }
 
