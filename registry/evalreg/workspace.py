@@ -106,9 +106,13 @@ class Workspace:
         With `pdb`, the first case that fails, or else the first, runs again under the debugger.
         `judge` is True to insist on the cases that need a judge, and False to leave them out.
         """
-        from evalreg.authoring.cases import run_cases
+        from evalreg.grading.code.launcher import head_start
 
-        return run_cases(self._context, _listed(names), limits, only=case, debug=pdb, judge=judge)
+        with head_start(limits.workers if limits else None):
+            from evalreg.authoring.cases import run_cases
+
+            chosen = _listed(names)
+            return run_cases(self._context, chosen, limits, only=case, debug=pdb, judge=judge)
 
     def calibrate(
         self,
@@ -332,10 +336,13 @@ class Workspace:
 
         With `evaluators`, as `--with` names them, a dataset can stand in place of the suite.
         """
-        from evalreg.run.score import score
+        from evalreg.grading.code.launcher import head_start
 
-        request = RunRequest.of("score", suite, **options)
-        return evalreg.Summary.of(score(self._context, request, limits))
+        with head_start(limits.workers if limits else None):
+            from evalreg.run.score import score
+
+            request = RunRequest.of("score", suite, **options)
+            return evalreg.Summary.of(score(self._context, request, limits))
 
     def controls(
         self,

@@ -1,11 +1,13 @@
 """Whatever a grader does, it costs its own row and nothing else."""
 
 import math
+import subprocess
 import sys
 import textwrap
 
 import pytest
 
+from evalreg import Workspace
 from evalreg.datasets.block import Block
 from evalreg.foundation.errors import EvalregError
 from evalreg.grading.code import worker
@@ -167,6 +169,20 @@ def test_a_worker_that_cannot_start_is_reported(monkeypatch, tmp_path):
     monkeypatch.setattr(worker, "__file__", str(tmp_path / "gone.py"))
     with pytest.raises(EvalregError, match="could not start"):
         grade(on_row_one("pass"))
+
+
+def test_processes_that_were_started_ahead_end_with_a_refused_run(repo, monkeypatch):
+    started, start = [], subprocess.Popen
+
+    def noting(*args, **options):
+        started.append(start(*args, **options))
+        return started[-1]
+
+    monkeypatch.setattr(subprocess, "Popen", noting)
+    with Workspace.open(repo.root) as workspace, pytest.raises(EvalregError):
+        workspace.score("absent.toml", limits=Limits(workers=3))
+    assert sum(worker.__file__ in each.args for each in started) == 3
+    assert all(each.returncode is not None for each in started)
 
 
 def test_entries_tell_the_emulator_what_kind_of_fault_it_was():

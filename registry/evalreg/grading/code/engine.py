@@ -1,24 +1,19 @@
 """Running code evaluators on every core, so that a crash or a hang costs one row."""
 
 import math
-import os
-import signal
-import subprocess
-import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from itertools import islice
-from pathlib import Path
 from queue import LifoQueue
 from typing import Self, TypeVar
 
 from evalreg.datasets.batch import BATCH_BYTES
-from evalreg.foundation.scratch import scratch_folder
+from evalreg.grading.code.launcher import claim_launcher, cores
 from evalreg.grading.code.process import GraderCode, Limits, Remark, WorkerProcess
 from evalreg.grading.code.sharing import Placement
 from evalreg.grading.code.worker import MAX_CALLS
@@ -51,21 +46,18 @@ class Engine:
     def __init__(self, programs: Sequence[GraderCode], limits: Limits) -> None:
         self._programs, self._limits = list(programs), limits
         self._placements = [each.placement for each in programs]
-        self._size = limits.workers or _cores()
+        self._size = limits.workers or cores()
         self._seconds_per_call: float | None = None
         self._workers: list[WorkerProcess] = []
         self._closing = threading.Event()
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            scratch = stack.enter_context(scratch_folder())
-            self._lifeline = stack.enter_context(closing(_Lifeline()))
+            self._launcher = stack.enter_context(closing(claim_launcher()))
             self._idle: LifoQueue[_Lane] = LifoQueue()
             for _ in range(self._size):
                 placements = dict.fromkeys(self._placements)
-                self._idle.put(
-                    {each: self._new_worker(each, scratch, stack) for each in placements}
-                )
+                self._idle.put({each: self._new_worker(each, stack) for each in placements})
             self._threads = ThreadPoolExecutor(self._size, "evalreg-worker")
             self._watchdog = threading.Thread(target=self._watch, daemon=True)
             self._watchdog.start()
@@ -78,14 +70,12 @@ class Engine:
             self._watchdog.join()
             for worker in self._workers:
                 worker.abort()
-            self._lifeline.cut()
+            self._launcher.lifeline.cut()
             self._threads.shutdown(cancel_futures=True)
 
-    def _new_worker(self, placement: Placement, scratch: Path, stack: ExitStack) -> WorkerProcess:
-        folder = scratch / str(len(self._workers))
-        worker = WorkerProcess(
-            self._programs, placement, self._limits, folder, self._lifeline.group
-        )
+    def _new_worker(self, placement: Placement, stack: ExitStack) -> WorkerProcess:
+        board = self._launcher.folder / f"board-{len(self._workers)}"
+        worker = WorkerProcess(self._programs, placement, self._limits, board, self._launcher)
         self._workers.append(stack.enter_context(closing(worker)))
         return worker
 
@@ -139,7 +129,7 @@ def _take_turn(lane: _Lane, placement: Placement) -> WorkerProcess:
 
 def ahead(starting: Iterator[T]) -> Iterator[T]:
     """Yield each item once the next few are under way: busy workers, in bounded memory."""
-    waiting = deque(islice(starting, 2 + _cores()))
+    waiting = deque(islice(starting, 2 + cores()))
     while waiting:
         yield waiting.popleft()
         waiting.extend(islice(starting, 1))
@@ -147,7 +137,7 @@ def ahead(starting: Iterator[T]) -> Iterator[T]:
 
 def bytes_ahead() -> int:
     """Return how many bytes of rows keep every worker busy."""
-    return (2 + _cores()) * BATCH_BYTES
+    return (2 + cores()) * BATCH_BYTES
 
 
 def gather(jobs: list[Job], programs: int) -> list[Outcomes]:
@@ -160,41 +150,3 @@ def gather(jobs: list[Job], programs: int) -> list[Outcomes]:
             whole.remarks |= {offset + index: each for index, each in part.remarks.items()}
         offset += size
     return outcomes
-
-
-def _cores() -> int:
-    usable = getattr(os, "sched_getaffinity", None)
-    return len(usable(0)) if usable else os.cpu_count() or 1
-
-
-class _Lifeline:
-    """A process group that ends every worker when evalreg ends, even by `kill -9`.
-
-    It is led by a shell that kills the group when its input closes, and only evalreg holds the
-    other end of that pipe. A worker cannot watch for this itself, since C code, such as a regular
-    expression, lets no other thread run. Windows has no such groups.
-    """
-
-    def __init__(self) -> None:
-        self.group: int | None = None
-        if sys.platform != "win32":
-            self._leader = subprocess.Popen(
-                ["/bin/sh", "-c", "trap '' HUP TERM; read -r line; kill -s KILL 0"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                env={},
-                process_group=0,
-            )
-            self.group = self._leader.pid
-
-    def cut(self) -> None:
-        """Kill the group now."""
-        if sys.platform != "win32":
-            with suppress(OSError):
-                os.killpg(self._leader.pid, signal.SIGKILL)
-
-    def close(self) -> None:
-        if sys.platform != "win32":
-            with self._leader:
-                self.cut()

@@ -5,9 +5,7 @@ import marshal
 import mmap
 import os
 import re
-import shutil
 import signal
-import subprocess
 import sys
 import time
 from dataclasses import dataclass
@@ -19,27 +17,10 @@ import orjson
 from evalreg.datasets.batch import BATCH_BYTES
 from evalreg.foundation.errors import EvalregError
 from evalreg.grading.code import worker
+from evalreg.grading.code.launcher import Interpreter, Launcher
 from evalreg.grading.code.sharing import Placement
 from evalreg.grading.code.worker import CURSOR, FORK, RAISED, REMARKED, SCORES
 
-# What an interpreter needs to start and find its packages. No other variable reaches a grader.
-_INHERITED = (
-    "SYSTEMROOT",
-    "LD_LIBRARY_PATH",
-    "PYTHONHOME",
-    "PYTHONPATH",
-    "PYTHONUSERBASE",
-    "NLTK_DATA",
-)
-_FIXED = {
-    "PYTHONHASHSEED": "0",
-    "PYTHONUTF8": "1",
-    "TZ": "UTC",
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    # Without this, glibc gives each job's memory back and faults it in again for the next.
-    "MALLOC_TOP_PAD_": str(4 * 2**20),
-}
 _IDLE = -1
 _CAN_FORK = hasattr(os, "fork")
 
@@ -75,32 +56,31 @@ class GraderCode:
 
 
 class WorkerProcess:
-    """A process for the graders of one placement, started on first use, in the process `group`."""
+    """A process for the graders of one placement, launched on first use."""
 
     def __init__(
         self,
         programs: list[GraderCode],
         placement: Placement,
         limits: Limits,
-        folder: Path,
-        group: int | None,
+        board: Path,
+        launcher: Launcher,
     ) -> None:
-        self._limits, self._folder, self._group = limits, folder, group
+        self._limits, self._launcher = limits, launcher
         self._restarts = limits.isolate or (placement.isolated and not _CAN_FORK)
         self._setup = (
             [(each.code_text, each.columns, each.has_fixed_globals) for each in programs],
             placement.imports,
             placement.isolated and not self._restarts,
-            str(folder / "board"),
+            str(board),
             limits.memory_mib * 2**20,
         )
-        folder.mkdir()
-        with (folder / "board").open("w+b") as file:
+        with board.open("w+b") as file:
             file.truncate(worker.BOARD_BYTES)
             self._board = mmap.mmap(file.fileno(), 0)
         self._slots = memoryview(self._board)[worker.SLOTS_START :].cast("d")
         self._slots[CURSOR] = _IDLE
-        self._process: subprocess.Popen[bytes] | None = None
+        self._python: Interpreter | None = None
         self._round = 0
         self._watched = ((0, _IDLE), 0.0)
         self._overdue: tuple[int, int] | None = None
@@ -140,10 +120,10 @@ class WorkerProcess:
         now, at = time.monotonic(), (self._round, int(self._slots[CURSOR]))
         if at != self._watched[0] or at[1] == _IDLE:
             self._watched = (at, now)
-        elif (process := self._process) and now - self._watched[1] >= self._limits.timeout:
+        elif (python := self._python) and now - self._watched[1] >= self._limits.timeout:
             is_first_try, self._overdue = self._overdue != at, at
             if sys.platform == "win32":
-                process.kill()
+                python.process.kill()
                 return
             # On SIGABRT the worker writes where it stands. If that has not ended it, a kill does.
             number = signal.SIGABRT if is_first_try else signal.SIGKILL
@@ -151,7 +131,7 @@ class WorkerProcess:
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(fork, number)
             else:
-                process.send_signal(number)
+                python.process.send_signal(number)
 
     def stop(self) -> None:
         """End the idle process, to free its memory. The next `run` starts another."""
@@ -160,8 +140,8 @@ class WorkerProcess:
     def abort(self) -> None:
         """Make `run` return at once, from another thread."""
         self._aborted = True
-        if process := self._process:
-            process.kill()
+        if python := self._python:
+            python.process.kill()
 
     def close(self) -> None:
         self._reap()
@@ -171,8 +151,9 @@ class WorkerProcess:
     def _exchange(self, job: object, remarks: dict[int, Remark]) -> bool:
         """Send a job and gather its remarks. Returns False if the process died first."""
         self._round += 1
-        messages = [job] if self._process else [self._setup, job]
-        process = self._process = self._process or self._start()
+        messages = [job] if self._python else [self._setup, job]
+        self._python = self._python or self._start()
+        process = self._python.process
         assert process.stdin is not None
         assert process.stdout is not None
         if self._aborted:
@@ -193,40 +174,21 @@ class WorkerProcess:
             remarks[call] = Remark(code, error, printed)
         return finished
 
-    def _start(self) -> "subprocess.Popen[bytes]":
-        inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-        cwd = self._folder / "cwd"
-        shutil.rmtree(cwd, ignore_errors=True)
-        cwd.mkdir(exist_ok=True)
+    def _start(self) -> Interpreter:
         self._slots[FORK] = 0
-        with (self._folder / "log").open("wb") as log:
-            process = subprocess.Popen(
-                [sys.executable, "-P", worker.__file__],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                cwd=cwd,
-                env=inherited | _FIXED | {"TMPDIR": str(cwd)},
-                process_group=self._group,
-            )
-        if sys.platform == "linux" and process.stdin:
+        python = self._launcher.launch()
+        if sys.platform == "linux" and (jobs := python.process.stdin):
             import fcntl
 
             # A job that fits the pipe is handed over in one write. The kernel may refuse the size.
             with contextlib.suppress(OSError):
-                fcntl.fcntl(process.stdin, fcntl.F_SETPIPE_SZ, 2 * BATCH_BYTES)
-        return process
+                fcntl.fcntl(jobs, fcntl.F_SETPIPE_SZ, 2 * BATCH_BYTES)
+        return python
 
     def _reap(self) -> tuple[int, str]:
         """End the process, and return its exit status and the end of its stderr."""
-        process, self._process = self._process, None
-        if process is None:
-            return 0, ""
-        with contextlib.suppress(OSError), process:
-            process.kill()
-        with (self._folder / "log").open("rb") as log:
-            log.seek(max(log.seek(0, os.SEEK_END) - 20_000, 0))
-            return process.wait(), log.read().decode("utf-8", "replace")
+        python, self._python = self._python, None
+        return python.end() if python else (0, "")
 
     def _exit_reason(self) -> Remark:
         status, log = self._reap()
