@@ -6,7 +6,7 @@ from contextlib import chdir
 import pytest
 
 from evalreg import Workspace
-from evalreg.reports import plan_markdown
+from evalreg.reports import plan_report
 from support.release import actions, code, lockfile, writes
 from support.repository import Repository, nested
 
@@ -158,7 +158,7 @@ def test_the_job_summary_holds_the_plan_and_keeps_code_in_its_fence(tracked, mon
 
 
 def test_diffs_past_the_size_of_a_summary_are_counted(tracked, monkeypatch):
-    monkeypatch.setattr(plan_markdown, "_DIFF_CHARACTERS", 10)
+    monkeypatch.setattr(plan_report, "_DIFF_CHARACTERS", 10)
     tracked.evaluator("tone", code(0.5), OPTIONAL)
 
     ran = tracked.run("plan", "--against", "main", "--format", "markdown")

@@ -57,13 +57,12 @@ def command(
 
 def present(plan: Plan, style: str | None) -> None:
     """Print a plan and its findings, and in GitHub Actions add it to the step's summary."""
-    from evalreg.reports.plan_markdown import plan_markdown
-    from evalreg.reports.plan_text import plan_text
+    from evalreg.reports.plan_report import as_markdown, as_text
 
     if style == "json":
         output.emit_json(plan.to_dict())
     else:
-        output.emit(plan_markdown(plan) if style == "markdown" else plan_text(plan))
+        output.emit(as_markdown(plan) if style == "markdown" else as_text(plan))
     output.show_diagnostics(plan.findings())
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
-        add_to_job_summary(plan_markdown(plan), path)
+        add_to_job_summary(as_markdown(plan), path)

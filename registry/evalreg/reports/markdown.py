@@ -45,7 +45,7 @@ def write(blocks: Iterable[Block], *, details: bool = False) -> Iterator[str]:
 def _paragraph(block: Block) -> str:
     match block:
         case Table():
-            return table(block)
+            return _table(block)
         case Text(words):
             return said(words, code)
         case Heading(words):
@@ -53,7 +53,7 @@ def _paragraph(block: Block) -> str:
         case Notes(lines, is_local=False):
             return _notes(list(lines))
         case Quote(lines, language):
-            return fenced("\n".join(lines), language)
+            return _fenced("\n".join(lines), language)
         case Verdict(passed, word, grounds, ""):
             return f"## {_MARKS[passed]} {word}: {grounds}"
         case Verdict(passed, word, grounds, subject):
@@ -61,7 +61,7 @@ def _paragraph(block: Block) -> str:
     return ""
 
 
-def table(content: Table) -> str:
+def _table(content: Table) -> str:
     if not content.lines:
         return ""
     kinds = content.columns.values()
@@ -85,7 +85,7 @@ def _cell(text: str, content: Content) -> str:
 
 def _notes(notes: list[str]) -> str:
     rest = [f"… and {len(notes) - NOTES:,} more"] if notes[NOTES:] else []
-    return fenced("\n".join([*(shorten(note, 400) for note in notes[:NOTES]), *rest]))
+    return _fenced("\n".join([*(shorten(note, 400) for note in notes[:NOTES]), *rest]))
 
 
 def code(text: str) -> str:
@@ -94,7 +94,7 @@ def code(text: str) -> str:
     return text and (f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`")
 
 
-def fenced(text: str, language: str = "text") -> str:
+def _fenced(text: str, language: str = "text") -> str:
     text = _public(text)
     fence = "`" * max(_longest_ticks(text) + 1, 3)
     return text and f"{fence}{language}\n{text}\n{fence}"
