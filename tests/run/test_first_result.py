@@ -38,6 +38,25 @@ def means(ran):
     return {name: each["mean"] for name, each in ran.json["criteria"].items()}
 
 
+def test_run_grades_a_dataset_in_the_project_once_its_hint_has_been_followed(here):
+    here.write("answers.csv", "query,answer,ground_truth\nSix sevens?,42,42\n")
+    run = ("run", "answers.csv", "--env=local", "--column=response=answer")
+    hint = here.run(*run, "--with=exact.py", status=2).stderr
+    new, options = re.search("run `evalreg (.*?)`, then use `(.*?)`", hint).groups()
+    here.run(*shlex.split(new))
+    here.run(*run, *shlex.split(options), "--with=builtin.f1_score", "--no-wait", "--out=later")
+
+    assert means(here.run("run", "--attach=later", "--json")) == {"exact": 1, "builtin.f1_score": 1}
+
+
+@pytest.mark.parametrize("other", ["exact.py", "elsewhere/exact"])
+def test_run_never_takes_the_repositorys_folder_for_other_code_of_that_name(here, other):
+    here.run("new", "exact", "--like", "exact.py")
+    here.write("elsewhere/exact/grade.py", EXACT)
+    ran = here.run("run", "answers.csv", "--env=local", "--publish", "--with", other, status=2)
+    assert f"`{other}` is not\nhint: use `--with exact --publish`" in ran.stderr
+
+
 def test_it_leaves_only_the_state_folder_and_its_next_step_works(here):
     ran = here.run(
         "score", "answers.csv", "--with=json_valid", "--with=exact.py", "--json", status=1

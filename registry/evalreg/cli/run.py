@@ -9,7 +9,7 @@ from evalreg.cli import target_output
 from evalreg.cli.dry_run import count_calls, dry_run_option
 from evalreg.cli.options import env_option, open_workspace, verbose_option, wait_option
 from evalreg.cli.report_options import DOCUMENTS, Outputs, present, report_options
-from evalreg.cli.suite_options import run_options, selection_options
+from evalreg.cli.suite_options import run_options, selection_options, with_options
 from evalreg.run.request import DEFAULT_RETRIES, DEFAULT_TIMEOUT
 
 #: The options that go with `--attach`. Any other was fixed when the run started.
@@ -20,7 +20,8 @@ _OF_ATTACHING = (
 
 
 @click.command("run")
-@click.argument("suite", type=click.Path(), required=False)
+@click.argument("suite", metavar="[SUITE|DATASET]", type=click.Path(), required=False)
+@with_options("Grade with this evaluator of yours, pinned name or built-in. Repeatable.")
 @click.option("--publish", is_flag=True, help="First publish and pin what the suite needs.")
 @selection_options
 @run_options
@@ -62,9 +63,10 @@ def command(
       evalreg run suites/example.toml --env local --publish
       evalreg run suites/example.toml --env prod --junit junit.xml
       evalreg run suites/example.toml --no-wait --out nightly
+      evalreg run answers.csv --with builtin.violence --publish
       evalreg run --attach nightly
     """
-    _check_usage(suite or settings["resume"], attach, cancel)
+    _check_usage(suite or settings["resume"] or settings["evaluators"], attach, cancel)
     if dry_run and since:
         raise click.UsageError("`--dry-run` cannot count traces: bound them with `--limit`")
     if dry_run:
@@ -81,7 +83,7 @@ def command(
     return present(summary, outputs)
 
 
-def _check_usage(suite: str | None, attach: str | None, cancel: bool) -> None:
+def _check_usage(suite: object, attach: str | None, cancel: bool) -> None:
     if bool(suite) == bool(attach):
         raise click.UsageError("give either a suite, `--resume RUN` or `--attach RUN`")
     if cancel and not attach:

@@ -10,41 +10,18 @@ from evalreg.cli import output, target_output
 from evalreg.cli.dry_run import count_calls, dry_run_option
 from evalreg.cli.options import env_option, open_workspace, verbose_option
 from evalreg.cli.report_options import Outputs, present, report_options
-from evalreg.cli.suite_options import limit_options, run_options, selection_options
+from evalreg.cli.suite_options import limit_options, run_options, selection_options, with_options
 from evalreg.foundation.text import count, quoted
 
 if TYPE_CHECKING:
     from evalreg.run.controls import Control
 
 
-def _renames(
-    _context: click.Context, _option: click.Parameter, given: tuple[str, ...]
-) -> dict[str, str]:
-    renames: dict[str, str] = {}
-    for each in given:
-        name, _, column = each.partition("=")
-        if not (name and column) or renames.setdefault(name, column) != column:
-            raise click.BadParameter("write each NAME=COLUMN once, as in `response=answer`")
-    return renames
-
-
 @click.command("score")
 @click.argument("suite", metavar="[SUITE|DATASET]", type=click.Path(), required=False)
-@click.option(
-    "--with",
-    "evaluators",
-    multiple=True,
-    metavar="EVALUATOR",
-    help="Grade with this Python file, folder, pinned name, shipped evaluator (such as"
-    " `must_include`) or built-in (`builtin.f1_score`). Repeatable.",
-)
-@click.option(
-    "--column",
-    "columns",
-    multiple=True,
-    metavar="NAME=COLUMN",
-    callback=_renames,
-    help="Read the dataset's COLUMN as NAME, as in `response=answer`. Repeatable.",
+@with_options(
+    "Grade with this Python file, folder, pinned name, shipped evaluator (such as"
+    " `must_include`) or built-in (`builtin.f1_score`). Repeatable."
 )
 @selection_options
 @run_options
@@ -82,8 +59,6 @@ def command(
       evalreg score --resume nightly
     """
 
-    if suite == "-" and settings["evaluators"]:
-        suite, settings["dataset"] = None, suite
     if controls and dry_run:
         raise click.UsageError("`--dry-run` cannot count the calls of `--controls`")
     if controls:

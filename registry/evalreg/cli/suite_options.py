@@ -98,6 +98,43 @@ _limit_flags = together(
 )
 
 
+def _renames(
+    _context: click.Context, _option: click.Parameter, given: tuple[str, ...]
+) -> dict[str, str]:
+    renames: dict[str, str] = {}
+    for each in given:
+        name, _, column = each.partition("=")
+        if not (name and column) or renames.setdefault(name, column) != column:
+            raise click.BadParameter("write each NAME=COLUMN once, as in `response=answer`")
+    return renames
+
+
+def with_options(what: str) -> Callable[[Callable[..., int]], Callable[..., int]]:
+    """Add `--with`, whose help is `what`, and `--column`. With them, a dataset is a suite."""
+    flags = together(
+        click.option("--with", "evaluators", multiple=True, metavar="EVALUATOR", help=what),
+        click.option(
+            "--column",
+            "columns",
+            multiple=True,
+            metavar="NAME=COLUMN",
+            callback=_renames,
+            help="Read the dataset's COLUMN as NAME, as in `response=answer`. Repeatable.",
+        ),
+    )
+
+    def adding(command: Callable[..., int]) -> Callable[..., int]:
+        @wraps(command)
+        def piping(**given: Any) -> int:
+            if given["suite"] == "-" and given["evaluators"]:
+                given |= {"suite": None, "dataset": "-"}
+            return command(**given)
+
+        return flags(piping)
+
+    return adding
+
+
 def limit_options(command: Callable[..., int]) -> Callable[..., int]:
     """Add the options that limit a grader's code. The command gets them as one `limits`."""
 

@@ -66,6 +66,20 @@ def find_given(context: Context, references: Sequence[str]) -> Given:
     return given
 
 
+def refuse_unpublishable(root: Path, references: Sequence[str]) -> None:
+    """Refuse code that is in none of the repository's folders, since a project grades by pins."""
+    folders, ships = folder_names(root), folder_names(shipped(EVALUATORS).parent)
+    for name, reference in by_name(references).items():
+        is_path = is_python_file(reference) or os.path.dirname(reference) or Path(name).is_dir()
+        is_own = reference == name or Path(reference).resolve() == root / EVALUATORS / name
+        if (is_path or name in ships) and not (is_own and name in folders):
+            like = f"run `evalreg new {name} --like {shell_word(reference)}`"
+            first = f"copy it to {EVALUATORS}/{name}" if Path(reference).is_dir() else like
+            hint = f"{first}, then " * (name not in folders) + f"use `--with {name} --publish`"
+            message = f"a project grades only with what is published, and `{reference}` is not"
+            raise EvalregError(message, f"{hint}; or grade on this machine with `evalreg score`")
+
+
 def notes_on_columns(binding: Binding, references: Sequence[str]) -> Iterator[str]:
     """Yield a note for each column that a Python file can do without, and the dataset lacks."""
     for name, reference in by_name(references).items():

@@ -7,7 +7,6 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import tomli_w
 
@@ -17,13 +16,10 @@ from evalreg.foundation.diagnostics import Diagnostic, Problem, display
 from evalreg.foundation.errors import EvalregError
 from evalreg.foundation.files import Document, read_toml
 from evalreg.foundation.text import shell_word
-from evalreg.run.given_evaluators import by_name
+from evalreg.run.given_evaluators import by_name, refuse_unpublishable
 from evalreg.run.request import MAX_TRIALS, GivenSuite, RunRequest
 from evalreg.suite.spec import SuiteSpec
 from evalreg.suite.target import Target
-
-if TYPE_CHECKING:
-    pass
 
 _DATASET_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xlsx", ".xlsm", ".parquet")
 
@@ -93,6 +89,10 @@ def _with_criteria_and_columns(
     data = document.data | {"criteria": added | document.data.get("criteria", {})}
     if request.columns:
         data["columns"] = data.get("columns", {}) | request.columns
+    if request.command == "run":
+        refuse_unpublishable(root, request.evaluators)
+        # `--attach` reads the suite again from its text.
+        document = _InMemory(document.path, tomli_w.dumps(data), data)
     joined = SuiteSpec.of(replace(document, data=data))
     for name, reference in named.items():
         if (other := joined.criteria[name].evaluator) != name:
