@@ -153,6 +153,30 @@ def test_monitor_says_if_max_rows_cut_the_traffic_short(live, emulator, ask, sou
         assert any("`max_rows = 3`" in each for each in monitor(live, 0)["warnings"]) == is_cut
 
 
+def test_responses_beyond_a_limit_that_the_suite_does_not_set_do_not_pass(live, emulator, ask):
+    emulator.faults.scores["polite"] = lambda inputs: 1
+    live.suite(f"{RESPONSES}\nmax_rows = 2")
+    live.deploy()
+    live.suite(RESPONSES)
+    ask("a")
+    monitor(live, 0)
+    ask("a")
+    assert "later responses of that hour were not graded" in monitor(live, 1)["problems"][0]
+
+
+@pytest.mark.parametrize("content", ["text", "messages", "steps"])
+def test_a_call_that_failed_is_an_error_and_passes_nothing(live, emulator, ask, content):
+    emulator.faults.trace_content = "mixed" if content == "steps" else content
+    emulator.faults.trace_steps = content == "steps"
+    own(live, FRUGAL, criterion="gate = { min_pass_rate = 0.9, max_errors = 3 }")
+    live.deploy()
+    assert [ask(each).status_code for each in ("crash", "a", "crash")] == [500, 200, 500]
+    emulator.advance(HOUR)
+    found = monitor(live, 1)["criteria"]["own"]
+    assert (found["passed"], found["errored"]) == (1, 2)
+    assert "the call failed" in live.repo.run("report", "out", status=None).stdout
+
+
 def test_a_renamed_criterion_keeps_its_bad_rows(live, emulator, ask):
     live.suite(RESPONSES)
     live.deploy()

@@ -5,6 +5,8 @@ import pytest
 AGENT = """\
 def reply(messages):
     question = messages[-1]["content"]
+    if question == "crash":
+        raise RuntimeError("down")
     if question == "refund":
         call = {"type": "tool_call", "tool_call_id": "1", "name": "refund", "arguments": {"n": 5}}
         said = [call, {"type": "text", "text": "Done."}]

@@ -80,7 +80,15 @@ class RuleRunReader:
             if self._spec.source != RESPONSES:
                 rest = "only a sample of that interval's traces was graded"
             advice = ", or lower `sample`" if self._spec.source == RESPONSES else ""
+            if self._is_limit_a_problem:
+                advice += "; to gate on the start of each hour alone, set it in the suite"
             yield f"the rule reached `max_rows = {self._reached}`, so {rest}: raise it{advice}"
+
+    @property
+    def _is_limit_a_problem(self) -> bool:
+        """Traces are sampled. Responses are cut off, which only a suite's own limit may allow."""
+        is_chosen = "max_rows" in self._binding.suite.document.data["monitor"]
+        return self._spec.source == RESPONSES and not is_chosen
 
     def with_findings(self, figures: Summary, since: str) -> Summary:
         problems = [
@@ -111,7 +119,8 @@ class RuleRunReader:
             name: self._excused(each, {*(each.weights or ())})
             for name, each in figures.composites.items()
         }
-        warnings += [*self._limit_notes(), *self._reader.warnings(), *self._version_notes()]
+        (problems if self._is_limit_a_problem else warnings).extend(self._limit_notes())
+        warnings += [*self._reader.warnings(), *self._version_notes()]
         return replace(
             figures.with_remarks(problems, warnings),
             dataset={

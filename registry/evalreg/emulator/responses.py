@@ -82,9 +82,17 @@ class Responses:
     def _invoke(self, request: Request, name: str) -> Response:
         agent = self._agent_with_protocol(name, INVOCATIONS)
         messages = targets.invocation(request.json({}))
-        sample = targets.ask(self._service, agent.stand_in, messages)
+        sample = self._ask(agent, agent.stand_in, messages)
         self._traffic.add(AgentCall(messages, sample, agent.name, agent.version))
         return answer({"output_text": sample["output_text"]})
+
+    def _ask(self, agent: PlayedAgent | None, stand_in: str, messages: list[Json]) -> Json:
+        try:
+            return targets.ask(self._service, stand_in, messages)
+        except Refusal:
+            if agent:
+                self._traffic.add(AgentCall.failed(messages, agent.name, agent.version))
+            raise
 
     def _agent(self, name: str, version: str | None = None) -> PlayedAgent:
         if (agent := self._agents.find(name, version)) is None:
@@ -106,7 +114,7 @@ class Responses:
         if agent:
             messages = agent.with_instructions(messages)
         stand_in = agent.stand_in if agent else body.get("model", "")
-        sample = targets.ask(self._service, stand_in, messages)
+        sample = self._ask(agent, stand_in, messages)
         if agent and not sample["tool_definitions"]:
             sample["tool_definitions"] = agent.definition.get("tools", [])
         is_kept = body.get("store") is not False

@@ -1,11 +1,13 @@
-"""The calls that stand-ins have answered. Each is a trace, and can be a stored response too."""
+"""The calls that stand-ins have had. Each is a trace, and can be a stored response too."""
 
 import uuid
 from dataclasses import asdict, dataclass, field
+from typing import Self
 
 from evalreg.emulator.service import Service
 from evalreg.foundation.definition import Json
 from evalreg.foundry.wire import decode, encode
+from evalreg.reply import Reply
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,11 @@ class AgentCall:
     in_session: bool = False
     id: str = field(default_factory=lambda: f"resp_{uuid.uuid4().hex}")
     trace: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @classmethod
+    def failed(cls, messages: list[Json], agent: str, version: str) -> Self:
+        """Return a call with no answer. The service reads any span that holds a question."""
+        return cls(messages, Reply.of("").sample() | {"output_items": []}, agent, version)
 
     @property
     def agent_id(self) -> str:
