@@ -104,12 +104,26 @@ def test_a_new_run_of_an_old_eval_keeps_its_version(repo, portal, tone, tmp_path
     shop.run("verify")
 
 
-def test_an_eval_with_no_version_keeps_what_was_the_newest_lately(repo, portal, tone):
-    other_tools_eval(portal.emulator, "tone", None)
+def test_what_was_the_newest_lately_stays_for_a_team_that_leaves_no_trace(
+    repo, portal, tone, tmp_path
+):
+    shop = team(tmp_path, "shop")
+    shop.run("pin", "tone")
     repo.evaluator("tone", code(0.9))
     repo.run("publish")
     repo.run("prune", "--yes")
     assert portal.numbers("tone") == ["3", "4"]
+    shop.run("score", suite(shop, "tone"))
+
+
+def test_a_team_whose_pin_was_pruned_gets_the_same_content_back(repo, portal, tone, tmp_path):
+    shop = team(tmp_path, "shop")
+    shop.run("pin", "tone@1")
+    copy = repo.root / repo.run("prune", "--yes", "--json").json["versions"][0]["copy"]
+    assert "no longer exists" in shop.run("score", suite(shop, "tone"), status=1).stderr
+    shutil.copytree(copy / "folder", repo.root / "evaluators/tone", dirs_exist_ok=True)
+    repo.run("publish")
+    assert "evalreg pin tone@4" in shop.run("score", suite(shop, "tone"), status=1).stderr
 
 
 def test_what_is_not_ours_stays(repo, portal, tone, tmp_path):

@@ -12,7 +12,7 @@ from evalreg.cli import options, output
     metavar="DAYS",
     type=click.FloatRange(min=0),
     default=90,
-    help="Keep what was made or used in this many days. Default: 90.",
+    help="Keep what was the newest, or was used, in this many days. Default: 90.",
 )
 @click.option("--yes", is_flag=True, help="Delete them, after saving a copy of each.")
 @options.project_options
@@ -22,7 +22,7 @@ def command(
     """List old versions that can go, and with --yes delete them.
 
     It keeps each name's newest version, what is not ours, what your lockfiles pin, what a rule
-    names, and what was made or used lately.
+    names, and what was lately used or the newest.
 
     \b
     Examples:

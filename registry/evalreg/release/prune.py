@@ -114,12 +114,9 @@ class _Keeper:
         self._locks = [Lock.load(path) for path in _find_lockfiles(context.root)]
         self._endpoint, self._project = context.require_endpoint(), context.project()
         self._days, self._now = days, self._project.catalog.now()
-        self._replaced_at: dict[tuple[str, str], datetime | None] = {}
 
     def review(self, versions: Sequence[Published]) -> Iterator[PrunedVersion]:
         """Yield a name's versions, oldest first, with the reasons that need no usage."""
-        for older, newer in zip(versions[1:], versions, strict=False):
-            self._replaced_at[older.name, older.version] = newer.created_at
         for version in reversed(versions):
             yield PrunedVersion(version, self._reason(version, versions))
 
@@ -149,6 +146,9 @@ class _Keeper:
                 return f"pinned in {display(lock.path)}"
         if self._is_recent(version.created_at):
             return f"made in the last {self._days:g} days"
+        # Until it was replaced, `pin` and an eval with no version took it, perhaps with no trace.
+        if self._is_recent(versions[versions.index(version) - 1].created_at):
+            return f"the newest within the last {self._days:g} days"
         return None
 
     def _pins(self, lock: Lock, version: Published, versions: Collection[Published]) -> bool:
@@ -165,9 +165,6 @@ class _Keeper:
         named = [use for use in uses if use.version == version.version]
         if rules := [rule for use in named for rule in use.rules]:
             return f"named by the rule {quoted(rules)}"
-        # An eval with no version graded with this one for as long as it was the newest.
-        if self._is_recent(self._replaced_at[version.name, version.version]):
-            named += [use for use in uses if use.version is None]
         for use in named:
             if use.is_running or self._is_recent(use.last_used):
                 user = use.repository or use.suite or count(len(use.evals), "other eval")
