@@ -246,111 +246,229 @@ def test_an_evaluator_works_in_evaluate_agent(repo, requests):
     assert [(each.name, each.passed) for each in results.items[0].scores] == [("check", False)]
 
 
-WORKFLOW = """
-from agent_framework import WorkflowBuilder
+TEAM_TOOLS = """
+from tools import cancel_booking
 
-async def respond(messages):
-    agent.default_options["store"] = False
-    writer = Agent(client=agent.client, name="writer", tools=TOOLS, default_options={"store": False})
-    flow = WorkflowBuilder(start_executor=agent, output_from=[writer]).add_edge(agent, writer).build()
-    return await flow.run(messages[-1]["content"])
+async def streamed(run):
+    return await run("Go.", stream=True).get_final_response()
 """
-AS_TOOL = """
-async def respond(messages):
-    inner = agent.as_tool("look_up", "Does it all.", input_builder=lambda options: "Go.", parameters=Ref)
-    other = function_tool(lambda ref: "ok", name_override="cancel_booking", strict_mode=False)
-    return await Runner.run(Agent("desk", model="gpt-5", tools=[inner, other]), messages)
+#: For each framework, what builds a team whose member cancels the booking.
+TEAMS = {
+    "agent_framework": """
+from agent_framework import *
+from agent_framework.openai import OpenAIChatClient
 
-class Ref(__import__("pydantic").BaseModel):
-    ref: int
-"""
-DELEGATE = """
-from pydantic_ai import RunContext
+def agent(name, *tools):
+    client = OpenAIChatClient(model="eager")
+    return Agent(client=client, name=name, tools=tools, default_options={"store": False})
 
-async def look_up(context: RunContext, ref: int):
-    return (await agent.run("Go.", usage=context.usage)).output
+def flow(first=None):
+    first, writer = first or agent("clerk", cancel_booking), agent("writer")
+    return WorkflowBuilder(start_executor=first, output_from=[writer]).add_edge(first, writer).build()
 
-async def respond(messages):
-    return await Agent("openai:gpt-5", tools=[look_up, TOOLS[1]]).run("Go.")
-"""
+def around(inner):
+    @executor(id="words")
+    async def words(response: AgentResponse, context: WorkflowContext[str]) -> None:
+        await context.send_message(response.text)
+
+    inner, writer = WorkflowExecutor(inner, id="inner"), agent("writer")
+    builder = WorkflowBuilder(start_executor=inner, output_from=[writer])
+    return builder.add_chain([inner, words, writer]).build()
+""",
+    "agents": """
+from agents import Agent, Runner, function_tool
+
+def desk(tools=(cancel_booking,), **settings):
+    clerk = Agent("clerk", model="eager", tools=[*map(function_tool, tools)], **settings)
+    return Agent("desk", model="eager", tools=[clerk.as_tool("clerk", "Does it.")])
+""",
+    "langchain": """
+from langchain.agents import create_agent
+from langchain.tools import tool
+from langchain_core.runnables import RunnableLambda
+
+ASKED = {"messages": [{"role": "user", "content": "Go."}]}
+clerk = create_agent("openai:eager", [cancel_booking])
+as_tool = (RunnableLambda(lambda _: ASKED) | clerk).as_tool(name="clerk", arg_types={"task": str})
+
+@tool(response_format="content_and_artifact", description="Does it.")
+async def with_artifact(task: str):
+    state = await clerk.ainvoke(ASKED)
+    return state["messages"][-1].content, state["messages"]
+""",
+    "pydantic_ai": """
+from pydantic_ai import Agent, RunContext, ToolReturn
+from tools import Outcome
+
+clerk = Agent("openai:eager", tools=[cancel_booking])
+
+async def delegate(context: RunContext, task: str) -> str:
+    return (await clerk.run(task, usage=context.usage)).output
+
+async def with_metadata(context: RunContext, task: str):
+    result = await clerk.run(task, usage=context.usage)
+    return ToolReturn(result.output, metadata=result.new_messages())
+""",
+}
 
 
 @pytest.mark.frameworks
 @pytest.mark.parametrize(
-    ("name", "more", "edit", "lacking"),
+    ("name", "returned", "outcome"),
     [
-        ("agent_framework", WORKFLOW, ("", ""), None),
-        ("agent_framework", WORKFLOW, ("flow.run", "flow.as_agent().run"), "a workflow keeps back"),
-        ("agents", AS_TOOL, ("", ""), "an agent that ran as a tool"),
-        ("agents", "", ("await Runner.run(agent, words)", "(await Runner.run(agent, words)).new_items"), None),
-        ("langchain", "", ("messages})", "messages}, version='v2')"), None),
-        ("pydantic_ai", DELEGATE, ("", ""), "an agent that a tool ran"),
-        ("pydantic_ai", '\nrun = respond\nasync def respond(m):\n    return (await run(m)).all_messages()', ("", ""), None),
+        ("agent_framework", "await flow().run('Go.')", 0),
+        ("agent_framework", "await streamed(flow().run)", 0),
+        ("agent_framework", "await streamed(agent('desk', cancel_booking).run)", 0),
+        ("agent_framework", "await flow().as_agent().run('Go.')", "a workflow keeps back"),
+        ("agent_framework", "await streamed(flow().as_agent().run)", "a workflow keeps back"),
+        ("agent_framework", "await flow(flow().as_agent(name='inner')).run('Go.')", "a workflow keeps back"),
+        ("agent_framework", "await around(flow()).run('Go.')", "executors that are no agents"),
+        ("agent_framework", "await agent('desk', agent('clerk', cancel_booking).as_tool()).run('Go.')", "`clerk`, which ran as a tool"),
+        ("agent_framework", "await flow(agent('desk', agent('clerk', cancel_booking).as_tool(arg_name='job'))).run('Go.')", "`clerk`, which ran as a tool"),
+        ("agents", "await Runner.run(desk(), 'Go.')", "`clerk`, which ran as a tool"),
+        ("agents", "await Runner.run(desk(tool_use_behavior='stop_on_first_tool'), 'Go.')", "`clerk`, which ran as a tool"),
+        ("agents", "(await Runner.run(desk(), 'Go.')).new_items", "`clerk`, which ran as a tool"),
+        ("agents", "await Runner.run(desk(tools=()), 'Go.')", 1),
+        ("langchain", "await clerk.ainvoke(ASKED, version='v2')", 0),
+        ("langchain", "await create_agent('openai:eager', [with_artifact]).ainvoke(ASKED)", 0),
+        ("langchain", "await create_agent('openai:eager', [as_tool]).ainvoke(ASKED)", "returned as text"),
+        ("pydantic_ai", "(await clerk.run('Go.')).all_messages()", 0),
+        ("pydantic_ai", "await Agent('openai:eager', tools=[with_metadata]).run('Go.')", 0),
+        ("pydantic_ai", "await Agent('openai:eager', tools=[delegate]).run('Go.')", "its usage counts"),
+        ("pydantic_ai", "await Agent('openai:eager', tools=[delegate], output_type=Outcome).run('Go.')", "its usage counts"),
+        ("pydantic_ai", "await Agent('openai:eager', output_type=delegate).run('Go.')", "its usage counts"),
     ],
 )  # fmt: skip
-def test_a_teams_calls_are_shown_or_missed(repo, requests, name, more, edit, lacking):
+def test_a_teams_calls_are_shown_or_missed(repo, requests, name, returned, outcome):
     require(name)
-    repo.write("app.py", (recipe(FRAMEWORKS[name][0]) + more).replace(*edit))
-    write_suite(
-        repo, [{"query": model.QUESTION}], '[target]\ncallable = "app.py:respond"\n[criteria.check]'
-    )
-    score(repo, status=1)
-    assert lacking in column(repo, "error")[0] if lacking else column(repo) == [0]
+    respond = f"\nasync def respond(messages):\n    return {returned}\n"
+    repo.write("app.py", TEAM_TOOLS + TEAMS[name] + respond)
+    write_suite(repo, [{"query": "Go."}], '[target]\ncallable = "app.py:respond"\n[criteria.check]')
+    score(repo)
+    if isinstance(outcome, str):
+        assert outcome in column(repo, "error")[0]
+    else:
+        assert (column(repo), saved(repo)[0]["answer"]) == ([outcome], model.ANSWER)
 
 
-def team_result(requests):
-    """An OpenAI agent's result, in which another ran as a tool."""
-    origin = SimpleNamespace(type="agent_as_tool", agent_name="billing")
+def team_result(*tools):
+    """An OpenAI agent's result, in which another with these tools ran as a tool."""
+    inner = SimpleNamespace(name="billing", tools=tools, handoffs=[], mcp_servers=[], prompt=None)
     call = {"type": "function_call", "call_id": "c", "name": "billing", "arguments": "{}"}
-    item = SimpleNamespace(type="tool_call_item", tool_origin=origin, to_input_item=call.copy)
-    wrapper = SimpleNamespace(usage=SimpleNamespace(total_tokens=5, requests=requests))
-    return SimpleNamespace(
-        new_items=[item], final_output="Done.", context_wrapper=wrapper, raw_responses=[1, 2]
+    item = SimpleNamespace(
+        agent=SimpleNamespace(tools=[SimpleNamespace(_agent_instance=inner)]),
+        tool_origin=SimpleNamespace(type="agent_as_tool", agent_name="billing"),
+        to_input_item=call.copy,
     )
+    wrapper = SimpleNamespace(usage=SimpleNamespace(total_tokens=5))
+    return SimpleNamespace(new_items=[item], final_output="Done.", context_wrapper=wrapper)
+
+
+def response_of(calls, tools=None, **attributes):
+    """An Agent Framework agent's response. `tools` has the schemas that it keeps."""
+    said = list(forms.agent_framework(calls))[1:]
+    kept = {"agent_framework.evaluation": tools}
+    whole = {"type": "agent_response", "messages": said, "additional_properties": kept}
+    usual = {"response_id": "r", "finish_reason": "stop", "model": "gpt", "text": forms.ANSWER}
+    return SimpleNamespace(
+        usage_details={"total_token_count": 5},
+        messages=[SimpleNamespace(role=each["role"], to_dict=each.copy) for each in said],
+        to_dict=whole.copy,
+        **usual | attributes,
+    )
+
+
+def update_of(text, *contents):
+    return SimpleNamespace(text=text, contents=contents, author_name="writer", response_id="r")
 
 
 class Workflow(list):
     """An Agent Framework workflow's result, whose one agent gave `response`."""
 
-    def __init__(self, response, asks=()):
-        sent = [SimpleNamespace(agent_response=response), response]
+    def __init__(self, response, outputs=(), asks=()):
+        outputs = outputs or [response]
+        sent = [SimpleNamespace(agent_response=response), *outputs]
         super().__init__([SimpleNamespace(type="executor_completed", data=sent)])
-        self.get_outputs, self.get_request_info_events = lambda: [response], lambda: asks
+        self.get_outputs, self.get_request_info_events = lambda: outputs, lambda: asks
+
+
+def with_sub_agent(form, **held):
+    """A turn with one call, whose result has these fields too."""
+    turn = list(form([("billing", {})]))
+    result = turn[2].get("parts", turn[2:3])[0]
+    result |= held
+    return turn
+
+
+def pydantic_ai_result(turn, calls):
+    usage = SimpleNamespace(total_tokens=5, tool_calls=calls)
+    return SimpleNamespace(new_messages_json=lambda: json.dumps(turn), output="Done.", usage=usage)
+
+
+CANCELS = model.CALLS[1:]
+TASK = {"properties": {"task": {"type": "string", "description": "Task for billing"}}}
+SUMMARY = {
+    "type": "human",
+    "content": "So far…",
+    "additional_kwargs": {"lc_source": "summarization"},
+}
+#: Transcripts with the score of a ban, which is None where they show that calls are missing.
+TRANSCRIPTS = [
+    (with_sub_agent(forms.langchain, artifact=list(forms.langchain(CANCELS))), 0),
+    (with_sub_agent(forms.langchain, artifact=[{"page_content": "A passage."}]), 1),
+    (with_sub_agent(forms.langchain, content="[AIMessage(content='', tool_calls=[{'name': 'a'}])]"), None),
+    (with_sub_agent(forms.pydantic_ai, metadata=list(forms.pydantic_ai(CANCELS))), 0),
+    ([SUMMARY, *list(forms.langchain([]))[1:]], None),
+    ([SUMMARY, *forms.langchain([])], 1),
+]  # fmt: skip
 
 
 def test_a_result_that_lacks_calls_fails_only_a_grader_of_calls(repo):
-    said = list(forms.agent_framework(model.CALLS))[1:]
-    response = SimpleNamespace(
-        usage_details={"total_token_count": 5},
-        messages=said,
-        text=forms.ANSWER,
-        finish_reason=None,
-        raw_representation=[],
-        to_dict=lambda: {"type": "agent_response", "messages": said[-1:]},
+    streamed = {"raw_representation": [SimpleNamespace(model="gpt")]}
+    as_agent = response_of([], model=None, **streamed)
+    call = SimpleNamespace(type="function_call", call_id="other")
+    results, scores = zip(
+        (team_result(), 1),
+        (team_result("cancel_booking"), None),
+        ({"output_text": "Done.", "output_items": team_result("a").new_items}, None),
+        ({"result": team_result("a"), "tool_calls": []}, 1),
+        ({"result": team_result("a"), "tool_calls": [{"name": "cancel_booking"}]}, 0),
+        (response_of([("billing", {})], {"billing": {"input_schema": TASK}}), None),
+        (response_of([("billing", {})], {"billing": {"input_schema": TASK | {"title": "a"}}}), 1),
+        (response_of([], **streamed), 1),
+        (as_agent, None),
+        (Workflow(response_of(CANCELS)), 0),
+        (Workflow(as_agent), None),
+        (Workflow(response_of([]), [response_of([], response_id="inner")]), None),
+        (Workflow(response_of([]), [update_of("Done.", call)]), None),
+        (pydantic_ai_result(TRANSCRIPTS[3][0], calls=2), 0),
+        (pydantic_ai_result(list(forms.pydantic_ai([("final_result", {})])), calls=1), None),
+        *TRANSCRIPTS,
+        strict=True,
     )
-    results = [
-        team_result(requests=3),
-        team_result(requests=4),
-        {"result": team_result(requests=4), "tool_calls": [{"name": "cancel_booking"}]},
-        Workflow(response),
-        response,
-    ]
     repo.evaluator("check", NO_CANCEL, nested(tool_calls="array"))
     repo.evaluator("words", "def grade(sample, item):\n    return bool(item['response'])\n")
-    rows = [{"query": str(number)} for number in range(len(results))]
-    for name, scores in (("words", [1] * 5), ("check", [1, None, 0, 0, None])):
-        write_suite(repo, rows, f"[criteria.{name}]\ngate = {{ max_errors = 5 }}")
+    rows = [{"query": forms.QUESTION, "id": number} for number in range(len(results))]
+    for name, expected in (("words", [1] * len(rows)), ("check", list(scores))):
+        write_suite(repo, rows, f"[criteria.{name}]\ngate = {{ max_errors = 99 }}")
         with Workspace.open() as workspace:
-            workspace.score("suite.toml", target=lambda m: results[int(m[0]["content"])], out="out")
-        assert column(repo) == scores
+            workspace.score("suite.toml", target=lambda _, row: results[row["id"]], out="out")
+        assert column(repo) == expected
     repo.write("rows.jsonl", repo.run("report", "out", "--format", "rows").stdout)
     score(repo, status=1)
-    assert column(repo) == scores
+    assert column(repo) == list(scores)
+
+
+def test_a_stored_transcript_shows_its_sub_agents_calls_or_is_refused(repo):
+    repo.evaluator("check", NO_CANCEL, nested(tool_calls="array"))
+    rows = [{"id": number, "messages": said} for number, (said, _) in enumerate(TRANSCRIPTS)]
+    write_suite(repo, rows, "[criteria.check]\ngate = { max_errors = 99 }")
+    score(repo, status=1)
+    assert column(repo) == [expected for _, expected in TRANSCRIPTS]
+
+
+def test_a_streamed_workflows_answer_is_joined_as_it_was_written():
+    pieces = [update_of(text) for text in ("It is can", "celled.", "")]
+    assert read_return(Workflow(response_of([]), pieces)).text == "It is cancelled."
     with pytest.raises(ValueError, match="waits for a person"):
-        read_return(Workflow(response, asks=["approve?"]))
-    hidden = {"type": "agent_response", "messages": list(forms.agent_framework([("refund", {})]))}
-    other = SimpleNamespace(usage_details=None, text=forms.ANSWER, to_dict=lambda: hidden)
-    workflow = Workflow(response)
-    workflow.get_outputs = lambda: [other]
-    with pytest.raises(ValueError, match="calls under"):
-        read_return(workflow)
+        read_return(Workflow(response_of([]), asks=["approve?"]))

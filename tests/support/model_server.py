@@ -2,6 +2,7 @@
 
 import json
 import threading
+import uuid
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -16,12 +17,23 @@ def _step(body, results):
     """Return the words and the call that follow so many results."""
     form = body.get("response_format") or body.get("text", {}).get("format") or {}
     is_strict = form.get("type") == "json_schema"
+    if body["model"] == "eager":
+        return _next_tool(body, results)
     if results < len(CALLS):
         return (None if results or is_strict else PREAMBLE), CALLS[results]
     offered = [tool.get("function", tool)["name"] for tool in body["tools"]]
     if finishing := [name for name in offered if name not in dict(CALLS)]:
         return None, (finishing[0], STRUCTURED)
     return (json.dumps(STRUCTURED) if is_strict else ANSWER), None
+
+
+def _next_tool(body, results):
+    """The model `eager` calls each tool that it is offered once, and then answers."""
+    tools = [tool.get("function", tool) for tool in body.get("tools") or ()][results:]
+    if not tools:
+        return ANSWER, None
+    kinds = {name: each.get("type") for name, each in tools[0]["parameters"]["properties"].items()}
+    return None, (tools[0]["name"], {k: 4 if v == "integer" else "Go." for k, v in kinds.items()})
 
 
 def _completion(body):
@@ -33,7 +45,7 @@ def _completion(body):
         message["tool_calls"] = [{"id": f"c{results}", "type": "function", "function": function}]
     ending = "tool_calls" if call else "length" if body["model"] == "short" else "stop"
     return {
-        "id": f"chat{results}",
+        "id": f"chat_{uuid.uuid4().hex}",
         "object": "chat.completion",
         "created": 1,
         "model": body["model"],
@@ -59,7 +71,7 @@ def _response(body):
         made = {"call_id": f"c{results}", "name": call[0], "arguments": json.dumps(call[1])}
         output.append({"type": "function_call", "id": f"fc_{results}", "status": status} | made)
     return {
-        "id": f"resp_{results}",
+        "id": f"resp_{uuid.uuid4().hex}",
         "object": "response",
         "created_at": 1,
         "model": body["model"],
@@ -79,6 +91,31 @@ def _response(body):
     }
 
 
+def _events(whole):
+    """Yield a completion or a response as the events of a stream."""
+    if "choices" in whole:
+        (choice,) = whole["choices"]
+        for call in choice["message"].get("tool_calls", ()):
+            call["index"] = 0
+        delta = {"index": 0, "delta": choice["message"], "finish_reason": choice["finish_reason"]}
+        yield whole | {"object": "chat.completion.chunk", "choices": [delta]}
+        return
+    yield {"type": "response.created", "response": whole | {"status": "in_progress", "output": []}}
+    for index, item in enumerate(whole["output"]):
+        place = {"output_index": index, "item_id": item["id"], "content_index": 0}
+        blank = {key: type(item[key])() for key in ("content", "arguments") if key in item}
+        yield {"type": "response.output_item.added", "item": item | blank} | place
+        if "arguments" in item:
+            yield {
+                "type": "response.function_call_arguments.delta",
+                "delta": item["arguments"],
+            } | place
+        for part in item.get("content", ()):
+            yield {"type": "response.output_text.delta", "delta": part["text"]} | place
+        yield {"type": "response.output_item.done", "item": item} | place
+    yield {"type": f"response.{whole['status']}", "response": whole}
+
+
 class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
@@ -87,9 +124,12 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         self.server.requests.append(body)
         answer = {"/v1/chat/completions": _completion, "/v1/responses": _response}[self.path]
-        content = json.dumps(answer(body)).encode()
+        kind, content = "application/json", json.dumps(answer(body)).encode()
+        if body.get("stream"):
+            events = (f"data: {json.dumps(each)}\n\n" for each in _events(answer(body)))
+            kind, content = "text/event-stream", "".join(events).encode()
         self.send_response(200)
-        self.send_header("content-type", "application/json")
+        self.send_header("content-type", kind)
         self.send_header("content-length", str(len(content)))
         self.end_headers()
         self.wfile.write(content)

@@ -58,6 +58,8 @@ def split(row: Json, shape: Shape) -> tuple[list[Json], list[Message]]:
     is_source = each_turn or (shape.wants_turn and _needs_messages(row, shape))
     if each_turn or (not shape.has_target and (is_source or shape.judges_messages)):
         messages.accounted(read, "`messages`")
+    if shape.wants_tool_calls and _lacks_calls(row, shape):
+        messages.refuse_unseen_calls(messages.calls_unseen(read, every_turn=each_turn))
     if messages.is_foreign(read):
         if not is_source:
             return ([row | _asked(row)], []) if shape.has_target else ([row], read)

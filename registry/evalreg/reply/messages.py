@@ -7,6 +7,7 @@ from typing import Any
 from evalreg.foundation.definition import Json
 from evalreg.reply.foundry_form import chat_items, foundry_items
 from evalreg.reply.parts import Call, Message, TextPart, ToolResult, Unknown, UnreadableReplyError
+from evalreg.reply.places import CALLS_UNSEEN
 from evalreg.reply.reading import plain_role, read_messages, read_parts
 
 _SPEAKERS = ("user", "assistant", "tool")
@@ -73,10 +74,22 @@ def said_last(items: list[Any]) -> str | None:
 
 def without_words(messages: Iterable[Message]) -> list[Message]:
     """Return only the calls and results."""
-    return [
-        Message(each.role, [p for p in each.parts if type(p) is not TextPart], each.item, each.chat)
-        for each in messages
-    ]
+    return [each.without_words() for each in messages]
+
+
+def calls_unseen(messages: Sequence[Message], *, every_turn: bool = False) -> str | None:
+    """Return which calls the last turn lacks, if any of its messages shows that it does."""
+    for each in reversed(messages):
+        if unseen := each.chat.get(CALLS_UNSEEN):
+            return str(unseen)
+        if each.role == "user" and not every_turn:
+            break
+    return None
+
+
+def refuse_unseen_calls(unseen: str | None) -> None:
+    if unseen:
+        raise UnreadableReplyError(f"the reply lacks {unseen}")
 
 
 def has_tools(messages: Iterable[Message]) -> bool:

@@ -19,6 +19,7 @@ from evalreg.reply.parts import (
 )
 from evalreg.reply.places import (
     CALLS,
+    CALLS_UNSEEN,
     CONTEXT,
     FINAL_OUTPUTS,
     ITEMS,
@@ -106,8 +107,8 @@ class Reply:
 
     def as_hosted(self) -> Self:
         """Return what the service would pass on of this reply, if an agent of its own gave it."""
-        tools = {TOOLS: self.fields[TOOLS]} if TOOLS in self.fields else {}
-        return replace(self, tool_calls=self.tool_calls or [], fields=tools)
+        kept = {name: self.fields[name] for name in (TOOLS, CALLS_UNSEEN) if name in self.fields}
+        return replace(self, tool_calls=self.tool_calls or [], fields=kept)
 
     def sample(self) -> Json:
         """Return the reply as a hosted target's `sample`, which has every part even if empty."""

@@ -86,6 +86,10 @@ class Message:
     def results(self) -> list[ToolResult]:
         return [part for part in self.parts if type(part) is ToolResult]
 
+    def without_words(self) -> "Message":
+        parts = [part for part in self.parts if type(part) is not TextPart]
+        return Message(self.role, parts, self.item, self.chat)
+
     @property
     def words(self) -> str | None:
         """What it says, or None if it has no words."""

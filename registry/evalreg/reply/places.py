@@ -9,6 +9,8 @@ CONTEXT = "context"
 FINAL_OUTPUTS = ("structured_response", "final_output")
 #: The mark of a reply whose framework has left calls out of it. Its value says which.
 CALLS_UNSEEN = "calls_unseen"
+#: Where a reader puts the messages of a sub-agent, if a tool's message holds them.
+SUB_AGENT = "sub_agent_messages"
 #: The conversation that led to `query`, and the mark of a row whose source could not give it.
 HISTORY, HISTORY_UNKNOWN = "history", "history_unknown"
 #: The parts that a hosted target supplies.

@@ -19,6 +19,7 @@ from evalreg.reply.parts import (
     listed,
     named,
 )
+from evalreg.reply.places import SUB_AGENT
 
 _ROLES = ("user", "assistant", "system", "developer")
 #: A message with no other keys needs no reader, which saves asking each of them.
@@ -53,9 +54,19 @@ def _read_item(item: Any) -> list[Message]:
         for role, parts in _by_speaker(chat, item):
             read.append(Message(role, parts, item, chat))
             every_part += parts
+        if SUB_AGENT in chat:
+            for step in _done_in(read_messages(listed(chat[SUB_AGENT]))):
+                read.append(step)
+                every_part += step.parts
     if unread := unread_call(item, every_part):
         read[-1].parts.append(unread)
     return read
+
+
+def _done_in(inner: list[Message]) -> list[Message]:
+    """Return what a sub-agent did after its prompt. Its words were for the agent that asked it."""
+    asked = [place for place, each in enumerate(inner) if each.role == "user"]
+    return [each.without_words() for each in inner[max(asked, default=-1) + 1 :]]
 
 
 def _by_speaker(chat: Json, item: Json) -> list[tuple[str | None, list[Part]]]:

@@ -201,11 +201,15 @@ def _from_parts(
         accounts.append(_read(items))
     turns = [key for key in _ITEM_KEYS if messages.is_conversation(rest.get(key))]
     has_answer = bool(accounts and accounts[0])
+    unseen = next(filter(None, map(messages.calls_unseen, accounts)), None)
     for key in turns:
         # A transcript beside the answer stays a field too.
         read = _read(rest[key] if accounts else rest.pop(key))
         has_answer = has_answer if accounts else bool(messages.last_answer(read))
         accounts.append(_steps(read, asked))
+        unseen = unseen or messages.calls_unseen(read) or messages.calls_unseen(accounts[-1])
+    if unseen and CALLS not in value:
+        rest[CALLS_UNSEEN] = unseen
     calls = rest.pop(CALLS, None)
     if calls and not isinstance(calls, list | dict):
         raise UnreadableReplyError(f"the target's `{CALLS}` is no list of calls")

@@ -144,8 +144,7 @@ def _other_fields(sample: Json) -> Json:
 def _with_steps(
     text: str | None, row: Json, sample: Json, conversation: list[Message] | None
 ) -> Reply | None:
-    if unseen := sample.get(CALLS_UNSEEN):
-        raise UnreadableReplyError(f"the reply lacks {unseen}")
+    messages.refuse_unseen_calls(sample.get(CALLS_UNSEEN))
     fields = _other_fields(sample)
     accounts, not_messages = _lists_of_steps(row, sample)
     unread = {k: v for k, v in fields.items() if k not in _STEP_PARTS} | not_messages
@@ -183,6 +182,7 @@ def _lists_of_steps(row: Json, sample: Json) -> tuple[list[list[Message]], Json]
         is_named = name.endswith(ITEMS) and value and isinstance(value, list)
         if is_named or messages.is_conversation(value):
             accounts.append(messages.accounted(read_messages(value), f"`{name}`"))
+            messages.refuse_unseen_calls(messages.calls_unseen(accounts[-1]))
             last_read = value
         elif name != ANSWER or not isinstance(value, str):
             not_messages[name] = value

@@ -1,16 +1,20 @@
 """Microsoft Agent Framework: the result of an agent or a workflow, and messages with `contents`."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 from evalreg.foundation.definition import Json
 from evalreg.reply.calls import awaiting_approval, read_result
 from evalreg.reply.endings import CUT_OFF
-from evalreg.reply.parts import Media, Part, ToolResult
+from evalreg.reply.parts import Media, Part, ToolResult, named
 from evalreg.reply.places import CALLS_UNSEEN
 
 _MEDIA = ("data", "uri", "hosted_file", "hosted_vector_store")
 _OF_WORKFLOW = "the calls that a workflow keeps back as an agent (`workflow.run` gives them)"
+_OF_EXECUTORS = "the calls of executors that are no agents"
 
 
 def data(value: Any) -> Json | None:
@@ -20,14 +24,32 @@ def data(value: Any) -> Json | None:
         return None
     # `to_dict` leaves the structured output out.
     structured = {} if getattr(value, "value", None) is None else {"final_output": value.value}
-    # A stream has a list here too, but only a workflow gives no reason for its end.
-    is_workflow = isinstance(getattr(value, "raw_representation", None), list)
-    unseen = {CALLS_UNSEEN: _OF_WORKFLOW} if is_workflow and not value.finish_reason else {}
-    return {**value.to_dict(), **structured, **unseen}
+    whole = {**value.to_dict(), **structured}
+    return whole | {CALLS_UNSEEN: _OF_WORKFLOW if _is_of_workflow(value) else _agent_tool(whole)}
 
 
 def _is_response(value: Any) -> bool:
     return hasattr(value, "usage_details") and hasattr(value, "to_dict")
+
+
+def _is_of_workflow(response: Any) -> bool:
+    """An agent's stream has a list here too, but passes on its ending and its model's name."""
+    if not isinstance(raw := getattr(response, "raw_representation", None), list):
+        return False
+    names_model = any(getattr(each, "model", None) for each in raw)
+    return not response.finish_reason or (names_model and not response.model)
+
+
+def _agent_tool(response: Json) -> str | None:
+    """Find a call of a tool that `as_tool` made. Only its schema tells: one text, with no title."""
+    tools = response.get("additional_properties", {}).get("agent_framework.evaluation") or {}
+    for made in (e for said in response["messages"] for e in said["contents"]) if tools else ():
+        schema = tools.get(name := made.get("name"), {}).get("input_schema", {})
+        match list(schema.get("properties", {}).items()):
+            case [(key, {"type": "string", "description": about})] if "title" not in schema:
+                if key == "task" or about == f"Task for {name}":
+                    return f"the calls of the agent {named(name)}, which ran as a tool"
+    return None
 
 
 def _workflow(events: Any) -> Json:
@@ -35,27 +57,60 @@ def _workflow(events: Any) -> Json:
     if events.get_request_info_events():
         return {"type": "agent_response", "failure": "waits for a person (`request_info`)"}
     # An agent's step sends its response on, whether or not that is an output too.
-    sent = (e for event in events if event.type == "executor_completed" for e in event.data or ())
-    steps = [each.agent_response for each in sent if hasattr(each, "agent_response")]
-    outputs = list(map(_output, events.get_outputs()))
+    sent = [e for event in events if event.type == "executor_completed" for e in event.data or ()]
+    agents = [each.agent_response for each in sent if hasattr(each, "agent_response")]
+    # Any other agent's response is from an inner workflow or from code, which may have had more.
+    others = {e.response_id or id(e): e for e in sent if _is_response(e) and _is_of_model(e)}
+    for each in agents:
+        others.pop(each.response_id or id(each), None)
+    steps = [*agents, *others.values()]
+    streamed = _call_ids(filter(_is_update, sent)) - _call_ids(
+        m for e in agents for m in e.messages
+    )
+    unseen = (whole[CALLS_UNSEEN] for whole in map(data, steps) if whole and whole[CALLS_UNSEEN])
+    outputs = list(_outputs(events.get_outputs()))
     tokens = [(each.usage_details or {}).get("total_token_count") for each in steps]
     is_text = all(isinstance(each, str) for each in outputs)
     return {
         "type": "agent_response",
         "messages": [said for each in steps for said in each.messages],
-        "final_output": ("\n\n".join(outputs) if is_text else outputs[-1]) if outputs else None,
+        "final_output": ("\n\n".join(filter(None, outputs)) if is_text else outputs[-1])
+        if outputs
+        else None,
         # These are searched for the calls of any agent that an executor ran on its own.
-        "yielded": events.get_outputs(),
+        "yielded": [each for each in events.get_outputs() if not _is_update(each)],
         "finish_reason": next((e.finish_reason for e in steps if e.finish_reason in CUT_OFF), None),
         "tokens": sum(tokens) if tokens and None not in tokens else None,
-        CALLS_UNSEEN: None if steps else "the calls of executors that are no agents",
+        CALLS_UNSEEN: _OF_EXECUTORS if others or streamed or not agents else next(unseen, None),
     }
 
 
-def _output(value: Any) -> Any:
-    """A workflow may give a response, a message, or a whole conversation."""
-    last = value[-1] if isinstance(value, list) and value else value
-    return last.text if _is_response(last) or hasattr(last, "contents") else value
+def _call_ids(said: Iterable[Any]) -> set[str]:
+    contents = (content for each in said for content in getattr(each, "contents", ()))
+    return {each.call_id for each in contents if each.type == "function_call" and each.call_id}
+
+
+def _is_of_model(response: Any) -> bool:
+    """An executor that gathers or rewords the agents' answers makes a response of its own."""
+    return bool(response.response_id) or any(said.role == "tool" for said in response.messages)
+
+
+def _outputs(given: list[Any]) -> Iterator[Any]:
+    """A workflow may give a response, a message, a whole conversation, or a stream's pieces."""
+    for is_update, run in groupby(given, _is_update):
+        if is_update:
+            said: dict[str, str] = defaultdict(str)
+            for each in run:
+                said[each.author_name] += each.text
+            yield from said.values()
+            continue
+        for value in run:
+            last = value[-1] if isinstance(value, list) and value else value
+            yield last.text if _is_response(last) or hasattr(last, "contents") else value
+
+
+def _is_update(value: Any) -> bool:
+    return hasattr(value, "contents") and hasattr(value, "response_id")
 
 
 def reply(value: Json) -> Json | None:

@@ -4,6 +4,7 @@ from typing import Any
 
 from evalreg.foundation.definition import Json
 from evalreg.reply.parts import Media, Part, first, listed
+from evalreg.reply.places import CALLS_UNSEEN, SUB_AGENT
 
 _ROLES = {"ai": "assistant", "human": "user", "tool": "tool", "system": "system"}
 
@@ -34,7 +35,7 @@ def message(item: Json) -> list[Json] | None:
     if not (role := _ROLES.get(kind.removesuffix("Chunk").removesuffix("Message").lower())):
         return None
     if role != "assistant":
-        return [fields | {"role": role}]
+        return [fields | {"role": role} | _of_other_steps(fields)]
     raw, about = (_object(fields, key) for key in ("additional_kwargs", "response_metadata"))
     # The model's own calls stand in `additional_kwargs`, and in older versions only there.
     calls = [*listed(fields.get("tool_calls")), *listed(fields.get("invalid_tool_calls"))]
@@ -49,6 +50,21 @@ def message(item: Json) -> list[Json] | None:
         "finish_reason": first(about, *endings, "done_reason"),
     }
     return [chat]
+
+
+def _of_other_steps(fields: Json) -> Json:
+    """Return what a tool's message or a prompt tells of steps that are not among the messages."""
+    match fields:
+        case {"artifact": [dict(), *_] as held} | {"artifact": {"messages": list(held)}} if any(
+            said.get("tool_calls") for e in held if isinstance(e, dict) for said in message(e) or ()
+        ):
+            return {SUB_AGENT: held}
+        case {"additional_kwargs": {"lc_source": "summarization"}}:
+            return {CALLS_UNSEEN: "the calls of the steps that a summary replaced"}
+        case {"content": str(text)} if "AIMessage(" in text and "tool_calls=[{" in text:
+            # `as_tool` turns a graph's state into text.
+            return {CALLS_UNSEEN: "the calls of an agent whose state a tool returned as text"}
+    return {}
 
 
 def part(given: Json) -> list[Part] | None:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from evalreg.foundation.definition import Json
+from evalreg.reply.parts import named
 from evalreg.reply.places import CALLS_UNSEEN
 
 _KIND = "openai_agents.run_result"
@@ -10,8 +11,8 @@ _KIND = "openai_agents.run_result"
 
 def data(value: Any) -> Json | None:
     if hasattr(value, "to_input_item"):
-        return dict(value.to_input_item())
-    if not (hasattr(value, "new_items") and hasattr(value, "final_output")):
+        return {**value.to_input_item(), **({CALLS_UNSEEN: why} if (why := _unseen(value)) else {})}
+    if not _is_result(value):
         return None
     if getattr(value, "interruptions", None):
         return {"object": _KIND, "failure": "waits for the approval of a call"}
@@ -19,21 +20,28 @@ def data(value: Any) -> Json | None:
         return {"object": _KIND, "failure": "is a stream that was not read to its end"}
     return {
         "object": _KIND,
-        "messages": [item.to_input_item() for item in value.new_items],
+        "messages": value.new_items,
         "final_output": value.final_output,
         "tokens": value.context_wrapper.usage.total_tokens,
-        CALLS_UNSEEN: _unseen(value),
     }
 
 
-def _unseen(result: Any) -> str | None:
-    """An agent that runs as a tool takes one request, unless it makes calls of its own."""
-    made = (each for each in result.new_items if getattr(each, "type", "") == "tool_call_item")
-    origins = (getattr(each, "tool_origin", None) for each in made)
-    agents = [each.agent_name for each in origins if each and each.type == "agent_as_tool"]
-    if agents and result.context_wrapper.usage.requests > len(result.raw_responses) + len(agents):
-        return "the calls of an agent that ran as a tool"
-    return None
+def _is_result(value: Any) -> bool:
+    return hasattr(value, "new_items") and hasattr(value, "final_output")
+
+
+def _unseen(item: Any) -> str | None:
+    """The SDK keeps no item of an agent that ran as a tool. Only one with no tools made no call."""
+    if _is_result(getattr(item, "output", None)):
+        return "the calls of an agent whose result a tool returned"
+    origin = getattr(item, "tool_origin", None)
+    if not (origin and origin.type == "agent_as_tool"):
+        return None
+    known = (getattr(tool, "_agent_instance", None) for tool in getattr(item.agent, "tools", ()))
+    agents = [each for each in known if each and each.name == origin.agent_name]
+    if agents and not any(e.tools or e.handoffs or e.mcp_servers or e.prompt for e in agents):
+        return None
+    return f"the calls of the agent {named(origin.agent_name)}, which ran as a tool"
 
 
 def reply(value: Json) -> Json | None:

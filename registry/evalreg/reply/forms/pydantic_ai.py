@@ -7,7 +7,7 @@ import orjson
 from evalreg.foundation.definition import Json
 from evalreg.reply.calls import read_call, read_result
 from evalreg.reply.parts import Call, Media, Part, TextPart
-from evalreg.reply.places import CALLS_UNSEEN
+from evalreg.reply.places import CALLS_UNSEEN, SUB_AGENT
 
 _KIND = "pydantic_ai.run_result"
 #: The parts of a request that are prompts. Any other part says who speaks by what it is.
@@ -26,18 +26,40 @@ def data(value: Any) -> Json | None:
     output = getattr(value, "output", None)
     if hasattr(output, "approvals") and hasattr(output, "calls"):
         return {"object": _KIND, "failure": "waits for a deferred call"}
-    usage = value.usage() if callable(value.usage) else value.usage
+    usage = value.usage if hasattr(value.usage, "total_tokens") else value.usage()
     said = orjson.loads(value.new_messages_json())
-    made = sum(given["part_kind"] == "tool-call" for each in said for given in each["parts"])
-    # An agent that a tool delegates to adds to the same usage.
-    is_short = getattr(usage, "tool_calls", 0) > made
+    # An agent that a tool delegates to may add to the same usage, and a history may be trimmed.
+    is_short = getattr(usage, "tool_calls", 0) > _calls_counted(said)
     return {
         "object": _KIND,
-        CALLS_UNSEEN: "the calls of an agent that a tool ran" if is_short else None,
+        CALLS_UNSEEN: "calls that its usage counts, such as a sub-agent's" if is_short else None,
         "messages": said,
         "final_output": output,
         "tokens": usage.total_tokens,
     }
+
+
+def _calls_counted(said: list[Any]) -> int:
+    """Return how many calls the messages show of those that a usage counts: each that succeeded."""
+    parts = (given for each in said for given in each["parts"])
+    return sum(
+        (given.get("outcome", "success") == "success" and not _is_output(given))
+        + _calls_counted(_sub_agents_messages(given))
+        for given in parts
+        if given["part_kind"] == "tool-return"
+    )
+
+
+def _is_output(given: Json) -> bool:
+    return given.get("tool_kind") == "output" or given.get("tool_name") == "final_result"
+
+
+def _sub_agents_messages(returned: Json) -> list[Any]:
+    for held in (returned.get("metadata"), returned.get("content")):
+        match held:
+            case [{"kind": "request" | "response", "parts": list()}, *_]:
+                return list(held)
+    return []
 
 
 def reply(value: Json) -> Json | None:
@@ -62,9 +84,7 @@ def part(given: Json) -> list[Part] | None:
             return [TextPart(text)]
         case {"part_kind": "tool-call" | "builtin-tool-call"}:
             call = read_call(given)
-            if isinstance(call, Call) and (
-                given.get("tool_kind") == "output" or call.name == "final_result"
-            ):
+            if isinstance(call, Call) and _is_output(given):
                 # A structured answer is given as the arguments of a call.
                 return [call, TextPart(orjson.dumps(call.arguments).decode())]
             return [call]
@@ -81,5 +101,8 @@ def _in_request(given: Any) -> Json:
     if not isinstance(given, dict):
         return {}
     role = None if given.get("tool_name") else _PROMPTS.get(str(given.get("part_kind")))
+    if role:
+        return {"role": role, "content": given.get("content")}
+    inner = _sub_agents_messages(given)
     # With no role, it is read as a bare item is.
-    return {"role": role, "content": given.get("content")} if role else given
+    return {"role": "tool", "content": [given], SUB_AGENT: inner} if inner else given
