@@ -3,7 +3,10 @@
 import csv
 import io
 import json
+import random
+import shlex
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 import pytest
@@ -11,7 +14,7 @@ import pytest
 from evalreg.reports.page import selection, text_budget
 from evalreg.verdict import decide
 from support.browser import find_browser, open_tab
-from support.reports import HOSTILE, UNIT, save, save_pending, save_red_team
+from support.reports import HOSTILE, UNIT, save, save_pending, save_red_team, score
 
 NUMBERS = ".row .number"
 ARABIC = "مرحبا بالعالم (2024)!"
@@ -327,6 +330,62 @@ def test_the_page_saves_what_the_command_prints_or_gives_the_command(repo, show,
     assert "The page has 2 of the 4 rows that count against" in tab.texts("#showing")[0]
 
 
+def test_a_command_gives_the_views_rows_and_says_so_if_it_gives_others(
+    repo, show, tab, monkeypatch
+):
+    monkeypatch.setattr(text_budget, "MAX_LINE_CHARACTERS", 0)
+    draw, ids = random.Random(0), ["a", "A", "c#1", "c#2", *map(str, range(20))]
+    sizes = [5, 5.0, "5", "5.0", None, "", "(none)", "Big", "big "]
+    rows = [
+        {"id": each, "query": "q", "size": draw.choice(sizes), "a=b": n % 2, "turn": n - 1}
+        for n, each in enumerate(ids)
+    ]
+    for run in ("old", "new"):
+        scores = {n: [draw.choices([0, 1, None], [3, 6, 1], k=2) for _ in ids] for n in "xy"}
+        save(repo, run, scores, ids=ids, rows=[row for row in rows for _ in range(2)])
+    show("new", "--baseline", "old")
+    filters = ["", "criterion=x", "gate=1", "cause=1", "search=big", "criterion=y&from=1"]
+    views = [
+        f"show={one}&{two}" for one in tab.each("[name=show]", "each.value") for two in filters
+    ]
+    views += [*(f"is.size={each or ''}" for each in sizes), "is.id=a", "is.id=c", "is.a%3Db=1"]
+    exact, select = 0, cache(partial(dataset_ids, repo))
+    for address in views:
+        shown, words, command = tab.evaluate(f"({VIEW})({json.dumps(address)})")
+        if shown:
+            given = select(command)
+            assert given >= {ids[n - 1] for n in shown}, address
+            assert "others too" in words or len(given) == len(shown), address
+            exact += "others too" not in words
+    assert exact > 15
+
+
+VIEW = """(address) => {
+    history.replaceState(null, "", `#${address}`);
+    dispatchEvent(new Event("popstate"));
+    const line = document.querySelector("#command");
+    const rows = [...document.querySelectorAll(".row")].map((each) => Number(each.dataset.row));
+    return [rows, line.textContent, line.lastChild?.textContent];
+}"""
+
+
+def dataset_ids(repo, command):
+    lines = repo.run(*shlex.split(command)[1:]).stdout.splitlines()
+    return {json.loads(line)["id"] for line in lines}
+
+
+def test_a_command_does_not_compare_with_a_baseline_that_was_accepted_since(
+    repo, show, tab, monkeypatch
+):
+    monkeypatch.setattr(text_budget, "MAX_LINE_CHARACTERS", 0)
+    score(repo, [1, 1], "--out", "old")
+    repo.run("accept", "old")
+    score(repo, [1, 0], "--out", "new")
+    show("new", address="#show=broke")
+    repo.run("accept", "new")
+    assert dataset_ids(repo, offer(tab)) == {"q2"}
+
+
 @pytest.mark.parametrize("limit", ["MAX_CHARACTERS", "MAX_LINE_CHARACTERS"])
 def test_a_view_with_a_row_that_is_not_whole_gives_the_command(repo, show, tab, monkeypatch, limit):
     monkeypatch.setattr(text_budget, limit, 3000)
@@ -401,6 +460,7 @@ def test_runs_side_by_side_show_the_rows_of_all_at_their_typical_trials(repo, sh
         tab.click(f"label:has([value={show}])")
         assert numbers(tab) == rows
     tab.click(".row summary")
+    assert not tab.on("#command", "each.checkVisibility()")
     assert tab.texts(".side > .aside") == ["This run lacks the row."] * 2
 
 

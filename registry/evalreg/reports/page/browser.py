@@ -24,11 +24,13 @@ class SavedRun:
     name: str
     path: str
     trials: int
+    #: Only one that was named. The run knows its flips, even after another is accepted.
     baseline: str | None
 
     @classmethod
     def of(cls, run: Summary, name: str) -> Self:
-        baseline = run.comparison.baseline if run.comparison else None
+        compared = run.comparison
+        baseline = compared.baseline if compared and compared.chosen_by == "name" else None
         return cls(name, name_of(run), run.trials, baseline)
 
 

@@ -27,38 +27,47 @@ function lackOf(data, view) {
   return isWhole ? "" : "The run may have more such rows than this page.";
 }
 
-/** Returns the command for a view's rows, and whether it gives no others. */
+/** Whether `--where` can spell a column's filter. A long name or value is cut in the page. */
+const isSpellable = ([name, value]) => !/=|…$/.test(name) && !value.endsWith("…");
+
+/** Returns the command that gives all of a view's rows, and the filters that it cannot apply. */
 function commandFor(data, view) {
   const [subject, base] = data.runs.length ? pairOf(data, view).map((each) => data.runs[each]) : [];
   const run = subject ?? data.run;
-  const isFlip = ["broke", "fixed"].includes(view.show);
-  const isOneOfMany = view.criterion && data.criteria.length > 1;
-  let words = WHERE[view.show];
-  const isExact = words && !(isOneOfMany && words.length)
-    && !["search", "cause", "gate", "from", "to"].some((key) => view[key])
-    && !(view.show === "fail" && view.criterion && run.trials > 1);
+  let words = WHERE[view.show] ?? [];
   // A row that failed on one criterion, or in one trial, is `errored` if another had an error.
-  if (view.show === "fail" && view.criterion && !isExact) words = WHERE.unmet;
-  if (view.gate && !words?.length && data.gates[view.gate]?.is_unmet) words = WHERE.unmet;
-  if (view.cause && !words?.length) words = WHERE.error;
-  const baseline = isFlip && (base?.path ?? run.baseline);
-  const conditions = [...words ?? [], ...columnFilters(view).map((each) => each.join("="))];
+  const isLoose = view.show === "fail" && view.criterion && (data.criteria.length > 1 || run.trials > 1);
+  const unapplied = Object.entries({
+    [`“${byId("filters").querySelector("input:checked").nextSibling.data.trim()}”`]: !WHERE[view.show],
+    "one criterion": isLoose || (view.criterion && data.criteria.length > 1 && (words.length || subject)),
+    "a gate": view.gate,
+    "a cause": view.cause,
+    "a range of scores": view.from || view.to,
+    "a search": view.search.trim(),
+    "that column": !columnFilters(view).every(isSpellable),
+  }).filter(([, isUsed]) => isUsed).map(([name]) => name);
+  if (isLoose || (!words.length && data.gates[view.gate]?.is_unmet)) words = WHERE.unmet;
+  if (view.cause && view.show === "all") words = WHERE.error;
+  const baseline = ["broke", "fixed"].includes(view.show) && (base?.path ?? run.baseline);
+  const conditions = [...words, ...columnFilters(view).filter(isSpellable).map((each) => each.join("="))];
   const options = conditions.map((each) => ` --where ${shellWord(each)}`).join("");
   const against = baseline ? ` --baseline ${shellWord(baseline)}` : "";
-  return { command: `evalreg report ${shellWord(run.path)}${against}${options} --format rows`, isExact };
+  const command = `evalreg report ${shellWord(run.path)}${against}${options} --format rows`;
+  return { command, unapplied, rows: subject ? `the matching rows of ${visible(subject.name)}` : "these rows" };
 }
 
 /** Offers the view as a dataset if the page has all of it whole, and the command if not. */
 function showExports(data, view, matches) {
   const canSave = data.run && !lackOf(data, view) && matches.every(({ row }) => row.saved);
-  const needsCommand = !canSave && (data.run || data.runs.length) && (matches.length || lackOf(data, view));
+  const hasRows = view.show !== "absent" && (matches.length || lackOf(data, view));
+  const needsCommand = !canSave && (data.run || data.runs.length) && hasRows;
   byId("exports").hidden = !matches.length;
   byId("exports").querySelector("[value=jsonl]").hidden = !canSave;
   byId("command").hidden = !needsCommand;
   if (!needsCommand) return;
-  const { command, isExact } = commandFor(data, view);
-  const which = isExact ? "these rows" : "these rows and others";
-  byId("command").replaceChildren(`To save ${which} whole, as a dataset: `, element("code", "", command));
+  const { command, unapplied, rows } = commandFor(data, view);
+  const others = unapplied.length ? `, and others too, since --where has no form for ${unapplied.join(" or ")}` : "";
+  byId("command").replaceChildren(`To save ${rows} as a dataset${others}: `, element("code", "", command));
 }
 
 /** Returns a line's columns as the dataset had them, with the answer as `response`. */

@@ -77,11 +77,20 @@ function matchOf(row, criterion, direction) {
 /** Returns what values that differ only in case or spaces have in common, as `--where` does. */
 const comparable = (text) => text.toUpperCase().trim().replace(/\s+/g, " ");
 
+/** Whether a row has a value in a column, as datasets/where.py decides it. */
+function hasValue(row, column, value) {
+  if (column === "id") return [row.id, row.id.replace(`#${valueIn(row, "turn")}`, "")].includes(value);
+  const own = valueIn(row, column);
+  const isNumber = row.inputs.some((field) => field.name === column && field.is_json);
+  const spellings = own.trim() ? [own, isNumber ? own.replace(/\.0$/, "") : own] : ["", "(none)"];
+  return spellings.map(comparable).includes(comparable(value));
+}
+
 /** Returns a test for each filter of a view, except `show`. */
 function testsOf(data, view) {
   const tests = [(match) => match.outcome];
   for (const [column, value] of columnFilters(view)) {
-    tests.push(({ row }) => comparable(valueIn(row, column)) === comparable(value));
+    tests.push(({ row }) => hasValue(row, column, value));
   }
   const bounds = Object.entries(SCORE_BOUNDS).filter(([key]) => view[key]);
   const isWithin = ({ name, score }) => (
