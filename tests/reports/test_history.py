@@ -39,6 +39,17 @@ def test_runs_are_listed_by_their_own_time_with_a_trend(repo):
         assert [run.label for run in workspace.runs("quiz")] == [None, None, "worse"]
 
 
+def test_a_mean_that_only_repeats_the_pass_rate_has_no_trend_of_its_own(repo):
+    keep(
+        repo,
+        1,
+        {"exact": [1, 0], "graded": [1, 0.2]},
+        gate={"min_pass_rate": 0, "max_regression": 1},
+    )
+    text = repo.run("runs").stdout
+    assert (text.count("  pass rate  "), text.count("  mean  ")) == (2, 1)
+
+
 def test_a_trend_skips_a_partial_run_and_breaks_at_another_evaluator(repo):
     keep(repo, 1, [0])
     keep(repo, 2, [1], partial=Partial(limit=1))

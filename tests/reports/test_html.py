@@ -258,6 +258,22 @@ def test_a_red_team_run_shows_each_reply(repo):
     ]
 
 
+def test_a_drop_with_errors_is_red_and_a_rows_score_agrees_with_its_change(repo):
+    save(repo, "old", {name: [[1, 1]] * 30 for name in "xy"})
+    save(repo, "run", {name: [[1, None]] * 30 for name in "xy"})
+    page = report(repo, "run", "html", "--baseline", "old")
+    assert '<div class="fail"><dt>change</dt>' in page
+    name, _, score, _, _, change, flags = rows_in(page)[0]["marks"][0]
+    assert (name, score, change, flags) == ("x", 0.5, "-0.500", ["lost"])
+
+
+def test_the_sample_of_flips_has_as_many_rows_as_it_can(repo):
+    save(repo, "old", {name: [1] * 9 for name in "abcdef"})
+    save(repo, "run", {name: [0] * 9 for name in "abcdef"})
+    page = report(repo, "run", "html", "--baseline", "old")
+    assert set(re.findall(r'href="#row=(\d)"', page)) == set("123456")
+
+
 def test_a_pending_run_has_a_page_without_rows(repo):
     save_pending(repo, "run")
     page = report(repo, "run", "html")

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import fromstring
 import pytest
 
 from evalreg.kinds.scale import Scale
-from support.reports import HOSTILE, SEVERITY, save, save_pending, save_red_team
+from support.reports import HOSTILE, SEVERITY, save, save_pending, save_red_team, score
 
 
 @pytest.fixture
@@ -103,6 +103,17 @@ def test_each_run_is_sliced(report):
     assert re.search(
         r"marks in query=q +pass rate +75.0% .*25.0%", report("b", "--by", "query").stdout
     )
+
+
+def test_many_slices_do_not_bury_the_criteria(repo):
+    gate, settings = "false\nslice_gate = { min_mean = 0.9 }", 'slices = ["topic"]'
+    for run in "ab":
+        rows = [{"mark": 0.1 if n == 7 else 0.6, "topic": n} for n in range(30)]
+        score(repo, rows, "--out", run, gate=gate, settings=settings)
+    shown = repo.run("report", "a", "b", status=1)
+    assert len(shown.stdout.splitlines()) <= 30
+    assert "b marks in topic=7, and 29 more min_mean = 0.9 0.100" in words(shown)
+    assert "topic=29 " in repo.run("report", "a", "b", "--details", status=1).stdout
 
 
 def test_the_other_formats_agree(report):

@@ -94,7 +94,8 @@ def command(
     with open_workspace() as workspace:
         summary, *rest = (workspace.report(run, baseline=baseline, by=by) for run in runs)
     if rest:
-        return present_side_by_side([summary, *rest], outputs)
+        details = outputs.details or bool(by)
+        return present_side_by_side([summary, *rest], outputs._replace(details=details))
     if lists_rows:
         return _list_rows(summary, where, outputs.format)
     status = present(summary, outputs, by)

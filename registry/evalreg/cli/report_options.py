@@ -109,8 +109,8 @@ def present_side_by_side(summaries: Sequence[Summary], outputs: Outputs) -> int:
         "junit": formats.as_junit,
         "markdown": formats.as_markdown,
     }
-    as_text, as_json = partial(formats.as_text, runs), partial(formats.as_json, runs)
-    _deliver(outputs, as_text, as_json, lambda name: documents[name](runs))
+    as_text = partial(formats.as_text, runs, details=outputs.details)
+    _deliver(outputs, as_text, partial(formats.as_json, runs), lambda name: documents[name](runs))
     return 0 if runs.passed else 1
 
 

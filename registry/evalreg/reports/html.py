@@ -74,9 +74,9 @@ class GateLine:
 
 
 def _gate_lines(summary: Summary, gates: Sequence[GateResult]) -> list[GateLine]:
-    """Return a line for each gate, the failed ones first."""
+    """Return a line for each gate, the most urgent first."""
     lines = []
-    for number, gate in sorted(enumerate(gates, 1), key=lambda each: each[1].passed):
+    for number, gate in sorted(enumerate(gates, 1), key=lambda each: tables.by_urgency(each[1])):
         words = wording.interval(gate.interval) if gate.interval else ""
         address = links.of_gate(number, gate, summary)
         lines.append(GateLine(gate, words, _gauge(gate, summary), address))

@@ -8,11 +8,12 @@ from typing import NamedTuple, Self
 from evalreg.foundation.diagnostics import display
 from evalreg.foundation.errors import EvalregError
 from evalreg.foundation.text import count, quoted, shorten
-from evalreg.reports import advice, wording
+from evalreg.reports import advice, tables, wording
 from evalreg.reports.blocks import Content, Table, TableLine
 from evalreg.reports.history import run_table
 from evalreg.reports.trends import name_of, with_errors_counted
 from evalreg.reports.wording import NO_VALUE, fixed, number, percent, signed
+from evalreg.store.figures import GateResult
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.summary import Summary
 from evalreg.verdict.baseline import RunBaseline
@@ -129,29 +130,32 @@ class SideBySide:
     def run_table(self) -> Table:
         return run_table(self.runs, [{"Run": name_of(run)} for run in self.runs])
 
-    def figure_table(self, *, intervals: bool = True) -> Table:
+    def figure_table(self, *, of_slices: bool = False, intervals: bool = True) -> Table:
         lines = [
             TableLine((*key, *(str(each) if intervals else each.text for each in figures)))
-            for key, figures in self.figures().items()
+            for key, figures in self.figures(of_slices=of_slices).items()
         ]
         columns: dict[str, Content] = dict(zip(_LEADING_TITLES, ("given", "words"), strict=True))
         return Table(columns | dict.fromkeys(self.names, "figure"), lines, given_titles=True)
 
     def failed_gates(self) -> Table:
-        lines = [
-            TableLine(
-                (name, wording.subject(gate), wording.rule(gate), wording.measured(gate)), "fail"
-            )
-            for name, run in zip(self.names, self.runs, strict=True)
-            for gate in run.gates
-            if not gate.passed
-        ]
+        """List each run's failed gates. One line, the worst, stands for a rule's slices."""
+        lines = []
+        for name, run in zip(self.names, self.runs, strict=True):
+            alike: dict[object, list[GateResult]] = {}
+            for gate in sorted((g for g in run.gates if not g.passed), key=tables.by_urgency):
+                alike.setdefault((gate.name, gate.rule, not gate.slice), []).append(gate)
+            for gate, *rest in alike.values():
+                subject = wording.subject(gate) + (f", and {len(rest):,} more" if rest else "")
+                cells = name, subject, wording.rule(gate), wording.measured(gate)
+                lines.append(TableLine(cells, "fail"))
         columns: dict[str, Content] = {"Run": "given", "Failed on": "given", "Rule": "words"}
         return Table(columns | {"Measured": "figure"}, lines, "Measured")
 
-    def figures(self) -> dict[tuple[str, str], list[Figure]]:
+    def figures(self, *, of_slices: bool = False) -> dict[tuple[str, str], list[Figure]]:
         """Return each run's figure, by what it is on and by its title."""
-        by_run = [dict(self._figures_of(place)) for place in range(len(self.runs))]
+        figures_of = self._slices_of if of_slices else self._figures_of
+        by_run = [dict(figures_of(place)) for place in range(len(self.runs))]
         subjects = list(dict.fromkeys(name for figures in by_run for name, _ in figures))
         keys = dict.fromkeys(key for figures in by_run for key in figures)
         return {
@@ -203,6 +207,14 @@ class SideBySide:
         if not ranking and len(having) > 1 and not differs:
             yield f"`{name}` has no best, since no row is in all of its runs"
 
+    def _slices_of(self, place: int) -> Iterator[tuple[tuple[str, str], Figure]]:
+        for name, measure in self.counted[place].measures.items():
+            for column, slices in measure.slices.items():
+                for value, each in slices.items():
+                    subject = f"{name} in {wording.slice_name([column, value])}"
+                    rate = _sure(percent, each.pass_rate, each.pass_rate_interval)
+                    yield (subject, "pass rate"), rate
+
     def _figures_of(self, place: int) -> Iterator[tuple[tuple[str, str], Figure]]:
         run, trials = self.counted[place], min(each.trials for each in self.runs)
         for name, measure in ({} if run.red_team else run.measures).items():
@@ -217,11 +229,6 @@ class SideBySide:
             ranking = self.rankings.get(name)
             if ranking and len(ranking.leads) > 1 and (lead := ranking.leads.get(place)):
                 yield (name, "lead of the best"), change_of(ranking, lead)
-            for column, slices in measure.slices.items():
-                for value, each in slices.items():
-                    subject = f"{name} in {wording.slice_name([column, value])}"
-                    rate = _sure(percent, each.pass_rate, each.pass_rate_interval)
-                    yield (subject, "pass rate"), rate
         if attacks := run.red_team:
             yield ("red team", "attack success rate"), Figure(percent(attacks.attack_success_rate))
             yield ("red team", "highest severity"), Figure(number(attacks.max_severity))

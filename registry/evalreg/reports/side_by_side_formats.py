@@ -6,19 +6,26 @@ from dataclasses import asdict, replace
 from evalreg.foundation.definition import Json
 from evalreg.foundation.diagnostics import display
 from evalreg.reports import junit, markdown, terminal
-from evalreg.reports.blocks import Block, Heading, Notes, Text
+from evalreg.reports.blocks import Block, Folded, Heading, Notes, Table, Text
 from evalreg.reports.side_by_side import SideBySide, folder_of
 from evalreg.verdict.comparison import Compared
 from evalreg.verdict.ranking import Ranking
 
+_SLICES = "`--details` adds the slices"
 
-def as_text(runs: SideBySide, width: int) -> Iterator[terminal.Toned]:
-    figures = runs.figure_table()
-    if any(len(line) > width for line, _ in terminal.write([figures])):
-        figures = runs.figure_table(intervals=False)
+
+def as_text(runs: SideBySide, width: int, *, details: bool) -> Iterator[terminal.Toned]:
+    def fitted(*, of_slices: bool) -> Table:
+        whole = runs.figure_table(of_slices=of_slices)
+        fits = all(len(line) <= width for line, _ in terminal.write([whole]))
+        return whole if fits else runs.figure_table(of_slices=of_slices, intervals=False)
+
+    slices = fitted(of_slices=True)
+    figures = replace(fitted(of_slices=False), note=_SLICES * bool(slices.lines and not details))
     # In a terminal, the eye falls on the last lines.
-    blocks: list[Block] = [runs.run_table(), figures, runs.failed_gates(), *_choice(runs)]
-    return terminal.write([*blocks, Text(f"{runs.headline()}. {runs.grounds}")], width)
+    blocks: list[Block] = [runs.run_table(), figures, Folded([slices]), runs.failed_gates()]
+    verdict = Text(f"{runs.headline()}. {runs.grounds}")
+    return terminal.write([*blocks, *_choice(runs), verdict], width, details=details)
 
 
 def as_json(runs: SideBySide) -> Json:
@@ -50,7 +57,8 @@ def as_json(runs: SideBySide) -> Json:
 
 def as_markdown(runs: SideBySide) -> Iterator[str]:
     blocks: list[Block] = [Heading(runs.headline), Text(f"{runs.grounds}."), *_choice(runs)]
-    return markdown.write([*blocks, runs.figure_table(), runs.run_table(), runs.failed_gates()])
+    blocks += [runs.figure_table(), runs.run_table(), runs.failed_gates()]
+    return markdown.write([*blocks, Folded([runs.figure_table(of_slices=True)])])
 
 
 def as_junit(runs: SideBySide) -> Iterator[str]:

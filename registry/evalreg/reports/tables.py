@@ -164,7 +164,7 @@ def failed_gates(summary: Summary, most: int | None = None) -> Table:
 
     If not all fit, each measure has a share.
     """
-    failed = sorted((gate for gate in summary.gates if not gate.passed), key=_whole_then_worst)
+    failed = sorted((gate for gate in summary.gates if not gate.passed), key=by_urgency)
     places: dict[str, list[int]] = {}
     for place, gate in enumerate(failed):
         places.setdefault(gate.name, []).append(place)
@@ -176,9 +176,10 @@ def failed_gates(summary: Summary, most: int | None = None) -> Table:
     return Table(_GATE_COLUMNS, list(map(_gate_line, shown)), "Measured", note)
 
 
-def _whole_then_worst(gate: GateResult) -> tuple[bool, float]:
+def by_urgency(gate: GateResult) -> tuple[bool, bool, float]:
+    """Sort the failed gates first: those on the whole run, and then the worst slices."""
     miss = math.inf if gate.value is None else abs(gate.value - gate.limit)
-    return (True, -miss) if gate.slice else (False, 0)
+    return gate.passed, bool(gate.slice), -miss if gate.slice and not gate.passed else 0
 
 
 def met_gates(summary: Summary) -> Table:
@@ -218,7 +219,10 @@ def changes(comparison: Comparison) -> Table:
 
 def direction(change: Change) -> Outcome | None:
     """Return whether a change is for the better. It is neither if its interval holds zero."""
-    if change.regression is None or not change.interval or change.counts_errors:
+    if change.regression is None or not change.interval:
+        return None
+    # Absent or skipped rows can make a regression of what is a gain on the others.
+    if change.counts_errors and not math.isclose(abs(change.change or 0), change.regression):
         return None
     low, high = change.interval
     return None if low <= 0 <= high else outcome(not change.regression)
@@ -227,8 +231,11 @@ def direction(change: Change) -> Outcome | None:
 def flips(comparison: Comparison, most: int | None = None) -> Table:
     """List flipped rows: those that broke first. If not all fit, each measure has a share."""
     each = ([(name, flip) for flip in c.flips] for name, c in comparison.changes.items())
-    in_turn = filter(None, chain.from_iterable(zip_longest(*each)))
-    kept = sorted(in_turn, key=lambda each: bool(each[1].passed_after))[:most]
+    in_turn = list(filter(None, chain.from_iterable(zip_longest(*each))))
+    # A row that flipped on every measure must not fill the table.
+    firsts = {flip.row: name for name, flip in reversed(in_turn)}
+    in_turn.sort(key=lambda each: (bool(each[1].passed_after), firsts[each[1].row] != each[0]))
+    kept = in_turn[:most]
     kept.sort(key=lambda each: (bool(each[1].passed_after), each[1].row))
     lines = [
         TableLine(

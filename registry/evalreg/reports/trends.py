@@ -99,9 +99,17 @@ def trends_of(runs: Sequence[Summary]) -> list[Trend]:
                     changes=[each.text for each in found if not each.rules_out],
                 )
             limit = next((gate.limit for gate in _gates_on(last, name, figure)), None)
+            # The mean of pass-or-fail scores would only draw their pass rate again.
+            drawn = [_values(each.points) for each in trends if each.name == name]
+            if limit is None and _values(points) in drawn:
+                continue
             title = figure.named(figure.trials_in(last))
             trends.append(Trend(name, title, figure.is_rate, len(runs), points, limit))
     return [trend for trend in trends if trend.points]
+
+
+def _values(points: Sequence[Point]) -> list[str]:
+    return [wording.fixed(each.value) for each in points]
 
 
 def why_left_out(run: Summary) -> str | None:

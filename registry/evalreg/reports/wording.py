@@ -14,8 +14,8 @@ from evalreg.suite.monitor import GRADED_AT
 
 NO_VALUE = "-"
 WEIGHTED = (
-    "with trials, a row counts by the share of them that it gained or lost, so the difference of"
-    " the two is the change in the pass rate"
+    "a row counts by the share of its trials that it gained or lost, so gained minus lost is the"
+    " change in rows that pass"
 )
 
 

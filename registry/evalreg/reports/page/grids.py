@@ -71,5 +71,6 @@ def _slice_grid(summary: Summary, column: str, values: list[str]) -> Grid:
 def _slice_cell(figures: Figures, address: str, unmet: bool) -> Cell:
     rate = figures.pass_rate
     interval = wording.interval(figures.pass_rate_interval, wording.percent)
-    note = f"{interval} · mean {wording.fixed(figures.mean)}"
+    mean = wording.fixed(figures.mean)
+    note = interval if mean == wording.fixed(rate) else f"{interval} · mean {mean}"
     return Cell(wording.percent(rate), note, address, None if rate is None else 1 - rate, unmet)

@@ -36,7 +36,8 @@ def render(runs: SideBySide) -> Iterator[str]:
         runs=runs,
         words=side_by_side,
         ranked_runs=_ranked_runs,
-        figures=_figure_grid(runs),
+        figures=_figure_grid(runs, of_slices=False),
+        slices=_figure_grid(runs, of_slices=True),
         browser=_browser(runs),
     )
 
@@ -65,10 +66,10 @@ def _ranked_runs(runs: SideBySide, name: str, ranking: Ranking) -> Iterator[Rank
         )
 
 
-def _figure_grid(runs: SideBySide) -> Grid:
+def _figure_grid(runs: SideBySide, *, of_slices: bool) -> Grid:
     lines = [
         (Cell(subject, title), [Cell(each.text, each.interval) for each in figures])
-        for (subject, title), figures in runs.figures().items()
+        for (subject, title), figures in runs.figures(of_slices=of_slices).items()
     ]
     return Grid("", runs.names, lines)
 

@@ -1,5 +1,6 @@
 """A row's trials in one run, summed up as a mark for each criterion."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -27,7 +28,7 @@ class RowMark(NamedTuple):
     scale: Scale
     #: The outcomes that its trials have, the worst first.
     outcomes: Sequence[Outcome]
-    #: The mean of its trials' scores.
+    #: The mean of its trials' scores. Beside them, an error is the worst, as it is in `change`.
     score: float | None
     #: Now minus before, if the two runs can be compared.
     change: float | None
@@ -93,6 +94,8 @@ class Marker:
             flags.append(flip)
         outcomes = [outcome for outcome in WORST_FIRST if outcome in found]
         score = mean_of(each["score"] for each in results)
+        if score is not None and math.isfinite(worst := self._scales[name].worst):
+            score = mean_of(worst if each["error"] else each["score"] for each in results)
         return RowMark(name, self._scales[name], outcomes, score, change, flags)
 
 

@@ -85,6 +85,6 @@ class SideReader:
 
 
 def _usage(call: Record | Result) -> str:
-    seconds, tokens = call.get("seconds"), call.get("tokens")
+    seconds, tokens = round(call.get("seconds") or 0, 3), call.get("tokens")
     parts = [] if not seconds else [f"{wording.number(seconds, None)} s"]
     return " · ".join(parts if tokens is None else [*parts, count(tokens, "token")])
