@@ -1,7 +1,10 @@
 """Reading the reply that a row holds, in any of the places where a row may keep one."""
 
 from collections.abc import Set
+from contextlib import suppress
 from typing import Any
+
+import orjson
 
 from evalreg.foundation.definition import Json
 from evalreg.reply import messages
@@ -152,7 +155,7 @@ def _with_steps(
         whole = messages.accounted(conversation or read_messages(row["messages"]), "`messages`")
         if steps := _steps_of_last_turn(whole, text):
             accounts.append(steps)
-    if (text is not None or accounts) and (steps := _steps_in_query(row.get("query"))):
+    if (text is not None or accounts) and (steps := _steps_in_query(_unquoted(row.get("query")))):
         accounts = [*(accounts or [[]]), steps]
     if isinstance(sample.get(CALLS), str):
         unread[CALLS] = sample[CALLS]
@@ -173,7 +176,7 @@ def _with_steps(
 def _lists_of_steps(row: Json, sample: Json) -> tuple[list[list[Message]], Json]:
     """Read each place that may list the reply's messages. Also return those that hold none."""
     places = {f"sample.{key}": sample[key] for key in _STEP_PARTS if key in sample}
-    places |= {name: row[name] for name in (ITEMS, ANSWER) if row.get(name)}
+    places |= {name: _unquoted(row[name]) for name in (ITEMS, ANSWER) if row.get(name)}
     accounts, not_messages, last_read = [], {}, None
     for name, value in places.items():
         if value == last_read:
@@ -187,6 +190,15 @@ def _lists_of_steps(row: Json, sample: Json) -> tuple[list[list[Message]], Json]
         elif name != ANSWER or not isinstance(value, str):
             not_messages[name] = value
     return accounts, not_messages
+
+
+def _unquoted(value: Any) -> Any:
+    """Return the messages of a JSON text if they hold calls, as a span's attribute may."""
+    if type(value) is str and value.startswith("[") and '"role"' in value:
+        with suppress(orjson.JSONDecodeError):
+            if messages.uses_tools(parsed := orjson.loads(value)):
+                return parsed
+    return value
 
 
 def _steps_of_last_turn(conversation: list[Message], text: str | None) -> list[Message]:

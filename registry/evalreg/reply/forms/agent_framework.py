@@ -44,7 +44,7 @@ def _agent_tool(response: Json) -> str | None:
     """Find a call of a tool that `as_tool` made. Only its schema tells: one text, with no title."""
     tools = response.get("additional_properties", {}).get("agent_framework.evaluation") or {}
     for made in (e for said in response["messages"] for e in said["contents"]) if tools else ():
-        schema = tools.get(name := made.get("name"), {}).get("input_schema", {})
+        schema = tools.get(name := made.get("name"), {}).get("input_schema") or {}
         match list(schema.get("properties", {}).items()):
             case [(key, {"type": "string", "description": about})] if "title" not in schema:
                 if key == "task" or about == f"Task for {name}":

@@ -22,8 +22,10 @@ def part(given: Json) -> list[Part] | None:
             return [read_result(result)]
         case {"citationsContent": {"content": list(cited)}}:
             return [TextPart(str(each.get("text", ""))) for each in cited if isinstance(each, dict)]
-        case {"reasoningContent": _} | {"cachePoint": _}:
+        case {"guardContent": {"text": {"text": str(text)}}}:
+            return [TextPart(text)]
+        case {"reasoningContent": _} | {"cachePoint": _} | {"toolAddition": _} | {"toolRemoval": _}:
             return []
-        case {"image": _} | {"document": _} | {"video": _} | {"audio": _}:
+        case {"image": _} | {"document": _} | {"video": _} | {"audio": _} | {"searchResult": _}:
             return [Media(given)]
     return None
