@@ -276,11 +276,16 @@ def around(inner):
     return builder.add_chain([inner, words, writer]).build()
 """,
     "agents": """
-from agents import Agent, Runner, function_tool
+from agents import Agent, Runner, function_tool, handoff
+from agents.extensions.handoff_filters import remove_all_tools
 
 def desk(tools=(cancel_booking,), **settings):
     clerk = Agent("clerk", model="eager", tools=[*map(function_tool, tools)], **settings)
     return Agent("desk", model="eager", tools=[clerk.as_tool("clerk", "Does it.")])
+
+def handing_over():
+    other = handoff(Agent("writer", model="eager"), input_filter=remove_all_tools)
+    return Agent("desk", model="hasty", tools=[function_tool(cancel_booking)], handoffs=[other])
 """,
     "langchain": """
 from langchain.agents import create_agent
@@ -329,6 +334,7 @@ async def with_metadata(context: RunContext, task: str):
         ("agents", "await Runner.run(desk(tool_use_behavior='stop_on_first_tool'), 'Go.')", "`clerk`, which ran as a tool"),
         ("agents", "(await Runner.run(desk(), 'Go.')).new_items", "`clerk`, which ran as a tool"),
         ("agents", "await Runner.run(desk(tools=()), 'Go.')", 1),
+        ("agents", "await Runner.run(handing_over(), 'Go.')", 0),
         ("langchain", "await clerk.ainvoke(ASKED, version='v2')", 0),
         ("langchain", "await create_agent('openai:eager', [with_artifact]).ainvoke(ASKED)", 0),
         ("langchain", "await create_agent('openai:eager', [as_tool]).ainvoke(ASKED)", "returned as text"),
@@ -400,8 +406,8 @@ def with_sub_agent(form, **held):
     return turn
 
 
-def pydantic_ai_result(turn, calls):
-    usage = SimpleNamespace(total_tokens=5, tool_calls=calls)
+def pydantic_ai_result(turn, calls, requests=0):
+    usage = SimpleNamespace(total_tokens=5, tool_calls=calls, requests=requests)
     return SimpleNamespace(new_messages_json=lambda: json.dumps(turn), output="Done.", usage=usage)
 
 
@@ -427,6 +433,8 @@ def test_a_result_that_lacks_calls_fails_only_a_grader_of_calls(repo):
     streamed = {"raw_representation": [SimpleNamespace(model="gpt")]}
     as_agent = response_of([], model=None, **streamed)
     call = SimpleNamespace(type="function_call", call_id="other")
+    filtered, cancel = team_result(), list(forms.responses(CANCELS))[3]
+    filtered.raw_responses = [SimpleNamespace(to_input_items=lambda: [cancel])]
     results, scores = zip(
         (team_result(), 1),
         (team_result("cancel_booking"), None),
@@ -436,13 +444,17 @@ def test_a_result_that_lacks_calls_fails_only_a_grader_of_calls(repo):
         (response_of([("billing", {})], {"billing": {"input_schema": TASK}}), None),
         (response_of([("billing", {})], {"billing": {"input_schema": TASK | {"title": "a"}}}), 1),
         (response_of([], **streamed), 1),
+        (response_of([("billing", {})], {"billing": {"input_schema": TASK}}).to_dict(), None),
         (as_agent, None),
+        (filtered, 0),
         (Workflow(response_of(CANCELS)), 0),
         (Workflow(as_agent), None),
         (Workflow(response_of([]), [response_of([], response_id="inner")]), None),
         (Workflow(response_of([]), [update_of("Done.", call)]), None),
         (pydantic_ai_result(TRANSCRIPTS[3][0], calls=2), 0),
         (pydantic_ai_result(list(forms.pydantic_ai([("final_result", {})])), calls=1), None),
+        (pydantic_ai_result(list(forms.pydantic_ai([("billing", {})])), 1, requests=3), 1),
+        (pydantic_ai_result(list(forms.pydantic_ai([("billing", {})])), 1, requests=4), None),
         *TRANSCRIPTS,
         strict=True,
     )

@@ -17,7 +17,7 @@ def _step(body, results):
     """Return the words and the call that follow so many results."""
     form = body.get("response_format") or body.get("text", {}).get("format") or {}
     is_strict = form.get("type") == "json_schema"
-    if body["model"] == "eager":
+    if body["model"] in ("eager", "hasty"):
         return _next_tool(body, results)
     if results < len(CALLS):
         return (None if results or is_strict else PREAMBLE), CALLS[results]
@@ -70,6 +70,10 @@ def _response(body):
     if call:
         made = {"call_id": f"c{results}", "name": call[0], "arguments": json.dumps(call[1])}
         output.append({"type": "function_call", "id": f"fc_{results}", "status": status} | made)
+        if body["model"] == "hasty":
+            # It is like `eager`, but also calls its last tool in the same step.
+            last = {"call_id": "last", "name": body["tools"][-1]["name"], "arguments": "{}"}
+            output.append(output[-1] | {"id": "fc_last"} | last)
     return {
         "id": f"resp_{uuid.uuid4().hex}",
         "object": "response",

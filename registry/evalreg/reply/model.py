@@ -45,6 +45,8 @@ class Reply:
     fields: Json = field(default_factory=dict)
     seconds: float | None = None
     tokens: int | None = None
+    #: Whether it is one response of a model, and no agent's whole turn.
+    is_step: bool = False
 
     @classmethod
     def of(

@@ -159,8 +159,8 @@ def _from_frame(frame: Json, whole: Json, beside: Json, asked: Sequence[Json]) -
     accounts = [_steps(_read(listed(frame.get("step"))), asked)] if "step" in frame else []
     lists = {key: whole[key] for key in ("messages", ITEMS, *FINAL_OUTPUTS) if key in whole}
     # A function that lists calls beside the result answers for those that it lacks.
-    is_short = whole.get(CALLS_UNSEEN) and CALLS not in beside
-    mark = {CALLS_UNSEEN: whole[CALLS_UNSEEN]} if is_short else {}
+    unseen = whole.get(CALLS_UNSEEN) or frame.get(CALLS_UNSEEN)
+    mark = {CALLS_UNSEEN: unseen} if unseen and CALLS not in beside else {}
     reply = _from_parts(lists | beside | mark, asked, accounts)
     if reply is None:
         raise UnfinishedReplyError("the reply is empty")
@@ -169,11 +169,12 @@ def _from_frame(frame: Json, whole: Json, beside: Json, asked: Sequence[Json]) -
     if id(whole) not in read:
         others = {key: each for key, each in whole.items() if key not in lists}
         refuse_unread_calls(_without(others, read), reply)
-    says_nothing_of_calls = accounts and not lists and CALLS not in beside and not reply.tool_calls
+    is_step = bool(accounts) and not lists and CALLS not in beside
     # The last step of a loop is like its text: it does not tell what the others did.
-    calls = None if says_nothing_of_calls else reply.tool_calls
+    calls = None if is_step and not reply.tool_calls else reply.tool_calls
     counts = (tokens_in(beside), tokens_in(frame), tokens_in(whole), reply.tokens)
-    return replace(reply, tool_calls=calls, tokens=next((n for n in counts if n is not None), None))
+    tokens = next((each for each in counts if each is not None), None)
+    return replace(reply, tool_calls=calls, tokens=tokens, is_step=is_step)
 
 
 def _without(value: Any, read: set[int]) -> Any:

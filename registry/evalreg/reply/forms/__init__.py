@@ -5,8 +5,10 @@ A reader defines whichever of these it needs. Each returns None for what is not 
 - `data(value)`: a framework's object, as plain data. If the object shows that calls were made which
   it does not hold, `calls_unseen` says which.
 - `reply(value)`: what to know of a whole reply beside its `messages` and `final_output`. That is a
-  dict with any of `step` (the items of one step of a model), `usage`, `finish_reason`, `failure`.
-- `message(item)`: an item of a conversation, as messages in OpenAI's chat form.
+  dict with any of `step` (the items of one step of a model), `usage`, `finish_reason`, `failure`
+  and `calls_unseen`.
+- `message(item)`: an item of a conversation, as messages in OpenAI's chat form. One may have
+  `calls_unseen` too, or `sub_agent_messages`.
 - `part(part)`: a part of a message, as `reply.parts`. An empty list says that it is harmless.
 
 No two readers may claim the same value.

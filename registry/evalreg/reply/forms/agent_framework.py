@@ -9,7 +9,7 @@ from typing import Any
 from evalreg.foundation.definition import Json
 from evalreg.reply.calls import awaiting_approval, read_result
 from evalreg.reply.endings import CUT_OFF
-from evalreg.reply.parts import Media, Part, ToolResult, named
+from evalreg.reply.parts import Media, Part, ToolResult, listed, named
 from evalreg.reply.places import CALLS_UNSEEN
 
 _MEDIA = ("data", "uri", "hosted_file", "hosted_vector_store")
@@ -24,8 +24,12 @@ def data(value: Any) -> Json | None:
         return None
     # `to_dict` leaves the structured output out.
     structured = {} if getattr(value, "value", None) is None else {"final_output": value.value}
-    whole = {**value.to_dict(), **structured}
-    return whole | {CALLS_UNSEEN: _OF_WORKFLOW if _is_of_workflow(value) else _agent_tool(whole)}
+    unseen = {CALLS_UNSEEN: _OF_WORKFLOW} if _is_of_workflow(value) else {}
+    return {**value.to_dict(), **structured, **unseen}
+
+
+def _unseen(response: Any) -> str | None:
+    return _OF_WORKFLOW if _is_of_workflow(response) else _agent_tool(response.to_dict())
 
 
 def _is_response(value: Any) -> bool:
@@ -41,15 +45,26 @@ def _is_of_workflow(response: Any) -> bool:
 
 
 def _agent_tool(response: Json) -> str | None:
-    """Find a call of a tool that `as_tool` made. Only its schema tells: one text, with no title."""
-    tools = response.get("additional_properties", {}).get("agent_framework.evaluation") or {}
-    for made in (e for said in response["messages"] for e in said["contents"]) if tools else ():
-        schema = tools.get(name := made.get("name"), {}).get("input_schema") or {}
-        match list(schema.get("properties", {}).items()):
-            case [(key, {"type": "string", "description": about})] if "title" not in schema:
-                if key == "task" or about == f"Task for {name}":
-                    return f"the calls of the agent {named(name)}, which ran as a tool"
-    return None
+    """Return which calls a response lacks, if it called an agent as a tool."""
+    match response:
+        case {"additional_properties": {"agent_framework.evaluation": dict(tools)}}:
+            agents = {name for name, tool in tools.items() if _takes_a_task(name, tool)}
+        case _:
+            return None
+    said = (listed(e.get("contents")) for e in listed(response.get("messages")) if type(e) is dict)
+    names = (str(each.get("name")) for contents in said for each in contents if type(each) is dict)
+    ran = [name for name in names if name in agents]
+    return f"the calls of the agent {named(ran[0])}, which ran as a tool" if ran else None
+
+
+def _takes_a_task(name: str, tool: Any) -> bool:
+    """Only its schema tells a tool that `as_tool` made: one described text, and no title."""
+    match tool:
+        case {"input_schema": {"properties": dict(inputs)} as schema} if "title" not in schema:
+            match list(inputs.items()):
+                case [(key, {"type": "string", "description": about})]:
+                    return bool(key == "task" or about == f"Task for {name}")
+    return False
 
 
 def _workflow(events: Any) -> Json:
@@ -67,7 +82,7 @@ def _workflow(events: Any) -> Json:
     streamed = _call_ids(filter(_is_update, sent)) - _call_ids(
         m for e in agents for m in e.messages
     )
-    unseen = (whole[CALLS_UNSEEN] for whole in map(data, steps) if whole and whole[CALLS_UNSEEN])
+    unseen = next(filter(None, map(_unseen, steps)), None)
     outputs = list(_outputs(events.get_outputs()))
     tokens = [(each.usage_details or {}).get("total_token_count") for each in steps]
     is_text = all(isinstance(each, str) for each in outputs)
@@ -81,7 +96,7 @@ def _workflow(events: Any) -> Json:
         "yielded": [each for each in events.get_outputs() if not _is_update(each)],
         "finish_reason": next((e.finish_reason for e in steps if e.finish_reason in CUT_OFF), None),
         "tokens": sum(tokens) if tokens and None not in tokens else None,
-        CALLS_UNSEEN: _OF_EXECUTORS if others or streamed or not agents else next(unseen, None),
+        CALLS_UNSEEN: _OF_EXECUTORS if others or streamed or not agents else unseen,
     }
 
 
@@ -120,6 +135,7 @@ def reply(value: Json) -> Json | None:
         "usage": value.get("usage_details"),
         "finish_reason": _label(value.get("finish_reason")),
         "failure": "is still running" if value.get("continuation_token") else value.get("failure"),
+        CALLS_UNSEEN: _agent_tool(value),
     }
 
 

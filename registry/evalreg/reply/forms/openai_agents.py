@@ -20,7 +20,7 @@ def data(value: Any) -> Json | None:
         return {"object": _KIND, "failure": "is a stream that was not read to its end"}
     return {
         "object": _KIND,
-        "messages": value.new_items,
+        "messages": [*_filtered_out(value), *value.new_items],
         "final_output": value.final_output,
         "tokens": value.context_wrapper.usage.total_tokens,
     }
@@ -28,6 +28,17 @@ def data(value: Any) -> Json | None:
 
 def _is_result(value: Any) -> bool:
     return hasattr(value, "new_items") and hasattr(value, "final_output")
+
+
+def _filtered_out(result: Any) -> list[Any]:
+    """Return the model's calls that a handoff's `input_filter` took out of the run's items."""
+    kept = {_id_of(each.to_input_item()) for each in result.new_items}
+    made = (item for each in getattr(result, "raw_responses", ()) for item in each.to_input_items())
+    return [e for e in made if str(e.get("type")).endswith("_call") and _id_of(e) not in kept]
+
+
+def _id_of(item: Json) -> Any:
+    return item.get("call_id") or item.get("id")
 
 
 def _unseen(item: Any) -> str | None:

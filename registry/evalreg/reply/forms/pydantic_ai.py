@@ -1,5 +1,6 @@
 """pydantic-ai: an `AgentRunResult`, and its requests and responses."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import orjson
@@ -17,6 +18,7 @@ _PROMPTS = {
     "retry-prompt": "user",
     "retry-feedback": "user",
 }
+_COUNTED = "calls that its usage counts, such as a sub-agent's"
 _HARMLESS = ("thinking", "compaction", "instruction-digest", "instruction-baseline")
 
 
@@ -26,28 +28,35 @@ def data(value: Any) -> Json | None:
     output = getattr(value, "output", None)
     if hasattr(output, "approvals") and hasattr(output, "calls"):
         return {"object": _KIND, "failure": "waits for a deferred call"}
+    if not getattr(value, "is_complete", True):
+        return {"object": _KIND, "failure": "is a stream that was not read to its end"}
     usage = value.usage if hasattr(value.usage, "total_tokens") else value.usage()
     said = orjson.loads(value.new_messages_json())
-    # An agent that a tool delegates to may add to the same usage, and a history may be trimmed.
-    is_short = getattr(usage, "tool_calls", 0) > _calls_counted(said)
     return {
         "object": _KIND,
-        CALLS_UNSEEN: "calls that its usage counts, such as a sub-agent's" if is_short else None,
+        CALLS_UNSEEN: _COUNTED if _lacks_calls(said, usage) else None,
         "messages": said,
         "final_output": output,
         "tokens": usage.total_tokens,
     }
 
 
-def _calls_counted(said: list[Any]) -> int:
-    """Return how many calls the messages show of those that a usage counts: each that succeeded."""
-    parts = (given for each in said for given in each["parts"])
-    return sum(
-        (given.get("outcome", "success") == "success" and not _is_output(given))
-        + _calls_counted(_sub_agents_messages(given))
-        for given in parts
-        if given["part_kind"] == "tool-return"
-    )
+def _lacks_calls(said: list[Any], usage: Any) -> bool:
+    """Whether the usage, which a sub-agent may share, counts more than the messages show."""
+    messages = list(_with_sub_agents(said))
+    results = [e for each in messages for e in each["parts"] if e["part_kind"] == "tool-return"]
+    succeeded = sum(e.get("outcome", "success") == "success" and not _is_output(e) for e in results)
+    # A call that failed is not counted, but a sub-agent that made none takes only one request.
+    most_requests = sum(each["kind"] == "response" for each in messages) + len(results)
+    has_more_requests = bool(results) and getattr(usage, "requests", 0) > most_requests
+    return has_more_requests or getattr(usage, "tool_calls", 0) > succeeded
+
+
+def _with_sub_agents(said: list[Any]) -> Iterator[Json]:
+    for each in said:
+        yield each
+        for given in each["parts"]:
+            yield from _with_sub_agents(_sub_agents_messages(given))
 
 
 def _is_output(given: Json) -> bool:
