@@ -274,6 +274,18 @@ def test_the_sample_of_flips_has_as_many_rows_as_it_can(repo):
     assert set(re.findall(r'href="#row=(\d)"', page)) == set("123456")
 
 
+def test_a_baselines_results_line_up_and_a_failed_call_is_no_input(repo):
+    repo.write("app.py", "def ask(messages):\n    raise ValueError('down')")
+    gate = '{ max_errors = 1 }\n[criteria.first]\nevaluator = "marks"'
+    score(repo, [1], gate=gate)
+    repo.run("accept", "latest")
+    page = score(repo, [1], "--callable=app.py:ask", "--format=html", gate=gate).stdout
+    (row,) = rows_in(page)
+    for side in row["sides"]:
+        assert [each[0] for each in side["trials"][0]["results"]] == ["marks", "first"]
+    assert "sample" not in inputs_of(row)
+
+
 def test_a_pending_run_has_a_page_without_rows(repo):
     save_pending(repo, "run")
     page = report(repo, "run", "html")

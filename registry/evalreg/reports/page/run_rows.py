@@ -145,7 +145,8 @@ class RunRows:
         if self._compared is None:
             return [[]] * len(rows)
         baseline, earlier = self._compared.baseline, self._compared.pairing.earlier
-        reader = SideReader("Baseline", baseline.summary, is_run=isinstance(baseline, RunBaseline))
+        is_run = isinstance(baseline, RunBaseline)
+        reader = SideReader("Baseline", baseline.summary, is_run=is_run, order=self._scales)
         return ([reader.side(each)] for each in baseline.records([earlier[n - 1] for n in rows]))
 
 
@@ -157,7 +158,11 @@ def page_row(summary: Summary, reader: SideReader, trials: list[Record]) -> Page
     slices = first.get("slices", {}).copy()
     for column in sliced_by.keys() - slices.keys():
         slices[column] = SliceNames(sliced_by[column])[slice_value(split.columns.get(column))]
-    inputs = split.inputs(list(sliced_by))
+    # In place of a reply, a failed call leaves its traceback, which its error shows.
+    is_unanswered = first.get("answer", "") is None
+    inputs = [
+        f for f in split.inputs(list(sliced_by)) if not (is_unanswered and f.name == "sample")
+    ]
     row_id, line = shorten(first["id"], 200), reader.line_of(first)
     time = wording.time_of(split.columns)
     return PageRow(first["row"], row_id, line, inputs, [], [], slices=slices, time=time)

@@ -1,7 +1,7 @@
 """One run's side of a row: each trial's answer and results."""
 
 from array import array
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import accumulate
 
 import orjson
@@ -26,10 +26,15 @@ _NOT_ACCEPTED = "Not kept. Accept a baseline with --with-answers to see it here.
 
 
 class SideReader:
-    """Makes the sides of one run or accepted baseline. Only a run has rows to look up."""
+    """Makes the sides of one run or accepted baseline. Only a run has rows to look up.
 
-    def __init__(self, label: str, summary: Summary, *, is_run: bool = True) -> None:
-        self._label, self._trials = label, summary.trials
+    The results of the measures in `order` come first, so that two sides line up.
+    """
+
+    def __init__(
+        self, label: str, summary: Summary, *, is_run: bool = True, order: Collection[str] = ()
+    ) -> None:
+        self._label, self._trials, self._order = label, summary.trials, order
         self._scales: Mapping[str, Scale] = {n: m.scale for n, m in summary.measures.items()}
         self._file = RunFolder(summary.folder).rows_file if is_run and summary.folder else None
         self._defaults = suite_defaults(summary)
@@ -67,7 +72,9 @@ class SideReader:
         return columns
 
     def _trial(self, record: Record) -> PageTrial:
-        grades = [self._grade(name, result) for name, result in results_of(record).items()]
+        results = results_of(record)
+        results = {name: results[name] for name in self._order if name in results} | results
+        grades = [self._grade(name, result) for name, result in results.items()]
         if self._file is None:
             answer = record.get("answer")
             kept = None if answer is None else Field(ANSWER, answer)
