@@ -9,6 +9,7 @@ import pytest
 import evalreg
 from support.reports import HOSTILE, save, save_pending, score
 from support.repository import nested
+from support.suites import answers, write_suite
 
 GRADE = """
 def grade(sample, item):
@@ -289,3 +290,34 @@ def test_a_flaky_row_is_exported_once_with_a_trial_that_failed(repo):
     assert [(row["id"], row["response"]) for row in rows(repo, "run", "flaky")] == [("b", "no")]
     shown = repo.run("report", "run", "--where", "flaky", status=1).stdout
     assert (shown.count("query: b"), shown.count("  trial ")) == (1, 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.jsonl", '{"response": "1"}\n{"response": "0"}', "a.jsonl:2: E601 has a second row at"),
+        ("a.csv", "query,response\nq,1\n", "a.csv:3: E601 has rows of JSON Lines at its end"),
+        ("a.csv", "query,response\nq,1", "a.csv:2: E601 has rows of JSON Lines at its end"),
+        ("a.json", '[{"response": "1"}]\n', "a.json:2: E601 has rows of JSON Lines at its end"),
+    ],
+)
+def test_rows_added_to_a_file_that_cannot_take_them_are_named(repo, name, text, cause):
+    write_suite(repo, [{"response": "0"}])
+    repo.run("score", "suite.toml", "--out", "out", status=1)
+    (repo.root / name).write_text(text + repo.run("report", "out", "--format", "rows").stdout)
+    assert cause in repo.run("score", "suite.toml", "--dataset", name, status=2).stderr
+
+
+def test_a_rerun_of_the_rows_that_broke_stays_red_and_says_how_they_fared(repo, monkeypatch):
+    write_suite(repo, answers(1, 1, 1, 1, 1), "[criteria.number]\ngate = { max_regression = 0 }")
+    repo.run("score", "suite.toml", status=1)
+    repo.run("accept", "latest")
+    repo.write("rows.jsonl", answers(0, 0, 1, 1, 1))
+    repo.run("score", "suite.toml", status=1)
+    broke = repo.run("report", "latest", "--where", "broke", "--format", "rows").stdout
+    for mended in range(3):
+        piped = broke.replace('"response":"0"', '"response":"1"', mended)
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(piped.encode())))
+        shown = repo.run("score", "suite.toml", "--dataset", "-", status=1).stdout
+        assert f"; {mended} of its 2 rows passed, and the baseline has 3 more" in shown
+        assert "evalreg accept" not in shown

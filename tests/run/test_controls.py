@@ -116,6 +116,16 @@ def test_each_played_turn_gets_another_turns_answer(repo):
     assert through(repo, f'turns = "play"\n{TARGET}[criteria.sum]') == ["swap"]
 
 
+def test_a_dataset_of_questions_is_checked_by_the_command_that_scores_it(repo):
+    command = ["score", "rows.jsonl", "--with", "polite", "--callable", "app.py:reply"]
+    repo.write("rows.jsonl", [{"query": "a"}, {"query": "b"}])
+    repo.write("app.py", "def reply(messages):\n    return '=' + messages[-1]['content']\n")
+    repo.run(*command)
+    repo.write("app.py", "raise SystemExit")
+    found = repo.run(*command, "--controls", "--json", status=1).json["controls"]
+    assert [each["got_through"] for each in found] == [True] * 3
+
+
 def test_a_hosted_target_needs_no_project(repo):
     assert through(repo, '[target]\nagent = "support"\n[criteria.polite]') == ["refusal", "echo"]
 
@@ -164,7 +174,7 @@ def test_errors_are_named_and_rows_may_come_from_python(repo):
 
 @pytest.mark.parametrize(
     "options",
-    [["--out", "out"], ["--html", "a.html"], ["--dry-run"], ["--agent", "a"], ["--dataset", "-"]],
+    [["--out", "out"], ["--html", "a.html"], ["--dry-run"], ["--label", "a"], ["--dataset", "-"]],
 )
 def test_options_that_have_no_meaning_are_refused(repo, options):
     repo.write("s.toml", f'dataset = "rows.jsonl"\n{TARGET}[criteria.sum]')

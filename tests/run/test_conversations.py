@@ -188,7 +188,7 @@ def test_the_turns_that_lead_up_to_a_chosen_one_are_counted_beforehand(repo):
     assert dry["target"]["calls"] == len(asked(repo)) == 3
 
 
-def test_a_failed_call_makes_the_later_turns_errors_and_resuming_goes_on_from_it(repo):
+def test_a_failed_call_makes_the_later_turns_errors_and_resuming_starts_a_new_session(repo):
     suite(
         repo,
         [{"messages": script("4111", "Crash", "Which?")}, {"messages": script("Hi")}],
@@ -202,12 +202,26 @@ def test_a_failed_call_makes_the_later_turns_errors_and_resuming_goes_on_from_it
     before = {messages[0]["content"]: each for each, messages in asked(repo)}
 
     repo.write("mended", "")
-    repo.run("score", "--resume", "first", "--out", "out", status=1)
+    dry = repo.run("score", "--resume", "first", "--dry-run", "--json").json
+    summary = repo.run("score", "--resume", "first", "--out", "out", "--json", status=1).json
     assert column(repo) == [1, 1, 0, 1]
-    assert asked(repo) == [
-        [before["4111"], talk("4111", "Heard 1", "Crash")],
-        [before["4111"], talk("4111", "Heard 1", "Crash", "Heard 3", "Which?")],
-    ]
+    sessions, messages = zip(*asked(repo), strict=True)
+    assert len({*sessions, before["4111"]}) == 2
+    assert messages[::2] == (talk("4111"), talk("4111", "Heard 1", "Crash", "Heard 3", "Which?"))
+    assert dry["target"]["calls"] == summary["usage"]["target"]["calls"] == len(messages) == 3
+
+
+def test_a_function_with_no_session_goes_on_from_the_turn_that_failed(repo):
+    repo.write(
+        "app.py",
+        APP.replace("messages, conversation_id", "messages").replace("conversation_id", "0"),
+    )
+    suite(repo, [{"messages": script("4111", "Crash")}], 'turns = "play"')
+    score(repo, status=1)
+    asked(repo)
+    repo.write("mended", "")
+    repo.run("score", "--resume", "out")
+    assert asked(repo) == [[0, talk("4111", "Heard 1", "Crash")]]
 
 
 def test_played_answers_can_be_graded_again_and_be_a_baseline(repo):

@@ -1,11 +1,13 @@
 """Each answer is paid for once: it is on disk as it arrives, to be resumed or graded again."""
 
+import asyncio
 import os
 import re
 import shlex
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -71,8 +73,8 @@ def test_a_killed_run_loses_no_answer_and_is_never_resumed_unasked(repo):
     assert "--resume" in repo.run("report", folder, status=2).stderr
     repo.run("score", "suite.toml", "--out", "other")
     assert len(calls(repo)) == 7 + 9
-    repo.run(*next_command(killed.stderr))
-    assert len(calls(repo)) == 7 + 9 + 3
+    resumed = repo.run(*next_command(killed.stderr), "--json").json
+    assert len(calls(repo)) == resumed["usage"]["target"]["calls"] + 9 == 7 + 9 + 3
     assert saved(repo, folder=folder) != []
     assert [each["answer"] for each in saved(repo, folder=folder)] == ASKED_ONCE
 
@@ -408,7 +410,7 @@ def test_stored_replies_are_graded_with_todays_defaults_and_columns(repo):
 
 def test_the_bill_has_the_calls_of_both_parts_of_a_resumed_run(repo, failed_judge):
     usage = repo.run("score", "--resume", "out", "--json").json["usage"]
-    assert (usage["target"]["calls"], usage["judge"]["calls"]) == (9, 9)
+    assert (usage["target"]["calls"], usage["judge"]["calls"] > 9) == (9, True)
     usage = repo.run("score", "suite.toml", "--answers", "out", "--json").json["usage"]
     assert {who: each["calls"] for who, each in usage.items()} == {"target": 0}
 
@@ -448,3 +450,148 @@ def test_rows_from_python_must_be_given_again(repo):
         with pytest.raises(evalreg.EvalregError, match="`dataset` came from"):
             workspace.score(resume="latest")
         assert workspace.score(resume="latest", dataset=QUESTIONS[:2]).rows == 2
+
+
+MENDABLE = {
+    "bot.py": "def respond(messages):\n    from parts import mind\n    return mind.think(messages)",
+    "parts/mind.py": "def think(m):\n    assert m[-1]['content'] not in BAD\n    return '1'\nBAD = %r",
+}
+
+
+@pytest.mark.parametrize("command", ["score", "run"])
+def test_a_run_that_two_versions_of_a_function_answered_is_partial(repo, emulator, command):
+    repo.write("bot.py", MENDABLE["bot.py"])
+    repo.write("parts/mind.py", MENDABLE["parts/mind.py"] % ["0.2"])
+    write_suite(repo, QUESTIONS[:3], CALLABLE + OPEN)
+    repo.run("publish")
+    repo.run(command, "suite.toml", status=1)
+    repo.write("unrelated.py", "")
+    assert "partial" not in repo.run(command, "--resume", "latest", "--json", status=1).json
+
+    repo.write("parts/mind.py", MENDABLE["parts/mind.py"] % [])
+    assert "the old code gave 2 answers" in repo.run(command, "--resume", "latest").stdout
+    assert "before the target's code was edited" in repo.run("accept", "latest", status=2).stderr
+    repo.run("score", "suite.toml", "--answers", "latest")
+    repo.run("accept", "latest", status=2)
+
+
+def test_a_function_that_never_answered_is_resumed_as_todays(repo):
+    write_agent(repo, None, "raise ValueError")
+    write_suite(repo, QUESTIONS[:2], CALLABLE + OPEN)
+    commit(repo)
+    assert score(repo, status=1)["usage"]["target"]["calls"] == 2
+    write_agent(repo, None)
+    repo.write("rows.jsonl", QUESTIONS[:3])
+    today = commit(repo)
+    assert repo.run("score", "--resume", "out", "--json").json["commit"] == today
+    repo.run("accept", "latest")
+
+
+@pytest.mark.parametrize(("command", "target"), [(score, CALLABLE), (run, CALLABLE), (run, AGENT)])
+def test_the_bill_has_the_calls_that_failed_and_their_retries(repo, emulator, command, target):
+    failing = "if question == '0.1' or (question == '0.2' and times == 1): raise ConnectionError"
+    write_agent(repo, emulator, f"{failing}\n            return question")
+    write_suite(repo, QUESTIONS[:3], target + "retries = 1\n" + OPEN)
+    assert command(repo, status=1)["usage"]["target"]["calls"] == len(calls(repo)) == 5
+
+
+@pytest.mark.parametrize(
+    "first", [["suite.toml"], ["rows.jsonl", "--with", "number", "--callable", "bot.py:respond"]]
+)
+def test_the_hints_of_a_refused_resume_can_be_followed(repo, first):
+    def follow():
+        hint = repo.run("score", "--resume", "out", status=2).stderr
+        return repo.run(*shlex.split(re.search(r"`evalreg (score --answers[^`]*)`", hint)[1]))
+
+    write_agent(repo, None)
+    write_suite(repo, QUESTIONS[4:], CALLABLE + OPEN)
+    repo.run("score", *first, "--out", "out")
+    follow()
+    repo.write("rows.jsonl", [row | {"topic": "new"} for row in QUESTIONS[4:]])
+    follow()
+    assert calls(repo) == ASKED_ONCE[4:]
+
+
+def test_no_hint_offers_answers_that_a_run_lacks(repo):
+    write_suite(repo, [{"response": "1"}])
+    score(repo, "--dataset", "rows.jsonl")
+    assert "--answers" not in repo.run("score", "--resume", "out", status=2).stderr
+
+
+def test_a_pending_run_keeps_its_answers_only_in_the_log(repo, emulator):
+    write_agent(repo, None)
+    write_suite(repo, QUESTIONS, CALLABLE + OPEN)
+    run(repo, "--no-wait")
+    assert '"0.5"' not in (repo.root / "out/sent.jsonl").read_text()
+    log = repo.root / "out/answer-log.jsonl"
+    whole = log.read_bytes()
+    log.write_bytes(whole.rpartition(b'{"position"')[0])
+    assert "has lost answers" in repo.run("run", "--attach", "out", status=2).stderr
+    log.write_bytes(whole)
+    repo.run("run", "--attach", "out")
+    assert [each["answer"] for each in saved(repo)] == ASKED_ONCE
+
+
+@pytest.mark.parametrize(
+    "slip", [["absent.toml"], ["suite.toml", "--env", "typo"], ["suite.toml", "--limit", "0"]]
+)
+def test_no_earlier_run_is_latest_after_a_refused_command(repo, slip):
+    write_suite(repo, [{"response": "1"}])
+    repo.run("score", "suite.toml")
+    repo.run("score", *slip, "--dry-run", status=2)
+    repo.run("report", "latest")
+    repo.run("score", *slip, status=2)
+    for command in (["report"], ["score", "suite.toml", "--answers"], ["accept"]):
+        refused = repo.run(*command, "latest", status=2).stderr
+        assert "failed before its run started" in refused
+    repo.run("report", refused.split()[-1])
+    repo.run("score", "suite.toml")
+    repo.run("accept", "latest")
+
+
+def test_a_slip_beside_answers_latest_can_be_mended(repo):
+    write_suite(repo, [{"response": "1"}])
+    repo.run("score", "suite.toml")
+    with evalreg.Workspace.open() as workspace:
+        with pytest.raises(evalreg.EvalregError, match="typo"):
+            workspace.score("suite.toml", answers="latest", only="typo")
+        with pytest.raises(evalreg.EvalregError, match="no `latest`"):
+            workspace.report("latest")
+        assert workspace.score("suite.toml", answers="latest").passed
+
+
+def test_the_bill_has_a_judges_calls_that_failed(repo, monkeypatch):
+    repo.write("evaluators/tone/prompt.md", "Give a result for {{response}}")
+    repo.write("evaluators/tone/schema.json", flat(response="string"))
+    write_suite(repo, [{"response": "a"}], "[criteria.tone]")
+    with ScriptedJudge(monkeypatch) as judge:
+        judge.script = [refused(500), 5]
+        assert score(repo, status=0)["usage"]["judge"]["calls"] == 2
+
+
+def test_cancelling_an_awaited_run_does_not_wait_for_its_judge(repo, monkeypatch):
+    repo.write("evaluators/tone/prompt.md", "Give a result for {{response}}")
+    repo.write("evaluators/tone/schema.json", flat(response="string"))
+    write_suite(repo, [{"response": str(n)} for n in range(3)], "[criteria.tone]")
+    asked, released = threading.Event(), threading.Event()
+
+    async def cancel():
+        task = asyncio.create_task(evalreg.Workspace.open().score_async("suite.toml"))
+        await asyncio.to_thread(asked.wait, 20)
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+
+    with ScriptedJudge(monkeypatch) as judge:
+        judge.answer = lambda _: (asked.set(), released.wait(20), 5)[-1]
+        asyncio.run(cancel())
+        assert "is unfinished" in repo.run("report", "latest", status=2).stderr
+        released.set()
+        repo.run("score", "--resume", "latest")
+
+
+def test_a_partial_runs_rows_stay_partial_in_a_run_that_is_attached_to(repo, emulator):
+    write_suite(repo, [{"id": name, "response": "1"} for name in "ab"])
+    score(repo, "--where", "id=a")
+    repo.run("run", "suite.toml", "--publish", "--answers", "out", "--no-wait")
+    assert repo.run("run", "--attach", "latest", "--json").json["partial"]["where"] == ["id=a"]

@@ -179,7 +179,7 @@ def test_context_in_only_some_replies_is_refused_and_the_answers_are_kept(repo):
     assert "has no `context`, though others have" in column(repo, "error")[1]
 
     write_suite(repo, rows, '[columns]\nearlier = "context"\n' + CALLABLE + CHECK)
-    assert "`--answers`" in repo.run("score", "--resume", "first", status=2).stderr
+    assert "--answers first`" in repo.run("score", "--resume", "first", status=2).stderr
 
 
 def test_an_unfinished_runs_missing_answers_are_errors(repo):

@@ -23,6 +23,8 @@ AGENT = """
 
     def respond(messages):
         question = messages[-1]["content"]
+        with open("calls", "a") as calls:
+            calls.write(".")
         if question == os.environ.get("WAIT_AT"):
             print("waiting")
             sys.stdin.readline()
@@ -68,6 +70,10 @@ class History:
         self.started = []
         #: The runs that `--out` may have replaced, and their answers.
         self.released = set()
+        #: The target's calls on each run's bill, by its id.
+        self.billed = {}
+        #: Whether a command for a new run has been refused since the last run started.
+        self.is_refused = False
 
     def runs(self):
         places = [".evalreg/runs/*", ".evalreg/replaced/*", *OUTS]
@@ -122,7 +128,10 @@ class History:
     def plain(self, beside=None):
         command = self.command(in_project=True, beside=beside)
         self.release(command)
-        self.repo.run(*command, status=None)
+        self.note_ending(command, self.repo.run(*command, status=None).status)
+
+    def note_ending(self, command, status):
+        self.is_refused |= status == 2 and not {"--resume", "--attach"} & {*command}
 
     def killed(self):
         if self.random.random() < 0.4:
@@ -130,13 +139,15 @@ class History:
         else:
             process = self.spawn(KILL_AFTER=str(self.random.randint(1, 24)))
         assert "this is a bug" not in process.communicate()[0]
+        self.note_ending(process.args, process.returncode)
         self.check()
         # A job that is started again often has the same `--out`.
         stopped = [out for out in OUTS if (self.repo.root / out / "answer-log.jsonl").exists()]
         for out in stopped:
             if not is_finished(self.repo.root / out) and self.random.random() < 0.5:
                 self.played.append(f"score suite.toml --out {out}")
-                self.repo.run("score", "suite.toml", "--out", out, status=None)
+                ran = self.repo.run("score", "suite.toml", "--out", out, status=None)
+                self.note_ending([], ran.status)
                 self.check()
 
     def two_at_once(self):
@@ -152,6 +163,7 @@ class History:
                 if self.random.random() < 0.3:
                     first.kill()
             assert "this is a bug" not in first.communicate()[0]
+            self.note_ending(first.args, first.returncode)
 
     def step(self):
         self.repo.write("failing", self.random.choice(["", "", "q2"]))
@@ -168,13 +180,20 @@ class History:
         assert set(self.paid()) <= saved | self.released
         for run_id in whole.keys() - self.finished.keys():
             self.finished[run_id] = lasting(whole[run_id])
-            check_bill(whole[run_id])
+            check_answers(whole[run_id])
+        for run_id, folder in runs.items():
+            # A cancelled run has no bill, so it keeps what it had.
+            self.billed[run_id] = billed(folder) or self.billed.get(run_id, 0)
+        assert sum(self.billed.values()) == len((self.repo.root / "calls").read_text())
+        self.is_refused &= runs.keys() <= set(self.started)
         self.started += runs.keys() - set(self.started)
         self.check_latest(runs)
 
     def check_latest(self, runs):
         report = self.repo.run("report", "latest", "--json", status=None)
-        if report.status != 2:
+        if self.is_refused:
+            assert report.status == 2
+        elif report.status != 2:
             last = runs[self.started[-1]]
             assert report.json == json.loads((last / "summary.json").read_bytes())
         elif self.started and self.started[-1] in runs:
@@ -203,15 +222,22 @@ def answers_in(folder):
     return {entry["reply"]["text"] for entry in logged(folder)}
 
 
-def check_bill(folder):
-    """No question was paid for twice, and the run graded and billed just what its log holds."""
-    entries, summary = logged(folder), json.loads((folder / "summary.json").read_bytes())
+def check_answers(folder):
+    """No question was paid for twice, and the run graded just what its log holds."""
+    entries = logged(folder)
     assert len({entry["position"] for entry in entries}) == len(entries)
-    if summary["criteria"]:
+    if json.loads((folder / "summary.json").read_bytes())["criteria"]:
         records = map(json.loads, (folder / "results.jsonl").read_bytes().splitlines())
         assert {record["answer"] for record in records} - {None} == answers_in(folder)
-        own = sum(not entry["is_reused"] for entry in entries)
-        assert summary["usage"].get("target", {"calls": 0})["calls"] == own
+
+
+def billed(folder):
+    """Return the target's calls on a run's bill, which has its own file until the run ends."""
+    with suppress(FileNotFoundError):
+        return sum(json.loads(line)[1] for line in (folder / "bill.jsonl").read_bytes().split())
+    with suppress(FileNotFoundError, KeyError):
+        return json.loads((folder / "summary.json").read_bytes())["usage"]["target"]["calls"]
+    return 0
 
 
 EXAMPLES = int(os.environ.get("EVALREG_STATEFUL_EXAMPLES", 2))
@@ -245,6 +271,7 @@ def test_a_hosted_target_is_paid_once_wherever_its_run_is_killed(repo, emulator,
 def test_a_run_is_written_once(repo, emulator, seed):
     repo.write("app.py", AGENT)
     repo.write("paid", "")
+    repo.write("calls", "")
     target = '[target]\ncallable = "app.py:respond"\nconcurrency = 1\n'
     write_suite(repo, [{"query": q} for q in QUESTIONS], target + "[criteria.number]\ngate = false")
     repo.run("publish")

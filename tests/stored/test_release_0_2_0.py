@@ -152,6 +152,7 @@ def test_a_killed_run_is_asked_only_for_what_it_lacks(repo, command):
     resume = ["--resume", f"runs/killed_{command}", "--json", *LOCAL]
     resumed = repo.run(command, "suites/callable.toml", *resume).json
     assert calls(repo) == UNANSWERED
+    assert resumed["usage"]["target"]["calls"] == resumed["rows"]
     assert_holds(figures(resumed), figures(stored_summary("score_callable")))
 
 

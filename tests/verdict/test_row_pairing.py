@@ -58,7 +58,7 @@ def test_latest_is_the_suites_previous_run_and_no_bar(repo):
         assert summary["comparison"]["changes"]["number"]["change"] == 0.75
     write_suite(repo, answers(1), "[criteria.number]\ngate = { max_regression = 0.1 }")
     repo.run("score", "suite.toml", status=1)
-    for command in (["score", "suite.toml"], ["report", "latest"]):
+    for command in (["report", "latest"], ["score", "suite.toml"]):
         assert (
             "`evalreg accept latest`" in repo.run(*command, "--baseline", "latest", status=2).stderr
         )

@@ -137,11 +137,16 @@ def _grade_remotely(
 ) -> Generator[GradedBlock, None, None]:
     """Yield the rows with the results of the pinned version. No run folder is kept."""
     from evalreg.catalog.verify import check_pins
+    from evalreg.run.ongoing import Run
     from evalreg.run.remote.executor import RemoteExecutor
     from evalreg.run.state import RunState
 
-    state = RunState.of(context, run.suite, RunRequest("run"))
-    with scratch_folder() as path, RemoteExecutor(context, run, state, RunFolder(path)) as executor:
+    request = RunRequest("run")
+    state = RunState.of(context, run.suite, request)
+    with (
+        scratch_folder() as path,
+        RemoteExecutor(Run(context, request, run.suite, RunFolder(path), state), run) as executor,
+    ):
         executor.submit()
         yield from executor.grade(time.monotonic() + DEFAULT_TIMEOUT)
     problems.update((each, each) for each in executor.problems)

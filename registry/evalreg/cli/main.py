@@ -140,10 +140,10 @@ def _limit_wait_for_threads(status: int) -> None:
     atexit.register(deadline.cancel)
 
 
-def _guarding_out(arguments: list[str]) -> AbstractContextManager[object]:
-    """Move an earlier run out of `--out` if the command fails before its job has even begun."""
+def _guarding_earlier_run(arguments: list[str]) -> AbstractContextManager[object]:
+    """Let no earlier run pass for that of a command which fails before its job has even begun."""
     writes_run = arguments[:1] in (["score"], ["run"], ["monitor"])
-    if not writes_run or not any(each.startswith("--out") for each in arguments):
+    if not writes_run or {"--dry-run", "--controls", "--help", "-h"}.intersection(arguments):
         return nullcontext()
     from pathlib import Path
 
@@ -151,9 +151,9 @@ def _guarding_out(arguments: list[str]) -> AbstractContextManager[object]:
     from evalreg.foundation.config import Config, find_root
     from evalreg.store.replacing import EarlierRun
 
-    out = None if "--dry-run" in arguments else next(reversed(named_in(arguments, ["out"])), None)
-    inputs = named_in(arguments, ["baseline", "answers", "dataset", "resume", "attach"])
-    return EarlierRun(Config(find_root(Path())), output.Terminal(), out, inputs)
+    names = ("out", "baseline", "answers", "dataset", "resume", "attach")
+    given = {name: value for name in names for value in named_in(arguments, [name])}
+    return EarlierRun(Config(find_root(Path())), output.Terminal(), given.pop("out", None), given)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -163,7 +163,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        with _guarding_out(arguments):
+        with _guarding_earlier_run(arguments):
             return int(cli.main(arguments, prog_name="evalreg", standalone_mode=False) or 0)
     except click.ClickException as error:
         from evalreg.cli import report_files, report_options

@@ -79,10 +79,10 @@ def _check_controls(suite: str | None, env: str | None, outputs: Outputs, **sett
     """Print what stopped each stand-in. Returns 1 if one passed every gate."""
     if outputs.files or outputs.format not in ("text", "json"):
         raise click.UsageError("`--controls` saves no run, so it prints only text or `--json`")
-    if suite is None:
-        raise click.UsageError("`--controls` needs a suite")
+    if suite is None and not settings["evaluators"]:
+        raise click.UsageError("`--controls` needs a suite, or a dataset and `--with`")
     with open_workspace(env) as workspace:
-        found = workspace.controls(suite, **settings)
+        found = workspace.controls(suite or {}, **settings)
     if outputs.format == "json":
         output.emit_json(found.to_dict())
         return int(not found.passed)

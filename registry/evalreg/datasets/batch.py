@@ -23,6 +23,11 @@ TOO_LARGE = Problem(
     "shorten it, or check for a quote that is never closed",
 )
 TOO_DEEP = Problem("E003", f"the row is nested deeper than {MAX_DEPTH} levels", "flatten the data")
+APPENDED_ROWS = Problem(
+    "E601",
+    "has rows of JSON Lines at its end, which `>>` can add only to a file of JSON Lines",
+    "move them to a .jsonl file; `evalreg report RUN --format rows` gives the other rows so too",
+)
 NOT_A_ROW = Problem(
     "E601",
     "the row is not a JSON object",

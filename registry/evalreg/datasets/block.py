@@ -22,6 +22,10 @@ class Answer:
     seconds: float | None = None
     tokens: int | None = None
 
+    @classmethod
+    def of(cls, reply: Reply) -> "Answer":
+        return cls(reply.text, reply.seconds, reply.tokens)
+
 
 @dataclass
 class Block:

@@ -8,13 +8,14 @@ from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
-from evalreg.datasets.batch import MAX_ROW_BYTES, TOO_LARGE, Batch, batches
+from evalreg.datasets.batch import APPENDED_ROWS, MAX_ROW_BYTES, TOO_LARGE, Batch, batches
 from evalreg.datasets.column_names import ColumnNames
 from evalreg.datasets.table_rows import HEADER_LINES, TableRecord, find_header, table_rows
 from evalreg.foundation.diagnostics import Problem
 from evalreg.foundation.files import refuse
 
 _QUOTE_HINT = 'put a cell that holds quotes in quotes, and double those inside: "say ""hi"""'
+_EXPORTED_END = re.compile(r'"row_version":\d+}}\s*$')
 
 
 def read_csv_rows(path: Path, file: BinaryIO, names: ColumnNames) -> Iterator[Batch]:
@@ -69,7 +70,8 @@ def _records(lines: Iterator[str], number: int, delimiter: str) -> Iterator[Tabl
         except StopIteration:
             return
         except csv.Error as error:
-            cells, problem = [], _quote_problem(error)
+            is_exported = any(_EXPORTED_END.search(line) for line in taken)
+            cells, problem = [], APPENDED_ROWS if is_exported else _quote_problem(error)
         if delimiter == "\t" and _could_be_rows(taken, len(cells), previous):
             message = f'the quote (") on this line joins it with line {number + len(taken) - 1}'
             hint = f"if these are separate rows, {_QUOTE_HINT}; if not, save the table as CSV"

@@ -6,7 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
-from evalreg.datasets.batch import MAX_ROW_BYTES, NOT_A_ROW, TOO_DEEP, TOO_LARGE, BadRow
+from evalreg.datasets.batch import (
+    APPENDED_ROWS,
+    MAX_ROW_BYTES,
+    NOT_A_ROW,
+    TOO_DEEP,
+    TOO_LARGE,
+    BadRow,
+)
 from evalreg.datasets.column_names import ColumnNames
 from evalreg.datasets.exact_json import ExactDecoder
 from evalreg.foundation.definition import Json
@@ -47,6 +54,8 @@ class JsonDocument:
         elif self._peek():
             hint = "save it as JSON Lines or a JSON array; a table needs the suffix .csv or .tsv"
             self._refuse(Problem("E601", "does not start with a JSON object or array", hint))
+        if self._peek() == "{":
+            self._refuse(APPENDED_ROWS)
         if self._peek():
             self._refuse(invalid_json("more follows the document's end"))
 

@@ -90,6 +90,10 @@ def _read_line(line: bytes, decoder: ExactDecoder) -> Json:
     except RecursionError:
         return BadRow(TOO_DEEP)
     except json.JSONDecodeError as error:
+        if error.msg == "Extra data" and error.doc.startswith("{", error.pos):
+            cause = "`>>` does that to a file with no final line break"
+            message = f"has a second row at column {error.colno}: {cause}"
+            return BadRow(Problem("E601", message, "put a line break before that row"))
         return BadRow(invalid_json(f"{error.msg.removesuffix(' at')} at column {error.colno}"))
     except ValueError:
         return BadRow(invalid_json("a number is too long"))

@@ -2,10 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from evalreg.foundation.diagnostics import Diagnostic
+
+#: While a run waits, its own thread repeats its progress this often, so a listener can end it.
+PULSE_SECONDS = 0.1
+#: Is told `(1, None, None)` as a paid call begins, and `(0, seconds, tokens)` if it is answered.
+Meter = Callable[[int, float | None, int | None], None]
+
+
+def unmetered(calls: int, seconds: float | None, tokens: int | None) -> None:
+    """The meter of calls that are on no bill."""
 
 
 class Listener:

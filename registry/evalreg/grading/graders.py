@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from evalreg.foundation.definition import Definition, Json
+from evalreg.foundation.listener import Meter, unmetered
 from evalreg.grading.builtins import builtin_grader
 from evalreg.grading.entries import error_entry, read_entries
 from evalreg.grading.judge.client import Judge
@@ -32,12 +33,12 @@ class RowGrader:
     criterion: Criterion
     method: Method
 
-    def __call__(self, item: Json, trial: int = 0) -> Graded:
+    def __call__(self, item: Json, trial: int = 0, on_call: Meter = unmetered) -> Graded:
         """Grade the row. `trial` counts from 0, and each trial asks the judge afresh.
 
         A row that cannot be graded gets an error. This raises only for what dooms every row.
         """
-        spent = JudgeCalls(trial)
+        spent = JudgeCalls(trial, on_call)
         try:
             entries = self.method.grade(item, spent)
         except NoVerdictError as error:

@@ -6,18 +6,20 @@ import math
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent import futures
 from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import orjson
 
 from evalreg.datasets.block import Block, blocks_of
 from evalreg.foundation.definition import Definition, Json
+from evalreg.foundation.listener import PULSE_SECONDS, Meter, unmetered
 from evalreg.grading.code.engine import Engine, Job, Outcomes, bytes_ahead, gather
 from evalreg.grading.code.process import GraderCode, Limits, Remark
 from evalreg.grading.code.sharing import has_fixed_globals, placement_of
@@ -83,6 +85,12 @@ class _Started:
         judged = chain.from_iterable(self.judged.values())
         return all(job.done() for _, job in self.jobs) and all(call.done() for call in judged)
 
+    def ends_within(self, seconds: float) -> bool:
+        """Wait that long, at most, for the last result or the first exception."""
+        calls: list[Future[Any]] = [*(job for _, job in self.jobs), *chain(*self.judged.values())]
+        done, waiting = futures.wait(calls, seconds, futures.FIRST_EXCEPTION)
+        return not waiting or any(each.exception() for each in done)
+
 
 class Scorer:
     """Grades rows with code, a judge or a built-in. It is a context manager.
@@ -97,19 +105,19 @@ class Scorer:
         judge: Callable[[], Judge],
         limits: Limits | None = None,
         on_rows: Callable[[int], None] = lambda _: None,
-        on_judged: Callable[[Result], None] = lambda _: None,
+        on_call: Meter = unmetered,
         trials: int = 1,
     ) -> None:
         """Set up the graders. Nothing starts until the scorer is entered.
 
         `on_rows` is told, from any thread, how many more rows have been graded.
-        `on_judged` gets each result that is not from code, as soon as it is known.
+        `on_call` is told of each call to the judge.
         With several `trials`, a row has that many consecutive lines, and each is judged afresh.
         """
         self._trials = trials
         self._graders, self._judge, self._limits = graders, judge, limits or Limits()
         self._code = [each for each in graders if each.criterion.is_code]
-        self._on_rows, self._on_judged = on_rows, on_judged
+        self._on_rows, self._on_call = on_rows, on_call
         #: By criterion, why the service would fail the whole run of the rows graded so far.
         self.problems: dict[str, str] = {}
         self._row_graders: dict[str, RowGrader] = {}
@@ -195,6 +203,9 @@ class Scorer:
     ) -> Iterator[tuple[_Started, dict[str, Outcomes]]]:
         names = [each.criterion.name for each in self._code]
         for started in self._under_way(blocks, trials):
+            self._on_rows(0)
+            while not started.ends_within(PULSE_SECONDS):
+                self._on_rows(0)
             yield started, dict(zip(names, gather(started.jobs, len(names)), strict=True))
 
     def _under_way(self, blocks: Iterable[Block], trials: int) -> Iterator[_Started]:
@@ -221,7 +232,7 @@ class Scorer:
             jobs = self._engine.submit(list(range(len(self._code))), lines)
         judged = {
             name: [
-                self._threads.submit(self._judged, grade, *each)
+                self._threads.submit(grade, *each, self._on_call)
                 for each in block.sound_rows(trials)
             ]
             for name, grade in self._row_graders.items()
@@ -230,11 +241,6 @@ class Scorer:
         for rows, future in slowest:
             future.add_done_callback(lambda _, rows=rows: self._on_rows(rows))  # type: ignore[misc]
         return _Started(block, jobs, judged)
-
-    def _judged(self, grade: RowGrader, row: Json, trial: int) -> Graded:
-        graded = grade(row, trial)
-        self._on_judged(graded.result)
-        return graded
 
     def _with_inputs(self, row: Json) -> bytes:
         item = dict(row)

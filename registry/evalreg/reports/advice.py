@@ -52,6 +52,9 @@ def partial(summary: Summary) -> Iterator[str]:
         yield f"`--where` kept only the rows with {quoted(left.where, 5)}"
     if left.limit:
         yield f"`--limit` kept only the first {count(left.limit, 'row')}"
+    if left.older_answers:
+        older = count(left.older_answers, "answer")
+        yield f"the target's code was edited before `--resume`, and the old code gave {older}"
     if left.trials:
         yield f"each row had {count(summary.trials, 'trial')} of the suite's {left.trials}"
     measures = {"criteria": left.criteria, "composites": left.composites}
@@ -177,7 +180,9 @@ def _move_the_bar(summary: Summary, *, measured: bool) -> str:
     absent, paired = summary.comparison.only_in_baseline, summary.comparison.paired
     if measured and absent > paired and not summary.comparison.only_here:
         whole = "most of the baseline's rows are absent: run the whole dataset"
-        return f"{whole} or, if they were removed on purpose, {cure}"
+        if summary.dataset.get("name") == "<stdin>":
+            return whole
+        return f"{whole} or, if they were removed from it on purpose, {cure}"
     if measured and absent:
         return f"if rows were removed or edited on purpose, and any drop is meant, {cure}"
     if measured:

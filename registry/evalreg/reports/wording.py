@@ -111,10 +111,23 @@ def grounds(summary: Summary) -> str:
     """Return, in a few words, why the verdict is what it is."""
     reasons = _reasons(summary) + (", in a partial run" if summary.partial else "")
     compared = summary.comparison
-    if compared and compared.only_here and "traffic" not in summary.dataset:
+    if compared is None or "traffic" in summary.dataset:
+        return reasons
+    if compared.only_here:
         new = f"{count(compared.only_here, 'row')} not in the baseline"
         return f"{reasons}; {new}, {compared.only_here_failed:,} failing"
+    if any(gate.absent for gate in summary.gates):
+        absent = f"the baseline has {compared.only_in_baseline:,} more"
+        return f"{reasons}; {_rows_here(summary)}, and {absent}"
     return reasons
+
+
+def _rows_here(summary: Summary) -> str:
+    """Return how a run's own rows fared, which a gate that also owes others does not show."""
+    measures, rows = summary.measures.values(), count(summary.rows, "row")
+    passed = min(each.passed for each in measures)
+    is_exact = len(measures) == 1 or passed in (0, summary.rows)
+    return f"{'' if is_exact else 'at most '}{passed:,} of its {rows} passed"
 
 
 def _reasons(summary: Summary) -> str:

@@ -9,13 +9,12 @@ import orjson
 
 from evalreg.foundation.text import count
 from evalreg.reply.places import HISTORY_UNKNOWN
-from evalreg.run.bill import note_lead_in_call
 from evalreg.run.calling import open_caller
 from evalreg.run.earlier_answers import answers_to_todays_rows
 from evalreg.run.ongoing import Run
 from evalreg.run.prepare import PreparedRun
 from evalreg.run.request import portable
-from evalreg.run.resuming import require_same_questions, take_answers_over
+from evalreg.run.resuming import has_answers, require_same_questions, take_answers_over
 from evalreg.run.sources.target import AnsweredRows
 from evalreg.targets.answer_log import AnswerLog, LogHeader, start_log
 
@@ -29,32 +28,30 @@ def answered(run: Run, prepared: PreparedRun, *, asks_here: bool = True) -> Prep
     context, folder, target, caller = run.context, run.folder, run.suite.target, None
     assert target is not None
     asks = run.request.answers is None
-    header = saved_answers(run, prepared, folder.answers_file)
+    start_answers(run, prepared, folder.answers_file)
     _warn_of_missing_history(run, prepared)
     run.begin(is_paid=asks or run.request.command == "run" or bool(prepared.judges))
     if asks and asks_here:
         retries = run.request.retries
         stand_in = run.request.command == "score" or context.environment.is_local
         caller = open_caller(context, target, run.suite.folder, stand_in=stand_in, retries=retries)
-    if not folder.answers_file.exists():
-        start_log(folder.answers_file, header)
+        caller.on_call = partial(run.bill.note, "target")
     log = run.resources.enter_context(AnswerLog(folder.answers_file, to_add=True))
     if asks and not asks_here and not len(log):
         return prepared
     source = AnsweredRows(prepared.source, prepared.binding, caller, log, context.listener)
-    source.on_lead_in = partial(note_lead_in_call, folder)
     source.is_asked_later = asks and not asks_here
     if not asks:
         saved = count(len(log), "saved answer")
         context.listener.note(f"Grading {saved}; the target is not called again")
 
     def say_how_to_go_on(failure: object, *_: object) -> None:
-        command = folder.resume_command()
+        command = folder.how_to_resume()
         if failure and caller and len(log) and not folder.is_pending():
-            context.listener.note(f"{count(len(log), 'answer')} saved; go on with `{command}`")
+            context.listener.note(f"{count(len(log), 'answer')} saved; go on with {command}")
         elif not failure and source.failed_calls and folder.is_finished():
             failed = count(source.failed_calls, "call")
-            context.listener.note(f"{failed} of the target failed; `{command}` asks only those")
+            context.listener.note(f"{failed} of the target failed; ask only those with {command}")
 
     if run.is_kept:
         run.resources.push(say_how_to_go_on)
@@ -64,16 +61,19 @@ def answered(run: Run, prepared: PreparedRun, *, asks_here: bool = True) -> Prep
     return replace(prepared, source=source)
 
 
-def saved_answers(run: Run, prepared: PreparedRun, into: Path) -> LogHeader:
-    """Check the answers that the run starts with. Those of another run go to the log `into`."""
+def start_answers(run: Run, prepared: PreparedRun, into: Path) -> Path:
+    """Return the log that the run starts with: its earlier parts', or a new one at `into`."""
     header, earlier = _header(run, prepared), run.answers_from
-    if run.is_continued and run.folder.answers_file.exists():
+    if run.is_continued and has_answers(run.folder):
         require_same_questions(header, run.folder)
-    elif earlier and run.request.answers:
+        return run.folder.answers_file
+    if earlier and run.request.answers:
         start_log(into, header, answers_to_todays_rows(earlier, prepared))
     elif earlier:
         take_answers_over(earlier, run, prepared, header, into)
-    return header
+    else:
+        start_log(into, header)
+    return into
 
 
 def _header(run: Run, prepared: PreparedRun) -> LogHeader:

@@ -102,9 +102,10 @@ def controls(context: Context, request: RunRequest, limits: Limits | None) -> Co
 
 
 def _check(request: RunRequest) -> None:
-    if request.names_target or request.resume or request.out or request.label:
-        hint = "leave out any target, `--resume`, `--out` and `--label`"
-        raise EvalregError("`--controls` calls no target, and saves no run", hint)
+    if request.resume or request.out or request.label:
+        raise EvalregError(
+            "`--controls` saves no run", "leave out `--resume`, `--out` and `--label`"
+        )
     if isinstance(request.dataset, str) and request.dataset == "-":
         raise EvalregError("`--controls` reads the rows several times", "give them as a file")
 

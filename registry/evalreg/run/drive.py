@@ -19,7 +19,6 @@ from evalreg.foundation.diagnostics import display
 from evalreg.foundation.errors import EvalregError
 from evalreg.kinds.judge_identity import JudgeIdentity
 from evalreg.run.baselines import choose_baseline
-from evalreg.run.bill import with_bill
 from evalreg.run.ongoing import Run
 from evalreg.run.prepare import PreparedRun
 from evalreg.run.recorder import record
@@ -44,10 +43,14 @@ def plan_run(context: Context, request: RunRequest) -> Run:
 
         resumed = runs.find(request.resume)
         request = request.continuing(saved_request(resumed, request), context.root)
+    elif request.answers is not None and request.suite is None and not request.evaluators:
+        state = RunState.load(earlier := runs.find(request.answers, for_answers=True))
+        if state and state.request and earlier.answers_file.exists():
+            request = request.regrading(state.request, context.root)
     suite, answers_from = requested_suite(context.root, request.suite, request), None
     suite.refuse_row_options(baseline=request.baseline, answers=request.answers)
     if request.answers is not None:
-        answers_from = runs.find(request.answers)
+        answers_from = runs.find(request.answers, for_answers=True)
         request = replace(request, answers=str(answers_from.path))
     asked = request
     if answers_from:
@@ -71,7 +74,7 @@ def start(context: Context, request: RunRequest) -> Iterator[Run]:
     if isinstance(request.dataset, str) and request.dataset == "-":
         wait_for_input()
     runs = SavedRuns(context.config)
-    named = (request.baseline, request.answers, request.dataset, request.resume)
+    named = {name: getattr(request, name) for name in ("baseline", "answers", "dataset", "resume")}
     with ExitStack() as stack:
         earlier = EarlierRun(context.config, context.listener, request.out, named)
         stack.enter_context(earlier)
@@ -113,7 +116,7 @@ def drive(
         figures, scores = record(prepared, graded, draft)
         run.note_rows(prepared)
         figures = _with_judges(with_findings(figures), run, prepared.binding)
-        figures = with_bill(figures, run.folder).with_retries(target_calls=run.state.repeated_calls)
+        figures = run.bill.stamp(figures).with_retries(target_calls=run.state.repeated_calls)
         summary = conclude(run.state.origin.stamp(figures), scores, run.baseline)
         run.state.save(draft)
         draft.save(summary)

@@ -10,18 +10,17 @@ from evalreg.foundation.errors import EvalregError
 from evalreg.foundation.listener import Listener
 from evalreg.foundation.scratch import scratch_folder
 from evalreg.grading.graders import RowGrader, row_grader
-from evalreg.run.answers import saved_answers
+from evalreg.run.answers import start_answers
 from evalreg.run.baselines import choose_baseline
 from evalreg.run.drive import plan_run
 from evalreg.run.evaluators import offline_evaluators, working_evaluators
 from evalreg.run.local import judge_trials
-from evalreg.run.ongoing import Run
 from evalreg.run.prepare import PreparedRun, prepare
 from evalreg.run.request import RunRequest
 from evalreg.run.sources.base import ServiceRows
 from evalreg.run.sources.target import AnsweredRows
 from evalreg.store.run_folder import RunFolder
-from evalreg.targets.answer_log import AnswerLog, start_log
+from evalreg.targets.answer_log import AnswerLog
 
 
 @dataclass
@@ -62,7 +61,8 @@ def dry_run(context: Context, request: RunRequest, *, publish: bool) -> DryRun:
         judge = _JudgeCalls(context, run, not in_project or context.environment.is_local)
         target, source = Calls(), run.source
         if suite.target:
-            log = _saved_answers(planned, run, stack)
+            scratch = RunFolder(stack.enter_context(scratch_folder()))
+            log = stack.enter_context(AnswerLog(start_answers(planned, run, scratch.answers_file)))
             to_ask = () if request.answers else source.sound_lines()
             target = Calls(sum(line.position not in log for line in to_ask), len(log))
             judge.add_unknown(target.calls)
@@ -75,17 +75,6 @@ def dry_run(context: Context, request: RunRequest, *, publish: bool) -> DryRun:
             lines += len(block.lines)
             judge.add(block)
     return DryRun(suite.name, lines // suite.trials, suite.trials, target, judge.total)
-
-
-def _saved_answers(run: Run, prepared: PreparedRun, stack: ExitStack) -> AnswerLog:
-    """Return the answers that the run would start with: those of `--resume` or `--answers`."""
-    file = RunFolder(stack.enter_context(scratch_folder())).answers_file
-    header = saved_answers(run, prepared, file)
-    if run.is_continued and run.folder.answers_file.exists():
-        file = run.folder.answers_file
-    elif not file.exists():
-        start_log(file, header)
-    return stack.enter_context(AnswerLog(file))
 
 
 class _JudgeCalls:

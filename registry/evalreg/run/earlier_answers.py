@@ -126,7 +126,7 @@ def answers_to_todays_rows(earlier: RunFolder, prepared: PreparedRun) -> Iterato
     target, trials = prepared.suite.target, prepared.suite.trials
     assert target is not None
     with closing(sqlite3.connect("")) as table:
-        table.execute("CREATE TABLE answers (question TEXT, id TEXT, row TEXT, reply BLOB)")
+        table.execute("CREATE TABLE answers (question TEXT, id TEXT, row TEXT, saved BLOB)")
         table.executemany(
             "INSERT INTO answers VALUES (?, ?, ?, ?)", _asked_earlier(earlier, target, trials)
         )
@@ -139,11 +139,11 @@ def answers_to_todays_rows(earlier: RunFolder, prepared: PreparedRun) -> Iterato
             # A row's hash changes with any column, so one with no id takes any such answer.
             for of_row in ("id = ?", "id != ?") if line.id == line.hash else ("id = ?",):
                 where = f"question = ? AND {of_row} AND row IN ('', ?)"
-                query = f"SELECT rowid, row, reply FROM answers WHERE {where} LIMIT 1"
+                query = f"SELECT rowid, saved FROM answers WHERE {where} LIMIT 1"
                 if found := table.execute(query, (question, line.id, row_hash(row))).fetchone():
                     table.execute("DELETE FROM answers WHERE rowid = ?", found[:1])
-                    if reply := msgspec.json.decode(found[2], type=Reply | None):
-                        yield SavedAnswer(line.position, reply, line.id, question, found[1], True)
+                    if saved := msgspec.json.decode(found[1], type=SavedAnswer | None):
+                        yield replace(saved, position=line.position, id=line.id, conversation_id="")
                     break
             else:
                 unasked.append((line.position // trials + 1, question, line.id))
@@ -170,11 +170,11 @@ def _refuse(earlier: RunFolder, cause: str) -> None:
 def _asked_earlier(
     earlier: RunFolder, target: Target, trials: int
 ) -> Iterator[tuple[str, str, str, bytes]]:
-    """Yield what each row's first `trials` were asked, with the reply or null."""
+    """Yield what each row's first `trials` were asked, with the `SavedAnswer` or null."""
     has_log = earlier.answers_file.exists()
     with AnswerLog(earlier.answers_file) if has_log else nullcontext() as log:
         if log is not None and _has_only_log(earlier):
-            yield from ((a.question, a.id, a.row, orjson.dumps(a.reply)) for a in log)
+            yield from ((a.question, a.id, a.row, orjson.dumps(a)) for a in log)
             return
         for position, (record, row) in enumerate(rows_of(earlier.summary())):
             if record.get("trial", 1) > trials:
@@ -182,10 +182,11 @@ def _asked_earlier(
             if log is not None and position in log:
                 # Only the log knows the question, since a reply replaces the row's `context`.
                 saved = log[position]
-                yield saved.question, saved.id, saved.row, orjson.dumps(saved.reply)
+                yield saved.question, saved.id, saved.row, orjson.dumps(saved)
                 continue
-            reply = None
+            question, answer = question_of(target, row), None
             if log is None and (text := record.get("answer")) is not None:
                 reply = read_row({"sample": row.get("sample")}, needs_steps=False) or Reply.of(text)
                 reply = replace(reply, seconds=record.get("seconds"), tokens=record.get("tokens"))
-            yield question_of(target, row), record["id"], "", orjson.dumps(reply)
+                answer = SavedAnswer(position, reply, question=question)
+            yield question, record["id"], "", orjson.dumps(answer)

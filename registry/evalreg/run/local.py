@@ -1,14 +1,15 @@
 """The executor that grades on this machine."""
 
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 
 from evalreg.context import Context
+from evalreg.foundation.listener import Meter, unmetered
 from evalreg.grading.scorer import Limits, LocalCriterion, Scorer
 from evalreg.kinds.criterion import Criterion
 from evalreg.run.prepare import PreparedRun
 from evalreg.source.tree import EVALUATORS
-from evalreg.store.result import GradedBlock, Result
+from evalreg.store.result import GradedBlock
 from evalreg.suite.binding import Binding
 from evalreg.suite.spec import SuiteSpec
 
@@ -18,7 +19,7 @@ def grade_locally(
     run: PreparedRun,
     limits: Limits | None = None,
     problems: dict[str, str] | None = None,
-    on_judged: Callable[[Result], None] = lambda _: None,
+    on_call: Meter = unmetered,
 ) -> Generator[GradedBlock, None, None]:
     """Yield the run's rows with their results, in dataset order.
 
@@ -38,7 +39,7 @@ def grade_locally(
         judge=context.judge,
         limits=limits,
         on_rows=advance,
-        on_judged=on_judged,
+        on_call=on_call,
         trials=judge_trials(run.suite),
     ) as scorer:
         if problems is not None:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from evalreg.context import Context
+from evalreg.run.bill import Bill
 from evalreg.run.prepare import PreparedRun
 from evalreg.run.request import RunRequest
 from evalreg.run.state import RunState, Shaping
@@ -37,24 +39,32 @@ class Run:
     #: What stays open until the run ends.
     resources: ExitStack = field(default_factory=ExitStack)
 
+    @cached_property
+    def bill(self) -> Bill:
+        return Bill(self.folder)
+
     def begin(self, *, is_paid: bool = True) -> None:
         """End the checks. From here on, a failure leaves the run unfinished, and not unstarted."""
         if self.is_continued:
             self.state.save(self.folder)
         if is_paid and self.is_kept and not self.has_begun:
-            command = self.folder.resume_command()
-            self.context.listener.note(f"If this run stops, go on with `{command}`")
+            self.context.listener.note(
+                f"If this run stops, go on with {self.folder.how_to_resume()}"
+            )
         self.has_begun = True
 
     def note_rows(self, prepared: PreparedRun) -> None:
         """Note what is known once every row has been read."""
         suite, origin, dataset = self.suite, self.state.origin, prepared.dataset
+        if dataset is None:
+            # The service supplies them, or they were noted when they were saved.
+            return
         self.state.repeated_calls += prepared.source.repeated_calls
-        if dataset:
-            overridden = sorted(suite.defaults.keys() & {*dataset.source_columns, *suite.columns})
-            self.state.shaping = Shaping(suite.columns, suite.defaults, overridden)
+        overridden = sorted(suite.defaults.keys() & {*dataset.source_columns, *suite.columns})
+        self.state.shaping = Shaping(suite.columns, suite.defaults, overridden)
         # With no target, the rows are those of the earlier run, so what it left out counts too.
         earlier = self.answers_from and not suite.target and self.answers_from.summary().partial
         origin.where = [*(earlier.where if earlier else ()), *self.request.where]
-        if dataset and not dataset.is_cut:
+        origin.older_answers = earlier.older_answers if earlier else prepared.source.older_answers
+        if not dataset.is_cut:
             origin.limit = earlier.limit if earlier else None

@@ -134,10 +134,18 @@ class RunRequest:
         names |= set(_TARGETS if self.names_target else ())
         for name in set(saved.unsaved) - names:
             message = f"the run's `{name}` came from a pipe or from Python, and was not saved"
-            raise EvalregError(message, "give it again")
+            hint = "give it again" + ", as in `--dataset -`" * (name == "dataset")
+            raise EvalregError(message, hint)
         return replace(
             saved, command=self.command, **{n: getattr(self, n) for n in names - {"command"}}
         )
+
+    def regrading(self, saved: Self, root: Path) -> Self:
+        """Return the request with the suite and rows of the run whose answers it grades."""
+        kept = ("suite", "evaluators", "columns", "dataset", "only", "limit", "where")
+        unsaved = [name for name in saved.unsaved if name in kept]
+        rows = type(self)(unsaved=unsaved, **{name: getattr(saved, name) for name in kept})
+        return self.continuing(rows, root)
 
     def _with_paths(self, change: Callable[[str], str]) -> Self:
         given = {name: getattr(self, name) for name in _PATHS}

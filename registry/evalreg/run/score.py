@@ -8,7 +8,6 @@ from evalreg.datasets.staging import Dataset
 from evalreg.foundation.errors import EvalregError
 from evalreg.grading.scorer import Limits
 from evalreg.kinds import kind_of
-from evalreg.run.bill import note_judge_call
 from evalreg.run.drive import drive, start
 from evalreg.run.evaluators import working_evaluators
 from evalreg.run.given_evaluators import notes_on_columns
@@ -60,7 +59,6 @@ def grade(
     elif prepared.judges:
         run.begin()
     problems: dict[str, str] = {}
-    on_judged = partial(note_judge_call, run.folder)
-    graded = grade_locally(context, prepared, limits, problems, on_judged)
+    graded = grade_locally(context, prepared, limits, problems, partial(run.bill.note, "judge"))
     with closing(graded):
         return drive(run, prepared, graded, lambda figures: figures.with_remarks(problems.values()))

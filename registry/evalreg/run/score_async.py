@@ -1,8 +1,8 @@
 """`score` for a caller that has an event loop: the run gets a thread, and the target that loop."""
 
 import asyncio
-from concurrent.futures import CancelledError
 from contextlib import closing, suppress
+from threading import Thread, current_thread
 
 from evalreg.context import Context
 from evalreg.foundation.diagnostics import Diagnostic
@@ -15,10 +15,12 @@ from evalreg.targets.loops import CALLERS_LOOP, OURS
 
 
 class _Cancellable(Listener):
-    """Passes everything on, and once it is cancelled, ends the run at its next sign of progress."""
+    """Passes everything on, and once it is cancelled, ends the run where that waits."""
 
     def __init__(self, listener: Listener) -> None:
         self._listener, self.is_cancelled = listener, False
+        #: The run's own thread. On any other, an exception would end nothing.
+        self.thread: Thread | None = None
 
     def note(self, message: str) -> None:
         self._listener.note(message)
@@ -27,8 +29,10 @@ class _Cancellable(Listener):
         self._listener.warn(warning)
 
     def progress(self, task: str, done: int, total: int | None) -> None:
-        if self.is_cancelled:
-            raise CancelledError
+        if self.is_cancelled and current_thread() is self.thread:
+            # Like Ctrl-C, this comes once, and no `except Exception` stops it.
+            self.thread = None
+            raise asyncio.CancelledError
         self._listener.progress(task, done, total)
 
 
@@ -37,7 +41,7 @@ async def score_async(context: Context, request: RunRequest, limits: Limits | No
     loop, listener = asyncio.get_running_loop(), _Cancellable(context.listener)
 
     def work() -> Summary:
-        token = CALLERS_LOOP.set(loop)
+        token, listener.thread = CALLERS_LOOP.set(loop), current_thread()
         try:
             # Runs that are awaited together share no connection.
             with closing(Context(context.config, context.environment, listener)) as own:

@@ -33,11 +33,13 @@ class Origin:
     left_out_composites: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     where: list[str] = field(default_factory=list)
+    older_answers: int = 0
 
     def stamp(self, summary: Summary) -> Summary:
         """Return the summary with this origin, marked as partial if anything was left out."""
         limit = self.limit if self.limit and summary.rows >= self.limit else None
-        partial = Partial(limit, self.left_out_criteria, self.left_out_composites, where=self.where)
+        left_out = self.left_out_criteria, self.left_out_composites
+        partial = Partial(limit, *left_out, where=self.where, older_answers=self.older_answers)
         return replace(
             summary,
             time=self.time,

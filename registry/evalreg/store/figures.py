@@ -121,8 +121,9 @@ class GateResult:
 class Usage:
     """What the target's calls took, or the judge's.
 
-    `seconds` and `tokens` are sums over the calls that gave them. The figures that gates use are
-    None unless every call did. For `p95_seconds`, the `unanswered` questions are the slowest.
+    `calls` has those that failed too. `seconds` and `tokens` are sums over the calls that gave
+    them. The figures that gates use are None unless every answer did.
+    For `p95_seconds`, the `unanswered` questions are the slowest.
     """
 
     calls: int

@@ -1,9 +1,10 @@
-"""What becomes of the run that `--out` holds when another command names that folder."""
+"""Keeping an earlier run, in `--out` or as `latest`, from passing for a command's own."""
 
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Mapping
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
@@ -13,22 +14,26 @@ from evalreg.foundation.errors import EvalregError
 from evalreg.foundation.listener import Listener
 from evalreg.foundation.scratch import scratch_folder
 from evalreg.store.run_folder import RunFolder
-from evalreg.store.runs import REPLACED
+from evalreg.store.runs import REPLACED, SavedRuns
 
 
 class EarlierRun:
     """The run in `--out`. It must not pass for the command's result, and must not be lost.
 
     So it moves to `.evalreg/replaced/`, also if the command fails before its own run starts. If it
-    was finished and the command succeeds, it is deleted. It stays if it is one of the `inputs`.
+    was finished and the command succeeds, it is deleted. It stays if it is one of the `inputs`,
+    which are the command's options. After a failure, no earlier run is `latest` either, unless the
+    command was to go on with one.
     """
 
     def __init__(
-        self, config: Config, listener: Listener, out: str | None, inputs: Iterable[object]
+        self, config: Config, listener: Listener, out: str | None, inputs: Mapping[str, object]
     ) -> None:
         self._config, self._listener = config, listener
         self._folder = RunFolder(Path(out).absolute()) if out else None
-        self._is_input = any(map(self.holds, inputs))
+        self._is_input = any(map(self.holds, inputs.values()))
+        self._given = {name for name, value in inputs.items() if value is not None}
+        self._began = datetime.now(UTC)
         self._stamp = self._finished_stamp()
         self._moved: RunFolder | None = None
         self._is_kept = False
@@ -37,6 +42,8 @@ class EarlierRun:
         return self
 
     def __exit__(self, kind: object, *_: object) -> None:
+        if kind and self._given.isdisjoint(("resume", "attach")):
+            SavedRuns(self._config).note_failure(self._began, had_answers="answers" in self._given)
         if kind and self._folder and self._is_still_there() and not self._is_input:
             with suppress(EvalregError), self._folder.claimed():
                 if self._is_still_there():

@@ -56,7 +56,7 @@ class RunFolder:
 
     @property
     def sent_file(self) -> Path:
-        """While a run is pending: the id, answer and fault of each line of `rows_file`."""
+        """While a run is pending: the id, hash and fault of each line of `rows_file`."""
         return self.path / "sent.jsonl"
 
     @property
@@ -70,14 +70,9 @@ class RunFolder:
         return self.path / "answer-log.jsonl"
 
     @property
-    def judge_calls_file(self) -> Path:
-        """While a run is unfinished: what each call of the judge took."""
-        return self.path / "judge-calls.jsonl"
-
-    @property
-    def lead_in_calls_file(self) -> Path:
-        """While a run is unfinished: what each turn took that was played, and is no row."""
-        return self.path / "lead-in-calls.jsonl"
+    def bill_file(self) -> Path:
+        """While a run is unfinished: each call that this machine made, and what it took."""
+        return self.path / "bill.jsonl"
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -88,7 +83,7 @@ class RunFolder:
 
     @property
     def _passing_files(self) -> tuple[Path, ...]:
-        return self.sent_rows_file, self.sent_file, self.judge_calls_file, self.lead_in_calls_file
+        return self.sent_rows_file, self.sent_file, self.bill_file
 
     @classmethod
     def under(cls, parent: Path, name: str) -> "RunFolder":
@@ -131,10 +126,15 @@ class RunFolder:
                 return datetime.fromtimestamp(file.stat().st_mtime, UTC)
         return datetime.fromtimestamp(0, UTC)
 
-    def resume_command(self) -> str:
-        command = _stored(self.state_file, "request", "command") or "score"
+    def how_to_resume(self) -> str:
+        """Return the command in backticks, with what it must be given that was not saved."""
+        command, unsaved = (_stored(self.state_file, "request", k) for k in ("command", "unsaved"))
         name = _stored(self.state_file, "origin", "environment")
-        return f"evalreg {command} --resume {self.shown}" + (f" --env {name}" if name else "")
+        if command == "monitor":
+            return "a new `evalreg monitor`"
+        env = f" --env {name}" if name else ""
+        again = f", given the same {' and '.join(unsaved)} again" if unsaved else ""
+        return f"`evalreg {command or 'score'} --resume {self.shown}{env}`{again}"
 
     @contextmanager
     def claimed(self, *, wait: float = 0) -> Iterator[None]:
@@ -178,7 +178,7 @@ class RunFolder:
     def summary(self) -> Summary:
         """Return the summary of a finished or pending run. Raises `EvalregError` for any other."""
         if self.has_run() and not self.summary_file.exists():
-            hint = f"if it has stopped, finish it with `{self.resume_command()}`"
+            hint = f"if it has stopped, finish it with {self.how_to_resume()}"
             raise EvalregError(f"the run in {display(self.path)} is unfinished", hint)
         return replace(SUMMARY.load(self.summary_file), folder=self.path)
 

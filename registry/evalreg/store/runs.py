@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from operator import itemgetter
 from pathlib import Path
 
@@ -18,6 +19,8 @@ LATEST = "latest"
 REPLACED = "replaced"
 #: Each file in it holds a path that `--out` has named, a NUL, and when that run started.
 _NOTES = "out-1"
+#: Its files hold when the last command began that failed: with `answers`, and any `other`.
+_FAILED = "failed-1"
 
 
 @dataclass(frozen=True)
@@ -26,13 +29,16 @@ class SavedRuns:
 
     config: Config
 
-    def find(self, name: str | os.PathLike[str]) -> RunFolder:
-        """Find a run, finished or not: by its path, its `summary.json`, its name, or `latest`."""
+    def find(self, name: str | os.PathLike[str], *, for_answers: bool = False) -> RunFolder:
+        """Find a run, finished or not: by its path, its `summary.json`, its name, or `latest`.
+
+        `for_answers` lets a command with `--answers latest` be tried again after it was refused.
+        """
         given = Path(name)
         for path in (given.parent if given.name == "summary.json" else given, self._runs / given):
             if RunFolder(path).has_run():
                 return RunFolder(path.absolute())
-        if str(name) == LATEST and (latest := self._latest()):
+        if str(name) == LATEST and (latest := self._latest(for_answers)):
             return latest
         hint = "give a folder that `evalreg score` or `evalreg run` wrote, or `latest`"
         raise EvalregError(f"there is no saved run at `{name}`", hint)
@@ -59,6 +65,15 @@ class SavedRuns:
             note.write_bytes(noted + b"\0" + folder.time().isoformat().encode())
         return note
 
+    def note_failure(self, began: datetime, *, had_answers: bool) -> None:
+        """Take note of a command that failed, so that no run from before it is `latest`."""
+        note = self._state / _FAILED / ("answers" if had_answers else "other")
+        # With no state folder, there is no run to take for it.
+        with suppress(OSError):
+            note.parent.mkdir(exist_ok=True)
+            if not note.exists() or note.read_bytes() < began.isoformat().encode():
+                note.write_text(began.isoformat())
+
     @property
     def _state(self) -> Path:
         return self.config.root / STATE_FOLDER
@@ -67,12 +82,17 @@ class SavedRuns:
     def _runs(self) -> Path:
         return self._state / "runs"
 
-    def _latest(self) -> RunFolder | None:
+    def _latest(self, for_answers: bool) -> RunFolder | None:
         latest = next(iter(self.newest_first(with_replaced=True)), None)
         for path, started in sorted(self._noted().items(), key=itemgetter(1), reverse=True):
             if latest and started > latest.time().isoformat() and not RunFolder(path).has_run():
                 message = f"the run that started last is no longer in {display(path)}"
                 raise EvalregError(message, "name a run by its folder: `evalreg runs` lists them")
+        for note in (self._state / _FAILED).glob("other" if for_answers else "*"):
+            if latest and note.read_bytes() > latest.time().isoformat().encode():
+                message = "there is no `latest`: the last command failed before its run started"
+                hint = f"mend that command and run it again, or name an older run: {latest.shown}"
+                raise EvalregError(message, hint)
         return latest
 
     def _noted(self) -> dict[Path, str]:

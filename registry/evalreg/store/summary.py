@@ -157,6 +157,8 @@ class Partial:
     #: The suite's trials, if the run had fewer.
     trials: int | None = None
     where: list[str] = field(default_factory=list)
+    #: How many answers are from before an edit to the target's code, which was never asked those.
+    older_answers: int = 0
 
     @property
     def leaves_out_rows(self) -> bool:
@@ -228,8 +230,9 @@ class Summary:
         data = SUMMARY.to_dict(replace(self, folder=None))
         del data["folder"]
         _drop_unset(data, "comparison", "red_team", "pending", "partial")
-        if self.partial and not self.partial.where:
-            del data["partial"]["where"]
+        for key in ("where", "older_answers"):
+            if self.partial and not data["partial"][key]:
+                del data["partial"][key]
         if not self.newest_failures:
             del data["newest_failures"]
         for gate in (*data["gates"], *data.get("newest_failures", ())):

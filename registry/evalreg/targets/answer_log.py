@@ -38,10 +38,10 @@ class SavedAnswer:
     #: Hashes of what the target was given: its messages, and its `row` if it takes one.
     question: str = ""
     row: str = ""
-    #: Whether another run paid for it.
-    is_reused: bool = False
-    #: If it is a turn of several, the id under which the others were played.
+    #: If the target keeps sessions, and this is a turn of several: the id that they all had.
     conversation_id: str = ""
+    #: A hash of the code of the function that gave it.
+    code: str = ""
 
 
 _HEADER = Format(LogHeader, "answer_log_version", 1)
@@ -63,7 +63,10 @@ def start_log(path: Path, header: LogHeader, answers: Iterable[SavedAnswer] = ()
 
 
 class AnswerLog:
-    """A JSON Lines file that `start_log` wrote. Entering opens it. It is only ever added to."""
+    """A JSON Lines file that `start_log` wrote. Entering opens it. It is only ever added to.
+
+    If a turn was played again, its last line counts.
+    """
 
     def __init__(self, path: Path, *, to_add: bool = False) -> None:
         self.path, self._to_add = path, to_add

@@ -13,6 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any, ClassVar
 
 from evalreg.calls.backoff import CallError
@@ -24,7 +25,7 @@ from evalreg.reply.parts import UnfinishedReplyError, UnreadableReplyError
 from evalreg.reply.returned import read_return
 from evalreg.suite.target import DEFAULT_TIMEOUT, TargetError
 from evalreg.targets.faults import UnreadableReturnError, failure_of
-from evalreg.targets.loading import import_function
+from evalreg.targets.loading import code_hash, import_function
 from evalreg.targets.loops import OURS, in_thread, target_starter, timeout
 
 _OFFERED = ("row", "conversation_id")
@@ -86,9 +87,12 @@ class Function:
         function: Callable[..., Any],
         timeout: float = DEFAULT_TIMEOUT,
         folder: WorkingFolder | None = None,
+        module: ModuleType | None = None,
     ) -> None:
         self._function, self._timeout = function, timeout
         self._folder = folder or WorkingFolder()
+        #: A hash of its code, as that is before the first call.
+        self.code = code_hash(function, module)
         self._start: Callable[[Any], Future[None]] = target_starter()
         self._signature = _signature_of(function)
         #: The parameters, beside the messages, that it asks for by name.
@@ -177,7 +181,8 @@ def load_function(spec: str, base: Path, timeout: float = DEFAULT_TIMEOUT) -> Fu
     """Import `file.py:function`, relative to `base`, or `module:function`."""
     folder = WorkingFolder()
     with folder:
-        return Function(import_function(spec, base), timeout, folder)
+        function, module = import_function(spec, base)
+        return Function(function, timeout, folder, module)
 
 
 def missing_stand_in(name: str, stand_ins: Mapping[str, str]) -> EvalregError:

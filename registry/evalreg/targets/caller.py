@@ -5,14 +5,14 @@ from collections.abc import Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import Future, wait
 from functools import partial
 from itertools import islice
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, Protocol, Self, TypeVar
 
 from evalreg.calls.backoff import Attempts, Backoff, CallError, RetryLimits
 from evalreg.calls.limit import OPENING
 from evalreg.foundation.definition import Json
 from evalreg.foundation.errors import EvalregError
-from evalreg.foundation.listener import Listener
+from evalreg.foundation.listener import PULSE_SECONDS, Listener, Meter, unmetered
 from evalreg.foundation.privacy import quotable_error
 from evalreg.foundation.text import count
 from evalreg.reply import Reply
@@ -63,6 +63,7 @@ class Caller:
         self._under_way: set[Future[Any]] = set()
         #: Whether any reply could be read, in this run or in the one that it resumes.
         self.has_read_reply = False
+        self.on_call: Meter = unmetered
         self._unreadable: list[UnreadableReturnError] = []
 
     def __enter__(self) -> Self:
@@ -91,6 +92,11 @@ class Caller:
         return isinstance(self._responder, Function) and self._responder.takes_conversation_id
 
     @property
+    def code(self) -> str:
+        """A hash of the target's code, if it is a function."""
+        return self._responder.code if isinstance(self._responder, Function) else ""
+
+    @property
     def repeated(self) -> int:
         """How many failed calls were made again."""
         return self._backoff.repeated
@@ -106,7 +112,9 @@ class Caller:
             while True:
                 await asyncio.wrap_future(attempts.permit)
                 with attempts:
+                    self.on_call(1, None, None)
                     reply = await ask(messages, row)
+                    self.on_call(0, reply.seconds, reply.tokens)
                     self.has_read_reply = True
                     return reply
         except UnreadableReturnError as error:
@@ -120,7 +128,7 @@ class Caller:
     def as_ready(
         self, task: Callable[[Item], Coroutine[Any, Any, Result]], items: Iterable[Item]
     ) -> Iterator[list[Result]]:
-        """Run `task` for each item, and yield the results that are ready.
+        """Run `task` for each item, and yield the results that are ready, which may be none.
 
         A task awaits `reply`. What it does next is done as soon as the call ends, even if nobody
         reads these results any more, so that is the place to save an answer.
@@ -136,7 +144,11 @@ class Caller:
                 # One odd reply is only its row's error.
                 self._stop_if_none_is_readable(2)
                 return
-            ready = [finished.get(), *(finished.get() for _ in range(finished.qsize()))]
+            try:
+                ready = [finished.get(timeout=PULSE_SECONDS)]
+            except Empty:
+                ready = []
+            ready += [finished.get() for _ in range(finished.qsize())]
             self._under_way.difference_update(ready)
             yield [each.result() for each in ready]
 

@@ -3,17 +3,20 @@
 import ast
 import importlib
 import importlib.util
+import inspect
 import os
 import sys
 import threading
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+from xxhash import xxh3_64_hexdigest
 
 from evalreg.foundation.diagnostics import display
 from evalreg.foundation.errors import EvalregError
@@ -30,8 +33,8 @@ _lock = threading.RLock()
 _added: list[str] = []
 
 
-def import_function(spec: str, base: Path) -> Callable[..., Any]:
-    """Import `file.py:function`, relative to `base`, or `module:function`."""
+def import_function(spec: str, base: Path) -> tuple[Callable[..., Any], ModuleType]:
+    """Import `file.py:function`, relative to `base`, or `module:function`. Returns both."""
     where, _, name = spec.rpartition(":")
     if where.endswith(".py") and not (base / where).is_file():
         raise EvalregError(f"there is no file {display(base / where)} for `{spec}`", _FORM_HINT)
@@ -47,7 +50,50 @@ def import_function(spec: str, base: Path) -> Callable[..., Any]:
         raise EvalregError(f"`{spec}` cannot be loaded:\n{cause}", _hint(error, spec)) from None
     if not callable(function):
         raise EvalregError(f"`{spec}` is not a function", _FORM_HINT)
-    return function
+    return function, module
+
+
+def code_hash(function: Callable[..., Any], module: ModuleType | None = None) -> str:
+    """Return a hash of a function's file, and of the team's files that this leads to by `import`.
+
+    `module` is where it was found, if that is known. Paths and line ends do not count.
+    """
+    while isinstance(function := inspect.unwrap(function), partial):
+        function = function.func
+    homes = filter(None, (module, inspect.getmodule(function)))
+    waiting = [(each.__name__, file) for each in homes if (file := _source_of(each))]
+    sources: dict[Path, bytes] = {}
+    while waiting:
+        name, file = waiting.pop()
+        if file not in sources and name.partition(".")[0] != "evalreg":
+            with suppress(OSError):
+                sources[file] = file.read_bytes().replace(b"\r", b"")
+                waiting += (
+                    found for each in {*_imports_of(name, file)} for found in _files_of(each)
+                )
+    if not sources:
+        # A notebook's function has no file, and an installed one is not the team's.
+        with suppress(OSError, TypeError):
+            sources[Path()] = inspect.getsource(function).encode(errors="replace")
+    return xxh3_64_hexdigest(b"\0".join(sorted(sources.values())))
+
+
+def _files_of(name: str) -> Iterator[tuple[str, Path]]:
+    """Yield the team's file that a module's name stands for, without importing anything."""
+    top, *rest = name.split(".")
+    try:
+        spec = importlib.util.find_spec(top) if top else None
+    except (ImportError, ValueError):
+        return
+    folders = (spec and spec.submodule_search_locations) or ()
+    stems = [os.path.join(folder, *rest) for folder in folders]
+    files = [
+        *(f"{each}.py" for each in stems),
+        *(os.path.join(each, "__init__.py") for each in stems),
+    ]
+    for file in files if rest else [str(spec and spec.origin)]:
+        if (own := _own_source(file)) and own.is_file():
+            yield name, own
 
 
 def _hint(error: BaseException, spec: str) -> str:
@@ -122,7 +168,7 @@ def _import_from(folders: Sequence[Path], others: Sequence[Path] = ()) -> None:
         top = name.partition(".")[0]
         homes = [each for each in folders if (each / top).is_dir() or (each / f"{top}.py").exists()]
         if homes and not any(map(file.is_relative_to, (homes[0] / top, homes[0] / f"{top}.py"))):
-            del sys.modules[name]
+            _unload(name)
     importlib.invalidate_caches()
 
 
@@ -143,18 +189,22 @@ def _unload_edited(loaded: dict[str, Path]) -> None:
     while more := {name for name in needs.keys() - stale if needs[name] & stale}:
         stale |= more
     for name in stale:
-        package, _, own = name.rpartition(".")
-        module = sys.modules.pop(name)
-        # `from package import own` would find it there.
-        if getattr(sys.modules.get(package), own, None) is module:
-            delattr(sys.modules[package], own)
+        _unload(name)
+
+
+def _unload(name: str) -> None:
+    package, _, own = name.rpartition(".")
+    module = sys.modules.pop(name)
+    # `from package import own` would find it there.
+    if getattr(sys.modules.get(package), own, None) is module:
+        delattr(sys.modules[package], own)
 
 
 def _imports_of(name: str, file: Path) -> Iterator[str]:
     """Yield the names of a module's package, and of the modules that it may import."""
     yield name.rpartition(".")[0]
     package = name if file.name == "__init__.py" else name.rpartition(".")[0]
-    with suppress(OSError, SyntaxError, ImportError):
+    with suppress(OSError, SyntaxError, ValueError, ImportError):
         for node in ast.walk(ast.parse(file.read_bytes())):
             if isinstance(node, ast.Import):
                 yield from (each.name for each in node.names)

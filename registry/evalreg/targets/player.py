@@ -43,10 +43,15 @@ Request = Callable[[list[Json], Json], list[Json]]
 def saved_turns(cues: Sequence[Cue], log: AnswerLog) -> list[Played]:
     """Return a conversation's first turns, as far as the log has their replies."""
     played: list[Played] = []
+    sessions = set()
     for cue in cues:
         if cue.position is None or cue.position not in log:
             break
-        played.append(Played(_after(played, cue), log[cue.position].reply))
+        sessions.add((saved := log[cue.position]).conversation_id)
+        if len(sessions) > 1:
+            # This turn is left from an earlier try at the conversation.
+            break
+        played.append(Played(_after(played, cue), saved.reply))
     return played
 
 
@@ -54,6 +59,7 @@ def saved_turns(cues: Sequence[Cue], log: AnswerLog) -> list[Played]:
 class Player:
     """Plays conversations. A reply that `log` holds is not asked for again, and new ones go there.
 
+    A target that keeps sessions plays an unfinished conversation again from its start.
     `check` returns a reply as it is to be kept, or raises `TargetError`.
     """
 
@@ -63,9 +69,11 @@ class Player:
 
     async def play(self, cues: Sequence[Cue], request: Request) -> list[Played]:
         """Return the turns up to the first that fails. The later ones are never asked."""
-        played, first = saved_turns(cues, self.log), cues[0].position
-        earlier_id = self.log[first].conversation_id if played and first is not None else ""
-        conversation_id = earlier_id or str(uuid.uuid4())
+        played, conversation_id = saved_turns(cues, self.log), str(uuid.uuid4())
+        is_session = self.caller.keeps_sessions and len(cues) > 1
+        if is_session and len(played) < len(cues):
+            # Its old session may be gone, or may hold half of the turn that failed.
+            played = []
         for cue in cues[len(played) :]:
             turn = Played(_after(played, cue))
             try:
@@ -74,8 +82,8 @@ class Player:
             except TargetError as error:
                 return [*played, replace(turn, error=error.message)]
             if cue.position is not None:
-                saved = SavedAnswer(cue.position, reply, cue.id, cue.question, cue.row_hash)
-                self.log.put(replace(saved, conversation_id=conversation_id if cues[1:] else ""))
+                about = cue.id, cue.question, cue.row_hash, conversation_id if is_session else ""
+                self.log.put(SavedAnswer(cue.position, reply, *about, self.caller.code))
             played.append(replace(turn, reply=reply))
         return played
 

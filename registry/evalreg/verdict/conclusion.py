@@ -53,6 +53,8 @@ def why_unfit(summary: Summary) -> tuple[str, str] | None:
     """Return why a run cannot set the bar for others, with the next step, or None if it can."""
     if summary.pending:
         return "is unfinished", "finish it with `evalreg run --attach`"
+    if summary.partial and summary.partial.older_answers:
+        return "has answers from before the target's code was edited", "run the suite afresh"
     if summary.partial:
         return "is partial", "run the whole suite: all of its rows, criteria and trials"
     if summary.red_team:

@@ -206,6 +206,7 @@ class Judge:
 
     def _timed(self, body: Json, trial: JudgeCalls) -> Json:
         """Send the request, and charge its reply to the trial. Waits for a turn are not counted."""
+        trial.on_call(1, None, None)
         start = time.monotonic()
         reply = self._send(body)
         usage = reply.get("usage")

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from evalreg.foundation.definition import Json
+from evalreg.foundation.listener import Meter, unmetered
 
 
 @dataclass
@@ -14,12 +15,14 @@ class JudgeCalls:
     """
 
     index: int = 0
+    on_call: Meter = unmetered
     seconds: float | None = None
     tokens: int | None = None
     #: The model of each reply so far.
     models: list[str] = field(default_factory=list)
 
     def spend(self, seconds: float, tokens: int | None) -> None:
+        self.on_call(0, seconds, tokens)
         self.seconds = (self.seconds or 0) + seconds
         if tokens is not None:
             self.tokens = (self.tokens or 0) + tokens

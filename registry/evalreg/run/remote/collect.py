@@ -21,14 +21,13 @@ from evalreg.kinds.mapping import resolve
 from evalreg.reply import Reply, UnreadableReplyError
 from evalreg.reply.endings import tokens_in
 from evalreg.reply.stored import read_sample
-from evalreg.run.bill import note_judge_call
+from evalreg.run.bill import Bill
 from evalreg.run.remote.polling import run_fault, wait_for
 from evalreg.run.remote.submit import SentRows
 from evalreg.run.result_store import GradedLine, ResultStore
 from evalreg.run.sources.target import question_of
 from evalreg.run.state import SubmittedRun
 from evalreg.store.result import Result, errored
-from evalreg.store.run_folder import RunFolder
 from evalreg.suite.binding import Binding
 from evalreg.targets.answer_log import AnswerLog, SavedAnswer
 
@@ -36,13 +35,13 @@ from evalreg.targets.answer_log import AnswerLog, SavedAnswer
 class Collector:
     """Reads runs back. `deadline` is on the monotonic clock.
 
-    The judge's calls go on the bill in `folder`, and a hosted target's answers into `log`.
+    The calls that they made go on the `bill`, and a hosted target's answers into `log`.
     """
 
     def __init__(
-        self, context: Context, deadline: float, folder: RunFolder, log: AnswerLog | None
+        self, context: Context, deadline: float, bill: Bill, log: AnswerLog | None
     ) -> None:
-        self._folder, self._log = folder, log
+        self._bill, self._log = bill, log
         self._project, self._deadline = context.project(), deadline
         self.listener = context.listener
         self.warnings: list[str] = []
@@ -105,6 +104,8 @@ class Collector:
                 failure = _target_failure(binding, item, reply, error_in(item))
             except UnreadableReplyError as error:
                 reply, failure = None, f"the target call failed: {error}"
+            took = (reply.seconds, reply.tokens) if reply else (None, None)
+            self._bill.add("target", 1, *took)
             if failure:
                 return GradedLine(replace(line, fault=failure), _errors(binding, failure))
             line = replace(line, fault=None)
@@ -117,11 +118,12 @@ class Collector:
                 line.json = orjson.dumps(
                     binding.views.with_new_reply(row, target.conversation(row), reply)
                 )
-                line.answer = Answer(reply.text, reply.seconds, reply.tokens)
+                line.answer = Answer.of(reply)
         for entries in entries_by_name(item).values():
             # The entries of an evaluator with several metrics may each repeat its usage.
             tokens = (tokens_in(as_object(entry.get("sample"))) for entry in entries)
-            note_judge_call(self._folder, {"tokens": next(filter(None, tokens), None)})
+            if spent := next(filter(None, tokens), None):
+                self._bill.add("judge", 1, None, spent)
         return GradedLine(line, results_in(item, binding.criteria))
 
 

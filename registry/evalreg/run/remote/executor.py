@@ -7,9 +7,9 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Self
 
-from evalreg.context import Context
 from evalreg.datasets.block import Line
 from evalreg.grading.entries import total_of
+from evalreg.run.ongoing import Run
 from evalreg.run.prepare import PreparedRun
 from evalreg.run.remote.collect import Collector
 from evalreg.run.remote.further_runs import FurtherRuns, add_local_tracebacks
@@ -17,9 +17,8 @@ from evalreg.run.remote.polling import run_fault
 from evalreg.run.remote.submit import SentRows, Submitter
 from evalreg.run.result_store import GradedLine, ResultStore
 from evalreg.run.sources.base import ServiceRows
-from evalreg.run.state import RunState, SubmittedRun
+from evalreg.run.state import SubmittedRun
 from evalreg.store.result import GradedBlock
-from evalreg.store.run_folder import RunFolder
 from evalreg.store.summary import Summary
 from evalreg.targets.answer_log import AnswerLog
 
@@ -33,16 +32,16 @@ class RemoteExecutor:
     A later process can repeat each step, since a run that the state holds is not made again.
     """
 
-    def __init__(
-        self, context: Context, run: PreparedRun, state: RunState, folder: RunFolder
-    ) -> None:
-        self._context, self._run, self._state, self._folder = context, run, state, folder
-        self._submitter = Submitter(context, state, folder)
-        self._store = ResultStore(run.binding)
-        self._is_hosted = run.binding.is_asked_by_service
+    def __init__(self, run: Run, prepared: PreparedRun) -> None:
+        self._context, self._state, self._folder = run.context, run.state, run.folder
+        self._run, self._bill = prepared, run.bill
+        self._submitter = Submitter(run.context, run.state, run.folder)
+        self._store = ResultStore(prepared.binding)
+        self._is_hosted = prepared.binding.is_asked_by_service
+        criteria = prepared.binding.criteria
         # Code can fail a whole run, and the answers in it with that, so it grades them afterwards.
         # A run from before 0.3.0 has no request, and has sent its code with the questions.
-        self._code = [each.name for each in run.binding.criteria if each.is_code and state.request]
+        self._code = [each.name for each in criteria if each.is_code and run.state.request]
         #: The positions of a hosted target's answers that an earlier run gave.
         self._reused: set[int] = set()
         self._sent: list[SentRows] = []
@@ -79,13 +78,16 @@ class RemoteExecutor:
         """Log the answers in a cancelled run. Nothing is sent."""
         self._submitter.may_create = False
         self.submit()
-        collector = self._collector(time.monotonic() + CANCELLING_SECONDS)
+        collector = Collector(
+            self._context, time.monotonic() + CANCELLING_SECONDS, self._bill, self._log
+        )
         for sent in self._sent:
             collector.collect(sent, self._store)
 
     def grade(self, deadline: float) -> Iterator[GradedBlock]:
         """Wait for what `submit` sent, and yield its rows with their results."""
-        collector, source = self._collector(deadline), self._run.source
+        collector = Collector(self._context, deadline, self._bill, self._log)
+        source = self._run.source
         self._warnings = collector.warnings
         if isinstance(source, ServiceRows):
             part = self._submit_supplied(source)
@@ -128,11 +130,6 @@ class RemoteExecutor:
         return self._submitter.run(
             source.name, binding, evaluation, lambda: source.run_payload(project)
         )
-
-    def _collector(self, deadline: float) -> Collector:
-        # Every part is read again, so the bill starts afresh.
-        self._folder.judge_calls_file.unlink(missing_ok=True)
-        return Collector(self._context, deadline, self._folder, self._log)
 
     def _lines_to_send(self) -> Iterator[Line]:
         """Put every line in the store, and yield those for the first run."""

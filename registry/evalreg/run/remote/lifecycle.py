@@ -142,7 +142,7 @@ def _publish_and_pin(context: Context, suite: SuiteSpec) -> None:
 def _keep_answers(run: Run) -> None:
     """Put what a hosted target had answered in the log, for `--answers` and `--resume`."""
     try:
-        with RemoteExecutor(run.context, _as_prepared(run), run.state, run.folder) as executor:
+        with RemoteExecutor(run, _as_prepared(run)) as executor:
             executor.read_answers()
     except EvalregError as error:
         run.context.listener.note(f"The answers so far could not be saved: {error.message}")
@@ -246,7 +246,7 @@ def _as_prepared(run: Run) -> PreparedRun:
 
 def _follow(run: Run, prepared: PreparedRun, timeout: float | None) -> Summary:
     """Send what is not yet sent and, unless `timeout` is None, wait for the verdict."""
-    executor = RemoteExecutor(run.context, prepared, run.state, run.folder)
+    executor = RemoteExecutor(run, prepared)
     with executor, _saying_how_to_go_on(run):
         executor.submit()
         if timeout is None:

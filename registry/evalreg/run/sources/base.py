@@ -28,6 +28,8 @@ class RowSource(ABC):
     in_order = True
     #: How many failed calls of a target were made again, once `blocks` has ended.
     repeated_calls = 0
+    #: How many answers are from before an edit to the target's code, once `blocks` has ended.
+    older_answers = 0
 
     @abstractmethod
     def blocks(self) -> Iterator[Block]:

@@ -1,12 +1,15 @@
 """A run's rows as they were saved before grading, so that any later process can finish it."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from itertools import islice
 
 import orjson
 
 from evalreg.datasets.block import Answer, Block, read_blocks
 from evalreg.datasets.row_ids import identify
+from evalreg.foundation.definition import Json
+from evalreg.foundation.errors import EvalregError
 from evalreg.foundation.files import refuse, unreadable
 from evalreg.run.result_store import in_dataset_order
 from evalreg.run.sources.base import RowSource
@@ -14,10 +17,14 @@ from evalreg.store.result import GradedBlock
 from evalreg.store.run_folder import RunFolder
 from evalreg.suite.binding import Binding
 from evalreg.suite.columns import not_inputs
+from evalreg.targets.answer_log import AnswerLog
 
 
 def save_rows(source: RowSource, binding: Binding, folder: RunFolder) -> int:
-    """Write the source's lines in order, with what is known of each. Returns their number."""
+    """Write the source's lines in order, with what is known of each. Returns their number.
+
+    Of an answer, it notes only that the folder's log has it.
+    """
     count, blocks = 0, source.blocks()
     if not source.in_order:
         ungraded = (GradedBlock(block, {}) for block in blocks)
@@ -25,7 +32,7 @@ def save_rows(source: RowSource, binding: Binding, folder: RunFolder) -> int:
     with folder.rows_file.open("wb") as rows, folder.sent_file.open("wb") as sent:
         for block in blocks:
             rows.write(b"\n".join([*block.lines, b""]))
-            answers = block.answers or [None] * len(block.lines)
+            answers = map(bool, block.answers or [None] * len(block.lines))
             for offset, about in enumerate(zip(block.ids, block.hashes, answers, strict=True)):
                 sent.write(orjson.dumps([*about, block.faults.get(offset)]) + b"\n")
             count += len(block.lines)
@@ -56,13 +63,19 @@ class SavedRows(RowSource):
             refuse("E013", "is damaged", "run the suite again", file)
 
     def _with_sent_file(self, blocks: Iterator[Block]) -> Iterator[Block]:
-        with self._folder.sent_file.open("rb") as sent:
+        file = self._folder.answers_file
+        with (
+            self._folder.sent_file.open("rb") as sent,
+            AnswerLog(file) if file.exists() else nullcontext() as log,
+        ):
             for block in blocks:
                 known = [orjson.loads(line) for line in islice(sent, len(block.lines))]
                 block.ids, block.hashes, answers, faults = zip(*known, strict=True)
                 block.faults = {offset: fault for offset, fault in enumerate(faults) if fault}
                 if self._binding.suite.target:
-                    block.answers = [answer and Answer(**answer) for answer in answers]
+                    block.answers = [
+                        _answer(log, *each) for each in zip(block.positions, answers, strict=True)
+                    ]
                 yield block
 
     def _from_rows_alone(self, blocks: Iterator[Block]) -> Iterator[Block]:
@@ -81,3 +94,12 @@ class SavedRows(RowSource):
                     if "error" in sample
                 }
             yield block
+
+
+def _answer(log: AnswerLog | None, position: int, noted: bool | Json | None) -> Answer | None:
+    if isinstance(noted, dict):
+        # Release 0.2.0 copied the answer.
+        return Answer(**noted)
+    if noted and (log is None or position not in log):
+        raise EvalregError("the run's `answer-log.jsonl` has lost answers", "run the suite again")
+    return Answer.of(log[position].reply) if noted and log else None

@@ -1,6 +1,7 @@
 """A dataset's questions, answered by a target that this machine calls."""
 
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -51,8 +52,6 @@ class AnsweredRows(RowSource):
         self.failed_calls = 0
         #: Whether a row with no saved reply is left as it is, for a project to ask.
         self.is_asked_later = False
-        #: Is told of each reply that was paid for only to lead up to a later turn.
-        self.on_lead_in: Callable[[Reply], None] = lambda _: None
         self._questions, self._binding, self._target = questions, binding, binding.suite.target
         self._caller, self._log, self._listener = caller, log, listener
         self._ended = 0
@@ -73,8 +72,11 @@ class AnsweredRows(RowSource):
             self._advance(len(self._log))
             unanswered = filter(self._needs_call, self._conversations())
             for played in self._caller.as_ready(self._play, unanswered):
-                yield block_of(list(chain.from_iterable(played)), answered=True)
+                self._listener.progress("Answering", self._ended, self.expected_lines())
+                if played:
+                    yield block_of(list(chain.from_iterable(played)), answered=True)
             self.repeated_calls = self._caller.repeated
+        self._count_older_answers()
         # Only now is it known whether any reply gave what a criterion reads.
         self.final_binding()
         self._refuse_old_context()
@@ -88,10 +90,22 @@ class AnsweredRows(RowSource):
         return self._questions.expected_lines()
 
     def lead_in_calls(self) -> int:
-        """Return how many turns are no rows, and must be played for the sake of later ones."""
-        turns = chain.from_iterable(self._conversations())
-        to_play = (each for each in turns if each.messages and each.line.position not in self._log)
-        return sum(len(by_turn(each.messages or [])) - 1 for each in to_play if not each.line.fault)
+        """Return how many turns are no rows, or have answers, and must be played for later ones."""
+        calls = 0
+        for turns in self._conversations():
+            sound = list(takewhile(lambda each: not each.line.fault, turns))
+            lacking = [each for each in sound if each.line.position not in self._log]
+            first = turns[0].line.position
+            starts_again = lacking and first in self._log and self._log[first].conversation_id
+            to_play = sound if starts_again else lacking
+            calls += sum(len(by_turn(each.messages or [])) or 1 for each in to_play) - len(lacking)
+        return calls
+
+    def _count_older_answers(self) -> None:
+        """Count the answers that are not from today's code, or else from the commonest."""
+        codes = Counter(each.code for each in self._log if each.code)
+        current = codes[self._caller.code] if self._caller else max(codes.values(), default=0)
+        self.older_answers = codes.total() - current
 
     def _refuse_old_context(self) -> None:
         """Refuse to grade the dataset's `context` if the agent gives its own in other replies."""
@@ -132,7 +146,7 @@ class AnsweredRows(RowSource):
         assert self._caller is not None
         sound = list(takewhile(lambda each: not each.line.fault, turns))
         cues, first = [cue for each in sound for cue in self._cues(each)], turns[0]
-        saved = len(saved_turns(cues, self._log))
+        saved = sum(each.line.position in self._log for each in turns)
 
         def request(transcript: list[Json], row: Json) -> list[Json]:
             if not transcript:
@@ -144,12 +158,7 @@ class AnsweredRows(RowSource):
         played = await player.play(cues, request)
         self._advance(len(turns) - saved)
         self.failed_calls += played[-1].reply is None
-        own = []
-        for each, cue in zip(played, cues, strict=False):
-            if cue.position is not None:
-                own.append(each)
-            elif each.reply:
-                self.on_lead_in(each.reply)
+        own = [each for each, cue in zip(played, cues, strict=False) if cue.position is not None]
         # The last is needed too if it failed, and has no line of its own.
         return self._lines_of(turns, [*own, played[-1]])
 
@@ -157,9 +166,8 @@ class AnsweredRows(RowSource):
         """Return a line's cue. Earlier turns that are not among the rows are played, ungraded."""
         assert self._caller is not None
         line, row, messages = turn.line, without_reply(turn.row), turn.messages or []
-        *earlier, own = (
-            by_turn(messages) if messages and line.position not in self._log else [messages]
-        )
+        is_settled = line.position in self._log and not self._caller.keeps_sessions
+        *earlier, own = by_turn(messages) if messages and not is_settled else [messages]
         hashes = (
             question_of(self._target, turn.row),
             row_hash(row) if self._caller.gives_row else "",
@@ -192,14 +200,13 @@ class AnsweredRows(RowSource):
         filled = self._binding.views.with_new_reply(row, self._target.conversation(row), reply)
         self._parts |= reply.parts
         is_stored = row.get(CONTEXT) and row[CONTEXT] != self._binding.suite.defaults.get(CONTEXT)
-        answer = Answer(reply.text, reply.seconds, reply.tokens)
         fault = self._binding.lacking(filled) or self._unseen_calls(reply)
         if is_stored and CONTEXT not in reply.fields and self._reads_context:
             if self._saved_replies_give_context:
                 fault = f"the reply has no `{CONTEXT}`, though others have"
             else:
                 self._with_old_context += 1
-        return replace(line, json=orjson.dumps(filled), answer=answer, fault=fault)
+        return replace(line, json=orjson.dumps(filled), answer=Answer.of(reply), fault=fault)
 
     def _unseen_calls(self, reply: Reply) -> str | None:
         """Return why a row cannot be graded, if a criterion reads calls that its reply lacks."""
