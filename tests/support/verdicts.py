@@ -9,7 +9,7 @@ from evalreg.foundation.definition import Contract, Pin
 from evalreg.foundation.files import Document
 from evalreg.kinds.criterion import Criterion
 from evalreg.kinds.scale import Scale
-from evalreg.run.recorder import Recorder
+from evalreg.run.recorder import record
 from evalreg.store.result import GradedBlock, errored, scored, skipped
 from evalreg.store.run_folder import RunFolder
 from evalreg.suite.binding import Binding
@@ -63,14 +63,9 @@ class Bench:
         }
         folder = RunFolder(self.root / (folder or f"run{next(self.numbers)}"))
         folder.path.mkdir(parents=True, exist_ok=True)
-        with Recorder(
-            Binding(
-                spec, criteria, {each.name: Evaluator(each.pin) for each in criteria}, None, None
-            ),
-            folder,
-        ) as recorder:
-            recorder.add(GradedBlock(block, results))
-            return recorder.summary("rows.jsonl"), recorder.scores
+        evaluators = {each.name: Evaluator(each.pin) for each in criteria}
+        binding = Binding(spec, criteria, evaluators, None, None)
+        return record(binding, "rows.jsonl", [GradedBlock(block, results)], folder)
 
     def accept(self, suite, rows):
         path = self.root / f"{next(self.numbers)}.baseline.jsonl"

@@ -16,7 +16,6 @@ from evalreg.datasets.staging import GivenRows
 from evalreg.evidence.stamp import GradedIn
 from evalreg.foundation.diagnostics import Diagnostic
 from evalreg.foundation.errors import InputError
-from evalreg.foundation.scratch import scratch_folder
 from evalreg.foundation.text import quoted
 from evalreg.grading.scorer import Limits
 from evalreg.kinds import kind_of
@@ -29,7 +28,6 @@ from evalreg.run.prepare import PreparedRun, prepare
 from evalreg.run.request import DEFAULT_TIMEOUT, Rows, RunRequest
 from evalreg.run.suites import requested_suite
 from evalreg.store.result import GradedBlock
-from evalreg.store.run_folder import RunFolder
 from evalreg.suite.evaluator import Evaluators
 from evalreg.suite.spec import SuiteSpec
 
@@ -139,13 +137,10 @@ def _grade_remotely(
     from evalreg.catalog.verify import check_pins
     from evalreg.run.ongoing import Run
     from evalreg.run.remote.executor import RemoteExecutor
-    from evalreg.run.state import RunState
 
-    request = RunRequest("run")
-    state = RunState.of(context, run.suite, request)
     with (
-        scratch_folder() as path,
-        RemoteExecutor(Run(context, request, run.suite, RunFolder(path), state), run) as executor,
+        Run.unsaved(context, RunRequest("run"), run.suite) as unsaved,
+        RemoteExecutor(unsaved, run) as executor,
     ):
         executor.submit()
         yield from executor.grade(time.monotonic() + DEFAULT_TIMEOUT)

@@ -12,7 +12,6 @@ from evalreg.datasets.staging import Dataset
 from evalreg.foundation.definition import Json
 from evalreg.foundation.diagnostics import display
 from evalreg.foundation.errors import EvalregError, InputError
-from evalreg.foundation.scratch import scratch_folder
 from evalreg.grading.scorer import Limits
 from evalreg.reply import Reply
 from evalreg.run import control_answers
@@ -24,10 +23,9 @@ from evalreg.run.prepare import prepare
 from evalreg.run.request import RunRequest
 from evalreg.run.score import grade
 from evalreg.run.sources.target import question_of
-from evalreg.run.state import RunState, suite_file
+from evalreg.run.state import suite_file
 from evalreg.run.suites import requested_suite
 from evalreg.store.figures import GateResult
-from evalreg.store.run_folder import RunFolder
 from evalreg.store.runs import SavedRuns
 from evalreg.store.saved_records import rows_of
 from evalreg.store.summary import Summary
@@ -137,20 +135,20 @@ class _Grading:
                 raise EvalregError("the rows hold no answer for a stand-in to replace", hint)
 
     def of(self, name: str, stand_in: StandIn) -> Control:
-        with scratch_folder() as path:
-            run = self._run(name, stand_in, RunFolder(path))
-            rows = Dataset if run.suite.target else partial(WithStandIn, stand_in)
-            try:
-                with run.resources:
-                    summary = grade(run, self._evaluators, self._limits, rows)
-            except InputError as error:
-                first = error.diagnostics[0]
-                if first.code == "E547":
-                    message = f"a stand-in cannot answer: {first.message}"
-                    raise EvalregError(message, _SCORE_FIRST) from None
-                if first.code not in _BAD_ROWS:
-                    raise
-                return Control(name, problems=[f"its answers are refused: {first.message}"])
+        context, request, suite = self._context, self._request, self._played_by(name, stand_in)
+        rows = Dataset if suite.target else partial(WithStandIn, stand_in)
+        try:
+            with Run.unsaved(context, request, suite) as run:
+                run.baseline = choose_baseline(context, request.baseline, run.folder, suite)
+                summary = grade(run, self._evaluators, self._limits, rows)
+        except InputError as error:
+            first = error.diagnostics[0]
+            if first.code == "E547":
+                message = f"a stand-in cannot answer: {first.message}"
+                raise EvalregError(message, _SCORE_FIRST) from None
+            if first.code not in _BAD_ROWS:
+                raise
+            return Control(name, problems=[f"its answers are refused: {first.message}"])
         failed = [each for each in summary.gates if _stops(each, summary)]
         errors = sum(each.errored for each in summary.criteria.values())
         ungraded = {
@@ -162,16 +160,13 @@ class _Grading:
         undecided_by = sorted(ungraded) if failed and not by_scores else []
         return Control(name, by_scores, summary.problems, errors, undecided_by=undecided_by)
 
-    def _run(self, name: str, stand_in: StandIn, folder: RunFolder) -> Run:
-        context, request, suite = self._context, self._request, self._suite
-        if real := suite.target:
-            function = AsTarget(stand_in, lambda row: self._answers.get(_answer_key(real, row)))
-            target = Target(callable=f"the {name} control", function=function).replacing(real)
-            suite = replace(suite, target=target)
-        run = Run(context, request, suite, folder, RunState.of(context, suite, request))
-        run.baseline = choose_baseline(context, request.baseline, folder, suite)
-        run.is_kept = False
-        return run
+    def _played_by(self, name: str, stand_in: StandIn) -> SuiteSpec:
+        """Return the suite with the stand-in in place of its target, if it has one."""
+        if (real := self._suite.target) is None:
+            return self._suite
+        function = AsTarget(stand_in, lambda row: self._answers.get(_answer_key(real, row)))
+        target = Target(callable=f"the {name} control", function=function)
+        return replace(self._suite, target=target.replacing(real))
 
 
 def _stops(gate: GateResult, summary: Summary) -> bool:

@@ -113,7 +113,7 @@ def drive(
 ) -> Summary:
     """Record an executor's results, and end the run. `with_findings` adds what only it knows."""
     with run.folder.draft() as draft:
-        figures, scores = record(prepared, graded, draft)
+        figures, scores = record(prepared.binding, prepared.source.name, graded, draft)
         run.note_rows(prepared)
         figures = _with_judges(with_findings(figures), run, prepared.binding)
         figures = run.bill.stamp(figures).with_retries(target_calls=run.state.repeated_calls)

@@ -17,6 +17,7 @@ from evalreg.reply import ANSWER, REPLY_COLUMNS, Reply
 from evalreg.reply.stored import read_row
 from evalreg.run.prepare import PreparedRun
 from evalreg.run.request import RunRequest
+from evalreg.run.resuming import has_answers
 from evalreg.run.sources.target import question_of, row_hash
 from evalreg.run.state import RunState, Shaping, suite_file
 from evalreg.store.run_folder import RunFolder
@@ -46,9 +47,8 @@ def using_answers(
         trials = read_header(earlier.answers_file).target.get("trials")
         if request.trials not in (None, trials):
             raise EvalregError(f"{shown} is unfinished, so it keeps its trials", "drop `--trials`")
-        with AnswerLog(earlier.answers_file) as log:
-            if len(log) and isinstance(trials, int) and trials > 0:
-                return replace(suite, target=earlier_target, trials=trials), request
+        if has_answers(earlier) and isinstance(trials, int) and trials > 0:
+            return replace(suite, target=earlier_target, trials=trials), request
     summary = earlier.summary()
     # A cancelled run counts its rows, and has no record of any.
     first = (

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from evalreg.context import Context
+from evalreg.foundation.scratch import scratch_folder
 from evalreg.run.bill import Bill
 from evalreg.run.prepare import PreparedRun
 from evalreg.run.request import RunRequest
@@ -38,6 +40,16 @@ class Run:
     is_kept: bool = True
     #: What stays open until the run ends.
     resources: ExitStack = field(default_factory=ExitStack)
+
+    @classmethod
+    @contextmanager
+    def unsaved(cls, context: Context, request: RunRequest, suite: SuiteSpec) -> Iterator[Self]:
+        """Yield a run in a folder that is then removed."""
+        with scratch_folder() as path:
+            state = RunState.of(context, suite, request)
+            run = cls(context, request, suite, RunFolder(path), state, is_kept=False)
+            with run.resources:
+                yield run
 
     @cached_property
     def bill(self) -> Bill:

@@ -2,13 +2,12 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Self
+from dataclasses import replace
 
 import orjson
 
 from evalreg.datasets.block import Block
 from evalreg.foundation.definition import Json
-from evalreg.run.prepare import PreparedRun
 from evalreg.store.result import GradedBlock, Result
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.summary import DatasetInfo, Summary
@@ -26,15 +25,24 @@ from evalreg.verdict.tally import with_figures
 Columns = Mapping[str, Sequence[Result]]
 
 
-class Recorder:
-    """Writes a run folder's rows and results, and fills its table of `scores`.
+def record(
+    binding: Binding, dataset_name: str, graded: Iterable[GradedBlock], folder: RunFolder
+) -> tuple[Summary, Scores]:
+    """Write an executor's rows and results to `folder`. Returns the figures, and their table."""
+    recorder = _Recorder(binding)
+    with folder.rows_file.open("wb") as rows, folder.results_file.open("wb", 2**18) as results:
+        for each in graded:
+            rows.write(b"\n".join([*each.block.lines, b""]))
+            results.write(_as_lines(recorder.add(each)))
+    return replace(recorder.summary(dataset_name), folder=folder.path), recorder.scores
 
-    It takes graded blocks in dataset order, each with all the trials of its rows.
-    """
 
-    def __init__(self, binding: Binding, folder: RunFolder) -> None:
+class _Recorder:
+    """Fills a table of `scores` from blocks in dataset order, each with all its rows' trials."""
+
+    def __init__(self, binding: Binding) -> None:
         suite = binding.suite
-        self._binding, self._folder, self._trials = binding, folder, suite.trials
+        self._binding, self._trials = binding, suite.trials
         self._measures = measures_of(binding)
         self._scales = {name: each.scale for name, each in self._measures.items()}
         self.scores = Scores(self._scales, suite.trials)
@@ -42,18 +50,9 @@ class Recorder:
         self._judge_costs = Costs()
         self._digest = hashlib.sha256()
 
-    def __enter__(self) -> Self:
-        self._file = self._folder.results_file.open("wb", buffering=2**18)
-        self._rows_file = self._folder.rows_file.open("wb")
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._file.close()
-        self._rows_file.close()
-
-    def add(self, graded: GradedBlock) -> None:
+    def add(self, graded: GradedBlock) -> list[Json]:
+        """Take a block, and return its records."""
         block, trials = graded.block, self._trials
-        self._rows_file.write(b"\n".join([*block.lines, b""]))
         self._digest.update("".join(block.hashes[::trials]).encode())
         composites = {
             name: combine(each, self._scales, graded.results)
@@ -63,7 +62,7 @@ class Recorder:
         records = self._records(block, graded.results, composites)
         self._note_calls(graded, records)
         self.scores.add(block.ids[::trials], columns, *self._group(block, records))
-        self._file.write(_as_lines(records))
+        return records
 
     def summary(self, dataset_name: str) -> Summary:
         """Return the figures so far, with no verdict yet."""
@@ -76,7 +75,6 @@ class Recorder:
             {name: each for name, each in measures.items() if not each.weights},
             {name: each for name, each in measures.items() if each.weights},
             dataset=DatasetInfo(name=dataset_name, digest=f"sha256:{self._digest.hexdigest()}"),
-            folder=self._folder.path,
             trials=self._trials,
             usage={who: each for who, each in usage.items() if each.calls},
             target_gate=table_of(suite.target_gate),
@@ -148,13 +146,3 @@ def _by_line(columns: Columns) -> list[dict[str, Result]]:
         for line, result in zip(lines, results, strict=True):
             line[name] = result
     return lines
-
-
-def record(
-    run: PreparedRun, graded: Iterable[GradedBlock], folder: RunFolder
-) -> tuple[Summary, Scores]:
-    """Write an executor's rows and results to `folder`. Returns the figures, and their table."""
-    with Recorder(run.binding, folder) as recorder:
-        for block in graded:
-            recorder.add(block)
-        return recorder.summary(run.source.name), recorder.scores
