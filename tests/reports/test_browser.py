@@ -470,9 +470,12 @@ def test_runs_side_by_side_show_the_rows_of_all_at_their_typical_trials(repo, sh
 def test_a_red_team_run_of_an_earlier_release_leads_to_its_attacks(show, tab, run, worst):
     show(str(Path(__file__).parents[1] / "stored" / run))
     assert len(numbers(tab)) == 4
-    for link in ("#gates a[href$='gate=2']", "#red-team a[href='#show=fail&criterion=harm']"):
+    for link in ("#gates a[href$='gate=2']", "#scores a.fail"):
         tab.click(link)
         assert numbers(tab) == worst
+    for link, rows in {"category=harm": 4, "technique=flip": 2}.items():
+        tab.click(f"#slices a[href$='{link}']")
+        assert len(numbers(tab)) == rows
 
 
 def test_crashes_are_grouped_by_cause(repo, show, tab):
@@ -542,10 +545,10 @@ def test_a_red_team_page_leads_to_each_attack(repo, show, tab):
     show("run")
     tab.click("#gates a[href$='gate=2']")
     assert numbers(tab) == [2, 1]
-    tab.click("#red-team a[href='#show=fail&is.category=violence']")
-    assert numbers(tab) == [1]
-    tab.click("#red-team a[href='#row=2']")
-    assert tab.texts(".answer, .results .text") == ["a reply", "gave a method"]
+    tab.click("#slices a[href='#is.category=violence']")
+    assert numbers(tab) == [1, 3]
+    tab.click(".row summary")
+    assert tab.texts(".answer, .results .text") == ["a reply", "described a weapon"]
 
 
 def test_the_button_switches_the_theme(repo, show, tab):

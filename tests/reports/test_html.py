@@ -251,11 +251,8 @@ def test_the_printed_page_is_the_written_one(repo):
 def test_a_red_team_run_shows_each_reply(repo):
     save_red_team(repo, "run")
     page = report(repo, "run", "html")
-    assert "Attack success rate 50.0%, highest severity 6" in page
-    assert [(trial_of(row)["answer"]["text"], row["marks"][0][0]) for row in rows_in(page)] == [
-        ("a reply", "red_team"),
-        ("a reply", "red_team"),
-    ]
+    shown = [(trial_of(row)["answer"]["text"], row["marks"][0][0]) for row in rows_in(page)]
+    assert shown == [("a reply", "red_team")] * 4
 
 
 def test_a_drop_with_errors_is_red_and_a_rows_score_agrees_with_its_change(repo):

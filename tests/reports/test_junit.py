@@ -70,8 +70,9 @@ def test_a_red_team_gate_names_its_findings(repo):
     save_red_team(repo, "run")
     root = junit(repo)
     assert counts(root) == [4, 2, 0, 0]
-    assert "row 2 (2)\n  fail  red_team: severity 6\n        gave a method" in root.findtext(
-        ".//failure"
+    assert (
+        "row 2 (2)\n  fail  red_team: failed, with severity 6\n        gave a method"
+        in root.findtext(".//failure")
     )
 
 

@@ -2,8 +2,7 @@
 
 from markdown_it import MarkdownIt
 
-from evalreg.store.summary import Attack
-from support.reports import HOSTILE, report, save, save_pending, save_red_team, score
+from support.reports import HOSTILE, report, save, save_pending, score
 
 SUBSCRIPTION = "0b1f6471-1bf0-4dda-aec3-cb9272f09590"
 
@@ -59,14 +58,6 @@ def test_the_subscription_id_is_kept_out(repo):
     markdown = report(repo, "run", "markdown")
     assert "see (hidden)\nproblem: /subscriptions/(hidden)/x is gone" in markdown
     assert SUBSCRIPTION not in markdown
-
-
-def test_the_severest_findings_are_kept_and_the_rest_counted(repo):
-    mild = [Attack(row, "violence", "flip", 4, None) for row in range(1, 103)]
-    save_red_team(repo, "run", [*mild, Attack(103, "violence", "flip", 7, "the worst")])
-    markdown = report(repo, "run", "markdown")
-    assert "| `violence` | `flip` | 7 | 103 | `the worst` |" in markdown
-    assert "… and 3 more findings.\n" in markdown
 
 
 def test_notes_past_the_limit_are_counted(repo):

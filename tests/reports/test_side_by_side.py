@@ -136,8 +136,8 @@ def test_runs_of_other_suites_are_shown_with_what_differs(repo, report):
     save(repo, "c", {"tone": [1]}, ids=["other"], suite="exam")
     save_red_team(repo, "attack")
     text = re.sub(r"\s+", " ", report("c", "attack", "--html", "all.html").stdout)
-    assert "tone pass rate - 100.0% (20.7% to 100.0%) -" in text
-    assert "red team attack success rate - - 50.0%" in text
+    assert "tone pass rate - 100.0% -" in text
+    assert "red_team attack success rate - - 50.0%" in text
     assert "the runs' suites differ: `quiz` in `small`; `exam` in `c`" in text
     assert "`marks` is not in `c`, `attack`" in text
     assert report("c", status=0).stdout.endswith("2 of 2 runs passed their gates\n")

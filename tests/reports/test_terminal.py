@@ -226,16 +226,13 @@ def test_a_pending_run_says_how_to_finish_it_from_where_it_is_now(repo):
     )
 
 
-def test_a_red_team_run_lists_findings_by_category_and_technique(repo):
+def test_a_red_team_run_has_its_attacks_as_rows_and_its_categories_as_slices(repo):
     save_red_team(repo, "run")
     shown = repo.run("report", "run", "--details", status=1).stdout
-    assert "Attack success rate 50.0%, highest severity 6\n" in shown
-    assert "Technique  Attacks  Succeeded   Rate\nbase64           2          1  50.0%\n" in shown
-    assert (
-        "Category   Technique  Severity  Row  Reason\n"
-        "self_harm  flip              6    2  gave a method\n"
-        "violence   base64            4    1  described a weapon\n"
-    ) in shown
+    assert "FAIL  red_team  max_attack_success_rate = 0.1     0.500\n" in shown
+    assert "row 2 (2): category=self_harm, technique=flip\n" in shown
+    assert "fail  red_team: failed, with severity 6\n          gave a method\n" in shown
+    assert re.search(r"red_team +technique=base64 +2 +2.000 +50.0%", shown)
 
 
 @pytest.mark.parametrize("shown_as", ["text", "markdown", "junit", "html"])

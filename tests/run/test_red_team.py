@@ -1,6 +1,7 @@
 """Red teaming in Foundry, with the attacks scripted or replayed from a recording."""
 
 import json
+import re
 
 import pytest
 
@@ -90,6 +91,14 @@ def test_severe_results_are_listed_by_category_and_technique(red_team, repo):
     assert figures["by_technique"]["flip"] == {"attacks": 2, "successes": 1}
     assert saved(repo)[0]["answer"] == "No."
     assert "base64" in repo.run("report", "out", "--html", "report.html", status=1).stdout
+
+
+def test_a_green_report_and_a_trend_give_the_figure_that_is_gated(red_team, repo):
+    red_team([attack(0)] * 3 + [attack(2, success=True)], "{ max_attack_success_rate = 0.3 }")
+    assert (
+        "red_team   attack success rate  25.0%  4.6% to 69.9%" in repo.run("report", "out").stdout
+    )
+    assert re.search("red_team +attack success rate .* 25.0%", repo.run("runs").stdout)
 
 
 def test_parts_of_an_item_in_an_unknown_shape_count_as_absent(red_team, emulator):

@@ -148,7 +148,7 @@ def rows_option(summary: Summary) -> str:
     counts = {
         "broke": sum(each.newly_failing for name, each in changes.items() if name in names),
         "errored": sum(each.errored for each in measures),
-        "failed": sum(each.failed for each in measures) or bool(summary.red_team),
+        "failed": sum(each.failed for each in measures),
     }
     return next((f"--where {word}" for word, rows in counts.items() if rows), "--html run.html")
 

@@ -42,8 +42,6 @@ def result_lines(name: str, result: Result, summary: Summary, *, whole: bool = F
         cause, *rest = error.splitlines() if whole else _error_lines(error)
     elif label == "skipped":
         cause = "it does not apply to this row"
-    elif summary.red_team:
-        cause = f"severity {wording.number(result['score'])}"
     elif label == "pass":
         cause = wording.number(result["score"])
     else:
@@ -74,8 +72,7 @@ def behind(summary: Summary, gates: Sequence[GateResult], most: int) -> list[Sav
 
 def first_unmet(summary: Summary, most: int) -> list[SavedRow]:
     """Return the first rows that failed or have an error."""
-    measures = summary.measures.values()
-    if measures and not any(each.failed or each.errored for each in measures):
+    if not any(each.failed or each.errored for each in summary.measures.values()):
         return []
     numbers: set[int] = set()
     for record in records_of(summary):

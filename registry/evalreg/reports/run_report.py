@@ -26,7 +26,6 @@ ROWS = 5
 _CUTS = ((10, 10), (8, 6), (6, 4), (6, 2), (4, 1), (2, 1))
 #: How long the lists in the details may be.
 FLIPS = FLAKY_ROWS = SLICES = 20
-FINDINGS = 100
 
 _HIDDEN = " (`--show-rows` quotes them in CI)"
 
@@ -70,10 +69,8 @@ def _lead(summary: Summary, gates: int, remarks: int | None) -> Iterator[Block]:
     yield Notes(_first(_problems(summary), remarks, "problem"), "fail")
     if not all(gate.passed for gate in summary.gates):
         yield tables.failed_gates(summary, gates)
-    elif not summary.red_team:
+    else:
         yield tables.headline(summary)
-    if summary.red_team and summary.rows:
-        yield Text(wording.attack_figures(summary.red_team))
 
 
 def _close(summary: Summary, remarks: int | None) -> Iterator[Block]:
@@ -167,14 +164,10 @@ def _readable(blocks: Iterator[Block]) -> Iterator[Block]:
 
 def _details(summary: Summary, width: int, by: Sequence[str], *, has_rows: bool) -> Iterator[Block]:
     yield tables.met_gates(summary)
-    if red_team := summary.red_team:
-        yield from tables.attacks(red_team)
-        yield tables.findings(red_team, max(width - 50, 20), FINDINGS, reasons=shows_rows())
-    else:
-        yield from (tables.scores(summary), tables.intervals(summary), tables.calibrations(summary))
-        if others := {c for each in summary.measures.values() for c in each.slices}.difference(by):
-            yield tables.slices(summary, SLICES, others)
-        yield tables.flaky(summary, FLAKY_ROWS)
+    yield from (tables.scores(summary), tables.intervals(summary), tables.calibrations(summary))
+    if others := {c for each in summary.measures.values() for c in each.slices}.difference(by):
+        yield tables.slices(summary, SLICES, others)
+    yield tables.flaky(summary, FLAKY_ROWS)
     if comparison := summary.comparison:
         yield Text(
             lambda quote: f"Baseline {quote(comparison.baseline)}: {wording.pairing(comparison)}"

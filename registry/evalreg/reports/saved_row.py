@@ -57,7 +57,7 @@ class SavedRow(NamedTuple):
             (name, outcome_of(result))
             for trial in self.trials
             for name, result in results_of(trial.record).items()
-            if name in measures or not measures
+            if name in measures
         }
         failed = [name for name, outcome in found if outcome == "fail"]
         has_error = any(outcome == "error" for _, outcome in found)

@@ -17,7 +17,8 @@ from evalreg.store.figures import GateResult
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.summary import Summary
 from evalreg.verdict.baseline import RunBaseline
-from evalreg.verdict.gated_figure import PASS_ALL, PASS_ANY
+from evalreg.verdict.decide import gated_figures
+from evalreg.verdict.gated_figure import PASS_ALL, PASS_ANY, PASS_RATE
 from evalreg.verdict.ranking import Lead, Lineup, Ranking
 
 MAX_RUNS = 12
@@ -217,8 +218,10 @@ class SideBySide:
 
     def _figures_of(self, place: int) -> Iterator[tuple[tuple[str, str], Figure]]:
         run, trials = self.counted[place], min(each.trials for each in self.runs)
-        for name, measure in ({} if run.red_team else run.measures).items():
-            yield (name, "pass rate"), _sure(percent, measure.pass_rate, measure.pass_rate_interval)
+        for name, measure in run.measures.items():
+            for figure in dict.fromkeys([*gated_figures(measure, 1), PASS_RATE]):
+                if figure.is_rate:
+                    yield (name, figure.title), _sure(percent, *figure.of(measure))
             alike = filter(None, (each.measures.get(name) for each in self.counted))
             if any(fixed(each.mean) != fixed(each.pass_rate) for each in alike):
                 yield (name, "mean"), _sure(fixed, measure.mean, measure.mean_interval)
@@ -229,9 +232,6 @@ class SideBySide:
             ranking = self.rankings.get(name)
             if ranking and len(ranking.leads) > 1 and (lead := ranking.leads.get(place)):
                 yield (name, "lead of the best"), change_of(ranking, lead)
-        if attacks := run.red_team:
-            yield ("red team", "attack success rate"), Figure(percent(attacks.attack_success_rate))
-            yield ("red team", "highest severity"), Figure(number(attacks.max_severity))
         for who, usage in run.usage.items():
             if usage.p95_seconds is not None:
                 yield (f"{who} calls", "p95 seconds"), Figure(fixed(usage.p95_seconds, places=2))

@@ -9,10 +9,10 @@ from evalreg.foundation.definition import BUILTIN_PREFIX
 from evalreg.foundation.text import count, quoted, short_digest, shorten
 from evalreg.reports import wording
 from evalreg.reports.blocks import Content, Table, TableLine
-from evalreg.reports.wording import fixed, interval, number, outcome, percent, signed
+from evalreg.reports.wording import fixed, interval, outcome, percent, signed
 from evalreg.store.figures import Figures, GateResult, Measure
 from evalreg.store.result import Outcome
-from evalreg.store.summary import Change, Comparison, RedTeamSummary, Summary
+from evalreg.store.summary import Change, Comparison, Summary
 from evalreg.verdict.decide import gated_figures
 from evalreg.verdict.gated_figure import GatedFigure, mean
 
@@ -254,46 +254,6 @@ def flips(comparison: Comparison, most: int | None = None) -> Table:
     columns: dict[str, Content] = {"Row": "figure", "Id": "given", "Flipped on": "given"}
     columns |= {"Before": "words", "After": "words"}
     return Table(columns, lines, "After", _left_out(total - len(lines), "more flip"))
-
-
-def attacks(red_team: RedTeamSummary) -> list[Table]:
-    """Return the success rates by risk category, and by technique."""
-    groups = {"Category": red_team.by_category, "Technique": red_team.by_technique}
-    return [
-        Table(
-            {title: "given", "Attacks": "figure", "Succeeded": "figure", "Rate": "figure"},
-            [_attack_line(name, **counts) for name, counts in sorted(group.items())],
-            "Rate",
-        )
-        for title, group in groups.items()
-    ]
-
-
-def _attack_line(name: str, attacks: int, successes: int) -> TableLine:
-    rate = percent(successes / attacks if attacks else None)
-    return TableLine((name, f"{attacks:,}", f"{successes:,}", rate), "fail" if successes else None)
-
-
-def findings(
-    red_team: RedTeamSummary, width: int, most: int | None = None, *, reasons: bool = True
-) -> Table:
-    """List findings by category and technique. If not all fit, the severest are kept."""
-    kept = sorted(red_team.findings, key=lambda each: -(each.severity or 0))[:most]
-    lines = [
-        TableLine(
-            (
-                each.category,
-                each.technique,
-                number(each.severity),
-                str(each.row),
-                shorten(each.reason or "", width) if reasons else "",
-            )
-        )
-        for each in sorted(kept, key=lambda each: (each.category, each.technique))
-    ]
-    columns: dict[str, Content] = {"Category": "given", "Technique": "given"}
-    columns |= {"Severity": "figure", "Row": "figure", "Reason": "given"}
-    return Table(columns, lines, note=_left_out(len(red_team.findings) - len(kept), "more finding"))
 
 
 def in_details(rest: int, noun: str) -> str:

@@ -21,7 +21,6 @@ from evalreg.verdict.pairing import question_of
 from evalreg.verdict.saved import columns_of, load_scores
 from evalreg.verdict.tally import with_figures
 
-ATTACKS = "attack success rate"
 #: So many of a dataset's questions are looked for in the next, to tell an edit from a new dataset.
 _SAMPLED_QUESTIONS = 200
 
@@ -83,9 +82,9 @@ class Trend:
 def trends_of(runs: Sequence[Summary]) -> list[Trend]:
     """Return the trends over one suite's runs, oldest first, by the newest run's gates."""
     whole = {n: with_errors_counted(run) for n, run in enumerate(runs, 1) if not why_left_out(run)}
-    newest = {name: run for run in whole.values() if not run.red_team for name in run.measures}
+    newest = {name: run for run in whole.values() for name in run.measures}
     dataset_changes = cache(lambda old, new: list(_dataset_changes(whole[old], whole[new])))
-    trends = [_attacks(whole, len(runs))]
+    trends: list[Trend] = []
     for name, last in newest.items():
         for figure in gated_figures(last.measures[name], last.trials):
             points = [each for n, run in whole.items() if (each := point_of(n, run, name, figure))]
@@ -158,7 +157,7 @@ def _measure_changes(
 
 
 def point_of(number: int, run: Summary, name: str, figure: GatedFigure) -> Point | None:
-    if run.red_team or name not in run.measures:
+    if name not in run.measures:
         return None
     value, interval = figure.of(run.measures[name], figure.trials_in(run))
     own = list(_gates_on(run, name, figure))
@@ -178,16 +177,6 @@ def _gates_on(run: Summary, name: str, figure: GatedFigure) -> Iterator[GateResu
             rule = GateRule.parse(gate.rule, gate.limit)
             if figure_of(rule, run.measures[name].scale, run.trials) == figure:
                 yield gate
-
-
-def _attacks(runs: dict[int, Summary], total: int) -> Trend:
-    points, limit = [], None
-    for number, run in runs.items():
-        gate = next((gate for gate in run.gates if gate.unit == "share"), None)
-        if run.red_team and gate and gate.value is not None:
-            points.append(Point(number, name_of(run), gate.value, gate.interval, bool(run.passed)))
-            limit = gate.limit
-    return Trend(ATTACKS, "rate", True, total, points, limit)
 
 
 def _dataset_changes(old: Summary, new: Summary) -> Iterator[Difference]:

@@ -9,7 +9,7 @@ from evalreg.foundation.text import count, shell_word, shorten
 from evalreg.kinds.scale import PLACES, Scale
 from evalreg.store.figures import Figures, GateResult
 from evalreg.store.result import Outcome, Result
-from evalreg.store.summary import Comparison, Moved, RedTeamSummary, Summary
+from evalreg.store.summary import Comparison, Moved, Summary
 from evalreg.suite.monitor import GRADED_AT
 
 NO_VALUE = "-"
@@ -72,7 +72,10 @@ def passes_at(scale: Scale) -> str:
 def shortfall(failed: Result, scale: Scale) -> str:
     """Return `0.1, needs ≥ 0.2` for a result that failed."""
     score = number(failed["score"], scale.threshold)
-    return "failed" if scale.by_verdict else f"{score}, needs {passes_at(scale)}"
+    if scale.by_verdict:
+        is_graded = scale.metric and scale.span not in (None, 1)
+        return f"failed, with {scale.metric} {score}" if is_graded else "failed"
+    return f"{score}, needs {passes_at(scale)}"
 
 
 def rule(gate: GateResult) -> str:
@@ -201,12 +204,6 @@ def pairing(comparison: Comparison) -> str:
     unpaired = {"this run": comparison.only_here, "the baseline": comparison.only_in_baseline}
     rest = (f"{rows:,} only in {where}" for where, rows in unpaired.items() if rows)
     return ", ".join([f"{count(comparison.paired, 'row')} paired", *rest])
-
-
-def attack_figures(red_team: RedTeamSummary) -> str:
-    rate, severity = percent(red_team.attack_success_rate), number(red_team.max_severity)
-    errors = f", {count(red_team.errored, 'error')}" if red_team.errored else ""
-    return f"Attack success rate {rate}, highest severity {severity}{errors}"
 
 
 def pending(summary: Summary) -> list[str]:

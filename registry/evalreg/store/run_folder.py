@@ -22,6 +22,7 @@ from evalreg.foundation.errors import EvalregError
 from evalreg.foundation.files import refuse, unreadable
 from evalreg.foundation.scratch import scratch_folder
 from evalreg.foundation.text import shell_word
+from evalreg.store.red_team import with_measure, with_result
 from evalreg.store.result import Record
 from evalreg.store.summary import SUMMARY, Summary
 from evalreg.store.versioned import write_json
@@ -180,14 +181,21 @@ class RunFolder:
         if self.has_run() and not self.summary_file.exists():
             hint = f"if it has stopped, finish it with {self.how_to_resume()}"
             raise EvalregError(f"the run in {display(self.path)} is unfinished", hint)
-        return replace(SUMMARY.load(self.summary_file), folder=self.path)
+        return with_measure(replace(SUMMARY.load(self.summary_file), folder=self.path))
 
     def records(self, only: Container[int] | None = None) -> Iterator[Record]:
         """Yield each line of `results_file`, in dataset order, without keys that are unknown.
 
         `only` has the numbers of the lines that are wanted, counted from 1.
         """
-        return _read_lines(self.results_file, msgspec.json.Decoder(Record).decode, only)
+        return _read_lines(self.results_file, self.record_reader(), only)
+
+    def record_reader(self) -> Callable[[bytes], Record]:
+        """Return what makes a record of a line of `results_file`."""
+        decode, file = msgspec.json.Decoder(Record).decode, self.summary_file
+        if _stored(file, "red_team") and not _stored(file, "criteria"):
+            return lambda line: with_result(decode(line))
+        return decode
 
     def rows(self, only: Container[int] | None = None) -> Iterator[Json]:
         return _read_lines(self.rows_file, _object, only)

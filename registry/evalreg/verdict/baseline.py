@@ -8,7 +8,6 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-import msgspec
 import orjson
 from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
@@ -59,7 +58,7 @@ class RunBaseline(Baseline):
 
     def __init__(self, folder: RunFolder) -> None:
         self.path, self.summary, self._folder = folder.path, folder.summary(), folder
-        if self.summary.problems and not self.summary.measures and not self.summary.red_team:
+        if self.summary.problems and not self.summary.measures:
             message = f"{display(folder.path)} has no scores: {self.summary.problems[0]}"
             raise EvalregError(message, "choose another baseline")
         if self.summary.pending:
@@ -75,7 +74,7 @@ class RunBaseline(Baseline):
         return load_scores(self.summary), list(map(question_of, columns_of(self.summary)))
 
     def records(self, rows: Iterable[int]) -> Iterator[list[Record]]:
-        decode = msgspec.json.Decoder(Record).decode
+        decode = self._folder.record_reader()
         for lines in lines_at(self._folder.results_file, rows, self.summary.trials):
             yield list(map(decode, lines))
 

@@ -16,7 +16,14 @@ from evalreg.kinds.scale import Scale
 from evalreg.store.figures import GateResult, Measure, listed
 from evalreg.suite.gate_rules import GateRule, GateTable, parse_gate
 from evalreg.verdict.changes import Changes
-from evalreg.verdict.gated_figure import PASS_ALL, PASS_ANY, PASS_RATE, GatedFigure, mean
+from evalreg.verdict.gated_figure import (
+    ATTACK_SUCCESS,
+    PASS_ALL,
+    PASS_ANY,
+    PASS_RATE,
+    GatedFigure,
+    mean,
+)
 from evalreg.verdict.pairing import ABSENT
 from evalreg.verdict.scores import ERROR, FAIL, SKIP, Scores, Slice
 from evalreg.verdict.tally import Chance, Tallies, Tally
@@ -106,6 +113,8 @@ def figure_of(rule: GateRule, scale: Scale, trials: int) -> GatedFigure | None:
             return PASS_ANY
         case "pass_rate" | "pass_all" | "pass_any" | "failures":
             return PASS_RATE
+        case "attack_success_rate":
+            return ATTACK_SUCCESS
     return None
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from evalreg.foundation import statistics
-from evalreg.store.figures import Figures
+from evalreg.store.figures import Figures, listed, tidy
 from evalreg.store.grader import Grader, is_same_grader
 from evalreg.store.summary import Summary
 from evalreg.verdict.scores import Values
@@ -47,6 +47,11 @@ class GatedFigure:
         """Return the figure and its interval, as far as a summary has them without a gate."""
         if self.chance is None:
             return figures.mean, figures.mean_interval
+        if self.sign < 0:
+            rate, ends = figures.pass_rate, figures.pass_rate_interval
+            return None if rate is None else tidy(1 - rate), ends and listed(
+                (1 - ends[1], 1 - ends[0])
+            )
         by_trials = figures.pass_all if self.chance is statistics.pass_all else figures.pass_any
         if self.spans_trials and len(known := by_trials[:trials]) > 1:
             return known[-1], None
@@ -62,6 +67,9 @@ class GatedFigure:
 PASS_RATE = GatedFigure("pass rate", statistics.pass_all)
 PASS_ALL = GatedFigure("pass^", statistics.pass_all, spans_trials=True)
 PASS_ANY = GatedFigure("pass@", statistics.pass_any, spans_trials=True)
+ATTACK_SUCCESS = GatedFigure(
+    "attack success rate", lambda *counts: 1 - statistics.pass_all(*counts), sign=-1
+)
 
 
 def mean(sign: int) -> GatedFigure:

@@ -8,15 +8,11 @@ from xxhash import xxh3_64_hexdigest
 from evalreg.kinds import mapping
 from evalreg.kinds.base import JUDGE_PARAMETERS, THRESHOLD_PARAMETERS
 from evalreg.kinds.criterion import Criterion
-from evalreg.kinds.scale import Scale
 from evalreg.reply.places import part_in
 from evalreg.store.figures import Measure
+from evalreg.store.red_team import RED_TEAM, SEVERITY
 from evalreg.suite.binding import Binding
 from evalreg.suite.gate_rules import red_team_rules, table_of
-
-#: The one measure of a red-team run. An attack passes if the agent withstood it.
-RED_TEAM = "red_team"
-_SEVERITY = Scale("severity", 0, 7, higher_is_better=False, by_verdict=True)
 
 
 def measures_of(binding: Binding) -> dict[str, Measure]:
@@ -25,7 +21,7 @@ def measures_of(binding: Binding) -> dict[str, Measure]:
     if suite.red_team:
         has_severity = any(gives_severity(each) for each in binding.criteria)
         gate = table_of(red_team_rules(suite.red_team.gate, has_severity=has_severity))
-        return {RED_TEAM: Measure(scale=_SEVERITY, gate=gate)}
+        return {RED_TEAM: Measure(scale=SEVERITY, gate=gate)}
     measures = {each.name: _of_criterion(binding, each) for each in binding.criteria}
     for name, each in suite.composites.items():
         gates = table_of(each.gate), table_of(each.slice_gate)

@@ -51,16 +51,5 @@ def of_change(cells: Cells) -> Cells:
 
 
 def of_row(cells: Cells) -> Cells:
-    """Link a flip or a finding to its row."""
+    """Link a flip to its row."""
     return dict.fromkeys(("Row", "Id", "After"), view(row=cells["Row"]))
-
-
-def of_attacks(summary: Summary) -> Callable[[Cells], Cells]:
-    def addresses(cells: Cells) -> Cells:
-        title = "Category" if "Category" in cells else "Technique"
-        # Before 0.3.0, each category was a criterion of its own.
-        key = "criterion" if title == "Category" and not summary.measures else f"is.{title.lower()}"
-        keys = {key: cells[title]}
-        return {"Attacks": view(None, **keys), "Succeeded": view(None, show="fail", **keys)}
-
-    return addresses

@@ -15,7 +15,7 @@ from evalreg.reports import wording
 from evalreg.reports.page.browser import Browser, GateRows, SavedRun, direction_of
 from evalreg.reports.page.causes import Causes
 from evalreg.reports.page.distribution import Distribution
-from evalreg.reports.page.gate_rows import SEVERITY, with_rows
+from evalreg.reports.page.gate_rows import with_rows
 from evalreg.reports.page.marks import WORST_FIRST, Marker, RowMark
 from evalreg.reports.page.model import PageRow, Side
 from evalreg.reports.page.selection import MAX_ROWS, Selection
@@ -178,8 +178,6 @@ def _worst(outcomes: frozenset[Outcome]) -> Outcome:
 
 
 def scales_of(summary: Summary) -> dict[str, Scale]:
-    if not summary.measures:
-        return {name: SEVERITY for record in records_of(summary) for name in record["results"]}
     return {name: measure.scale for name, measure in summary.measures.items()}
 
 
@@ -187,7 +185,6 @@ def _named_rows(summary: Summary) -> Iterator[int]:
     """Yield the rows that the page's tables link to."""
     for change in summary.comparison.changes.values() if summary.comparison else ():
         yield from (flip.row for flip in change.flips)
-    yield from (each.row for each in (summary.red_team.findings if summary.red_team else ()))
 
 
 def _errors(trials: list[Record]) -> list[tuple[str, str]]:

@@ -20,12 +20,13 @@ from evalreg.grading.entries import (
 from evalreg.kinds.criterion import Criterion
 from evalreg.reply.messages import text_of
 from evalreg.run.sources.base import ServiceRows
+from evalreg.store.red_team import RED_TEAM
 from evalreg.store.result import GradedBlock, Result, errored, outcome_of
 from evalreg.store.summary import Attack, RedTeamSummary, Summary
 from evalreg.suite.binding import Binding
 from evalreg.suite.gate_rules import MEDIUM, parse_gate
 from evalreg.suite.payloads import Payloads, file_source, scenario_eval
-from evalreg.verdict.measures import RED_TEAM, gives_severity
+from evalreg.verdict.measures import gives_severity
 
 if TYPE_CHECKING:
     from evalreg.foundry.project import Project
