@@ -13,7 +13,7 @@ import pytest
 from support.repository import flat
 
 PARTS = ("content", "mapping", "parameters", "scale", "name", "model")
-HARMLESS = ("description", "order", "second model")
+HARMLESS = ("description", "order")
 SETTINGS = """
 description = "Edition {description}."
 [metrics.result]
@@ -27,7 +27,7 @@ properties = {{ deployment_name = {{ type = "string" }}, style = {{ type = "inte
 
 
 def score_of(call):
-    sent = json.dumps([call.body["messages"], call.body["model"], call.model.split("+")[0]])
+    sent = json.dumps([call.body["messages"], call.body["model"], call.model])
     return zlib.crc32(sent.encode()) % 1000 / 100
 
 
@@ -37,8 +37,7 @@ def arrange(repo, judge, monkeypatch, state):
     repo.write("evaluators/tone/schema.json", flat(["response"], response="string"))
     repo.write("evaluators/tone/evaluator.toml", SETTINGS.format(top=10 + state["scale"], **state))
     monkeypatch.setenv("JUDGE_MODEL_DEPLOYMENT", f"judge-{state['name']}")
-    model = f"model-{state['model']}"
-    judge.models = [model, f"{model}+twin"] if state["second model"] % 2 else [model]
+    judge.models = [f"model-{state['model']}"]
     rows = [{"id": n, "response": f"a {n}", "draft": f"b {n}"} for n in range(3)]
     repo.write("rows.jsonl", rows[:: -1 if state["order"] % 2 else 1])
     mapping = 'mapping = { response = "{{item.draft}}" }' * (state["mapping"] % 2)
@@ -93,7 +92,38 @@ def fresh_mean(judge, state):
         if call.prompt in [f"Rate {word} {n} in way {state['content']}" for n in range(3)]
         and f"0 to {10 + state['scale']}" in call.body["messages"][0]["content"]
         and call.body["model"] == f"judge-{state['name']}"
-        and call.model.split("+")[0] == f"model-{state['model']}"
+        and call.model == f"model-{state['model']}"
     }
     assert len(scores) == 3
     return sum(scores.values()) / 3
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_with_several_models_a_run_compares_just_if_the_team_has_accepted_those_that_scored(
+    repo, judge, monkeypatch, seed
+):
+    """A router gives each row to the model that its answer names, and probes to any of them."""
+    chance, state = random.Random(seed), dict.fromkeys(PARTS + HARMLESS, 0)
+    arrange(repo, judge, monkeypatch, state)
+    accepted, main = set(), None
+
+    def routed(call):
+        if call in judge.asked:
+            call.model = call.prompt.split()[1]
+        return 5
+
+    judge.answer = routed
+    for step in range(12):
+        judge.models = chance.sample("abc", chance.choice([1, 2, 2, 3]))
+        scoring = chance.choices(judge.models, k=3)
+        rows = [{"id": n, "response": f"{model} {step} {n}"} for n, model in enumerate(scoring)]
+        repo.write("rows.jsonl", rows)
+        run = repo.run("score", "s.toml", "--json", status=None).json
+        met = run["criteria"]["tone"]["judge_models"]
+
+        assert set(scoring) <= set(met)
+        assert run["passed"] == (set(scoring) <= accepted and main in judge.models), step
+        if not run["passed"]:
+            repo.run("accept", "latest")
+            accepted = accepted | set(met) if accepted & set(met) else set(met)
+            main = max(sorted(scoring), key=scoring.count)

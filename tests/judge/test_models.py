@@ -88,14 +88,7 @@ def test_several_models_under_one_name_are_all_recorded_and_nothing_flaps(repo, 
     assert len(judge.asked) == paid
 
 
-def test_a_model_that_joins_the_baselines_is_named(repo, judge):
-    accepted(repo)
-    judge.models = [SERVED, LENIENT]
-    assert f"now also answers as `{LENIENT}`" in said(repo.run("score", "s.toml", "--trials", 2))
-
-
-@pytest.mark.parametrize("taken_over", range(7))
-def test_a_run_compares_only_while_the_baselines_model_gives_most_scores(repo, judge, taken_over):
+def test_one_score_from_a_model_that_joins_is_enough_to_part_a_run_from_its_records(repo, judge):
     def rolling_out(call):
         call.model = LENIENT if "rude" in call.prompt else SERVED
         return 5
@@ -103,12 +96,24 @@ def test_a_run_compares_only_while_the_baselines_model_gives_most_scores(repo, j
     repo.run("calibrate")
     accepted(repo)
     judge.answer = rolling_out
-    words = ["rude"] * taken_over + ["kind"] * (6 - taken_over)
+    words = ["rude", *["kind"] * 5]
     repo.write("rows.jsonl", [{"id": n, "response": f"{x} new {n}"} for n, x in enumerate(words)])
-    ran = repo.run("score", "s.toml", "--json", status=None)
-    is_stale = bool(ran.json["criteria"]["tone"]["calibration"]["differences"])
-    assert ran.status == is_stale
-    assert taken_over == 3 or is_stale == (taken_over > 3)
+    shown = said(repo.run("score", "s.toml", status=1))
+    assert f"was `{SERVED}`, and is now `{SERVED}`, `{LENIENT}`" in shown
+    assert "calibration:" in shown
+
+
+def test_verify_warns_of_a_baseline_that_another_model_judged(repo, judge):
+    repo.write("evaluators/tone/evaluator.toml", "")
+    suite = repo.write("suites/s.toml", SUITE.replace("rows", "../rows"))
+    repo.run("publish")
+    for model in (SERVED, LENIENT):
+        judge.models = [model]
+        is_stale = "s.baseline.jsonl does not compare" in said(repo.run("verify"))
+        assert is_stale == (model == LENIENT)
+        repo.run("score", suite, status=1)
+        repo.run("accept", "latest")
+        assert "warning" not in said(repo.run("verify"))
 
 
 def test_a_stale_calibration_is_not_shown_as_evidence(repo, judge):

@@ -96,6 +96,14 @@ def test_an_accepted_baseline_pairs_with_every_row(repo, suite, judge):
     assert judge.asked == []
 
 
+@pytest.mark.parametrize("suite", ["context", "judged"])
+def test_an_accepted_baseline_says_once_what_it_cannot_see_until_a_run_is_accepted(repo, suite):
+    score = ("score", f"suites/{suite}.toml", *LOCAL)
+    assert repo.run(*score).stdout.count("the baseline names no") == 1
+    repo.run("accept", "latest")
+    assert "the baseline names no" not in repo.run(*score).stdout
+
+
 @pytest.mark.parametrize("suite", ["ids", "no_ids", "context", "slices", "callable", "trials"])
 def test_an_accepted_baseline_catches_a_drop(repo, suite):
     for file in ["app.py", "suites/ids.jsonl", "suites/no_ids.jsonl", "suites/context.jsonl"]:

@@ -23,9 +23,9 @@ class Judges:
         self._is_local = not in_project or context.environment.is_local
         self._found: dict[str, JudgeIdentity] = {}
 
-    def that_graded(self, name: str) -> JudgeIdentity:
-        """Return the judge with every model that took part in the grading which has just ended."""
-        return self._look_up(name, (), is_afresh=False)
+    def that_graded(self, name: str, expected: Sequence[str] = ()) -> JudgeIdentity:
+        """Return the judge with every model that it showed in the grading which has just ended."""
+        return self._look_up(name, expected, is_afresh=False)
 
     def now(self, name: str, expected: Sequence[str] = ()) -> JudgeIdentity:
         """Return the judge as it is now. If it has several models, `expected` are looked for."""
@@ -67,13 +67,13 @@ class Judges:
                     served = self._context.judge().models
                     if is_afresh:
                         served.forget()
-                    models = served.of(name, expected)
+                    found = JudgeIdentity(name, served.of(name, expected), served.idle(name))
                 else:
-                    models = (self._deployed(name),)
+                    found = JudgeIdentity(name, (self._deployed(name),))
             except EvalregError as error:
                 self._context.listener.note(unknown_model(name, error.message))
-                models = ()
-            self._found[name] = JudgeIdentity(name, models)
+                found = JudgeIdentity(name)
+            self._found[name] = found
         return self._found[name]
 
     def _deployed(self, name: str) -> str:

@@ -18,8 +18,9 @@ if TYPE_CHECKING:
 def command(strict: bool, env: str | None, as_json: bool) -> int:
     """Check every pin, and every deployed rule, against the project.
 
-    Exits with 1 if a pinned version has changed, is gone, or has moved to another number; or if
-    a rule is missing, disabled, edited, or behind the lockfile.
+    Exits with 1 if a pinned version has changed, is gone, or has moved to another number; if a
+    rule is missing, disabled, edited, or behind the lockfile; or if another model judges than in
+    a calibration or at a rule's deployment.
 
     \b
     Examples:

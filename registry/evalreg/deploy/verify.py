@@ -1,6 +1,7 @@
 """`verify`: checking the pins, and following each of our rules to its criteria."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import replace
 
 from evalreg.catalog.judges import Judges
@@ -13,19 +14,45 @@ from evalreg.deploy.mark import RuleMark, other_owner
 from evalreg.deploy.plan import our_rules
 from evalreg.deploy.rule_evals import judge_sent_with, judges_in, made_for, was_deployed
 from evalreg.foundation.definition import Json
+from evalreg.foundation.diagnostics import display
 from evalreg.foundation.errors import InputError, ServiceError
 from evalreg.foundry.rule import Rule
 from evalreg.release.environment_roles import is_prod
+from evalreg.run.baselines import accepted_file
 from evalreg.run.evaluators import offline_evaluators
 from evalreg.run.remote.creating import versions_of
+from evalreg.suite.listing import load_valid_suites
 from evalreg.suite.spec import SuiteSpec
+from evalreg.verdict.accepted import AcceptedBaseline
 
 
 def verify(context: Context, *, strict: bool) -> Verification:
     """Check every pin of the environment, and every rule that this repository has deployed."""
     judges = Judges(context)
     pins = with_judges(verify_lockfile(context, strict=strict), judges)
-    return replace(pins, rules=tuple(_rule_checks(context, judges)))
+    rules = tuple(_rule_checks(context, judges))
+    for warning in dict.fromkeys(_stale_baselines(context, judges)):
+        context.listener.note(f"warning: {warning}")
+    return replace(pins, rules=rules)
+
+
+def _stale_baselines(context: Context, judges: Judges) -> Iterator[str]:
+    """Yield each accepted baseline in which another model judged with a pin than does now.
+
+    That is no failure here: it may be another project's, and its suite's next run fails by itself.
+    """
+    for suite in load_valid_suites(context.root):
+        file = accepted_file(suite.document.path)
+        try:
+            graders = AcceptedBaseline(file).summary.criteria.values()
+        except InputError:
+            continue
+        for grader in graders:
+            judge, is_pinned = grader.judge_identity, grader.evaluator in context.lock.pins
+            if not (is_pinned and judge and judge.models and judges.name in (None, judge.name)):
+                continue
+            if change := judges.swap_since(judge, display(file)):
+                yield f"{display(file)} does not compare here until you accept a new run: {change}"
 
 
 def _rule_checks(context: Context, judges: Judges) -> list[RuleCheck]:

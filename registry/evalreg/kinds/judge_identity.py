@@ -16,15 +16,27 @@ class JudgeIdentity:
     """A judge's name and its models. With none, they are not known, and the name decides."""
 
     name: str
+    #: The one that gave most of the scores stands first.
     models: Sequence[str] = ()
+    #: Those of them that answered only a probe, and gave no score.
+    idle: Sequence[str] = ()
 
     def __str__(self) -> str:
         return f"{self.name}: {', '.join(self.models)}" if self.models else self.name
 
-    @property
-    def main(self) -> "JudgeIdentity":
-        """The judge with just the model that gave most of a run's scores, which stands first."""
-        return JudgeIdentity(self.name, self.models[:1])
+    def has_met(self, model: str) -> bool:
+        return any(_is_same_model(model, each) for each in self.models)
+
+    def scores_like(self, earlier: "JudgeIdentity") -> bool:
+        """Whether its scores compare with the earlier ones. With no models known, they do.
+
+        None may come from a model that was not met then, and the main one of then must still
+        answer. Shares do not count, since a balancer's differ from run to run.
+        """
+        if not (self.models and earlier.models):
+            return True
+        scoring = (each for each in self.models if each not in self.idle)
+        return all(map(earlier.has_met, scoring)) and self.has_met(earlier.models[0])
 
     def change_from(self, earlier: "JudgeIdentity") -> str | None:
         """Return how this is another judge, if it is.
@@ -35,8 +47,10 @@ class JudgeIdentity:
         if not (self.models and earlier.models):
             is_same = self.name == earlier.name
             return None if is_same else f"the judge was `{earlier.name}`, and is now `{self.name}`"
-        if any(_is_same_model(one, other) for one in self.models for other in earlier.models):
-            return None
+        return None if any(map(earlier.has_met, self.models)) else self.beside(earlier)
+
+    def beside(self, earlier: "JudgeIdentity") -> str:
+        """Return the sentence that names the models of then and of now."""
         was, now = quoted(earlier.models), quoted(self.models)
         return f"the model of the judge `{self.name}` was {was}, and is now {now}"
 

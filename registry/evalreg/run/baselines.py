@@ -6,7 +6,7 @@ Readers of baselines are imported late, since most runs have none.
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -129,8 +129,29 @@ def accept(context: Context, run: PathLike, to: PathLike | None, *, with_answers
         message = f"{shown} has no place for a baseline: {lost or 'it names no suite file'}"
         raise EvalregError(message, "give one, as in `--to suites/NAME.baseline.jsonl`")
     _refuse_to_replace(file)
-    write_baseline(summary, file, with_answers=with_answers)
+    write_baseline(_with_known_models(summary, file), file, with_answers=with_answers)
     return Accepted(file, summary)
+
+
+def _with_known_models(summary: Summary, file: Path) -> Summary:
+    """Return the summary with the other models that the old baseline met under a judge's name.
+
+    A run meets only some of a balancer's models. So each has to be accepted just once.
+    """
+    from evalreg.verdict.accepted import AcceptedBaseline
+
+    criteria = dict(summary.criteria)
+    with suppress(InputError):
+        for name, old in AcceptedBaseline(file).summary.criteria.items():
+            new = criteria.get(name)
+            if new and new.judge == old.judge and {*new.judge_models} & {*old.judge_models}:
+                unmet = [each for each in old.judge_models if each not in new.judge_models]
+                criteria[name] = replace(
+                    new,
+                    judge_models=[*new.judge_models, *unmet],
+                    idle_models=[*new.idle_models, *unmet],
+                )
+    return replace(summary, criteria=criteria)
 
 
 def _refuse_to_shrink(file: Path, folder: RunFolder, summary: Summary) -> None:

@@ -129,17 +129,19 @@ def _with_judges(figures: Summary, run: Run, binding: Binding) -> Summary:
     in_project = state.request is None or state.request.command != "score"
     judges, criteria = Judges(context, in_project=in_project), dict(figures.criteria)
     problems = list(figures.problems)
+    earlier = run.baseline.summary.criteria if run.baseline else {}
     for name, measure in figures.criteria.items():
         if measure.judge is None:
             continue
         models = state.judge_models.get(measure.judge)
+        judge = JudgeIdentity(measure.judge, models or ())
         if models is None:
-            models = list(judges.that_graded(measure.judge).models)
-        elif models:
-            sent_to = JudgeIdentity(measure.judge, models)
-            if change := judges.now(measure.judge, models).change_from(sent_to):
-                problems.append(f"since the run was sent, {change}, so either may have judged it")
-        criteria[name] = replace(measure, judge_models=models)
+            # A run of a few rows can miss the baseline's main model by chance, so it is looked for.
+            main = earlier[name].judge_models[:1] if name in earlier else []
+            judge = judges.that_graded(judge.name, main)
+        elif models and (change := judges.now(judge.name, models).change_from(judge)):
+            problems.append(f"since the run was sent, {change}, so either may have judged it")
+        criteria[name] = replace(measure, judge_models=[*judge.models], idle_models=[*judge.idle])
     figures = replace(figures, criteria=criteria, problems=list(dict.fromkeys(problems)))
     return with_calibrations(figures, binding, by_service=in_project and not context.is_emulated)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import NamedTuple
 
 from evalreg.foundation.text import quoted, short_digest
-from evalreg.kinds.judge_identity import JudgeIdentity, no_model
+from evalreg.kinds.judge_identity import JudgeIdentity
 from evalreg.kinds.scale import Scale
 
 
@@ -30,6 +30,8 @@ class Grader:
     judge: str | None = None
     #: The models that answered under that name, by their share. With none, they are not known.
     judge_models: list[str] = field(default_factory=list)
+    #: Those of them that gave none of the scores.
+    idle_models: list[str] = field(default_factory=list)
     weights: dict[str, float] | None = None
     #: Each input that the suite takes from another place than its name says, with that place.
     #: What 0.2.0 stored has neither this nor `parameters`.
@@ -44,7 +46,9 @@ class Grader:
 
     @property
     def judge_identity(self) -> JudgeIdentity | None:
-        return JudgeIdentity(self.judge, self.judge_models) if self.judge else None
+        if not self.judge:
+            return None
+        return JudgeIdentity(self.judge, self.judge_models, self.idle_models)
 
     def has_scale_of(self, other: "Grader") -> bool:
         return _meaning(self.scale) == _meaning(other.scale)
@@ -64,8 +68,10 @@ class Grader:
             if before != after:
                 text = f"the {setting} was `{before}`, and is now `{after}`"
                 yield Difference(text, rules_out, f"the {setting} `{before}`, not `{after}`")
-        if earlier.judge == self.judge:
-            yield from self._model_differences(earlier)
+        then, judge = earlier.judge_identity, self.judge_identity
+        if then and judge and then.name == judge.name and not judge.scores_like(then):
+            brief = f"the model {quoted(then.models)}, not {quoted(judge.models)}"
+            yield Difference(judge.beside(then), brief=brief)
         for setting, changed in (
             ("mapping", _changed(earlier.mapping, self.mapping)),
             ("value", _changed(earlier.parameters, self.parameters)),
@@ -76,17 +82,6 @@ class Grader:
         if not self.has_scale_of(earlier):
             was, now = _meaning(earlier.scale), _meaning(self.scale)
             yield Difference(f"the baseline measured {was} and this run {now}")
-
-    def _model_differences(self, earlier: "Grader") -> Iterator[Difference]:
-        then, now = earlier.judge_identity, self.judge_identity
-        if then and now and (change := now.main.change_from(then)):
-            brief = f"the model {quoted(then.models)}, not {quoted(now.main.models)}"
-            yield Difference(change, brief=brief)
-        elif self.judge_models and not earlier.judge_models:
-            yield Difference(no_model("the baseline"), rules_out=False)
-        elif now and len(now.models) > 1 and (new := {*now.models} - {*earlier.judge_models}):
-            text = f"the judge `{now.name}` now also answers as {quoted(sorted(new))}"
-            yield Difference(text, rules_out=False)
 
 
 def is_same_grader(name: str, earlier: Mapping[str, Grader], now: Mapping[str, Grader]) -> bool:

@@ -93,6 +93,7 @@ class Compared:
         yield from _run_differences(self._earlier, self.summary)
         if has_new_rows and self._absent and "traffic" not in self.summary.dataset:
             yield from self._why_unpaired()
+        yield from self._unrecorded()
         for name, measure in self.summary.measures.items():
             if name not in self.changes:
                 yield f"`{name}`: not in the baseline, so it cannot be compared"
@@ -102,6 +103,20 @@ class Compared:
                 yield f"`{name}`: {each.text}" + ", so it cannot be compared" * each.rules_out
             if not self.same_grader(name) and not any(each.rules_out for each in found):
                 yield f"`{name}`: a part was graded in another way, so it cannot be compared"
+
+    def _unrecorded(self) -> Iterator[str]:
+        """Yield one note for all that the baseline does not say of its graders."""
+        pairs = [(self._earlier.measures[n], self.summary.measures[n]) for n in self.changes]
+        lacks = []
+        if any(now.judge_models and not then.judge_models for then, now in pairs):
+            lacks.append("model")
+        if any(now.mapping is not None and then.mapping is None for then, now in pairs):
+            lacks.append("mapping")
+        if lacks:
+            yield (
+                f"the baseline names no {' or '.join(lacks)}, so a change there goes unseen until"
+                " you accept a new run"
+            )
 
     def _why_unpaired(self) -> Iterator[str]:
         run, earlier = self.pairing.run, self.pairing.baseline

@@ -62,6 +62,10 @@ class ServedModels:
         known = (self._look_for(name, {*expected}) | self._assumed[name]) - {UNKNOWN}
         return tuple(sorted(known, key=lambda model: (-self._verdicts[name][model], model)))
 
+    def idle(self, name: str) -> tuple[str, ...]:
+        """Return those of the name's models that have given no verdict."""
+        return tuple(sorted(each for each in self._known(name) if not self._verdicts[name][each]))
+
     def may_reuse(self, name: str, models: Iterable[str]) -> bool:
         """Whether a reply that these models once gave under this name counts as today's."""
         for model in models:
