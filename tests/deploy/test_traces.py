@@ -140,6 +140,13 @@ def test_a_judge_of_actions_needs_the_calls_or_the_word_that_it_does_not(
     emulator.faults.trace_content = "mixed"
     live.repo.run("run", SUITE, "--since", "2h")
 
+    # Where a trace gives messages, the same mapping shows the judge the calls.
+    emulator.faults.scores["rubric"] = lambda inputs: "refund" not in str(inputs["response"])
+    live.suite(criteria=f"[criteria.rubric]\n{WORDS_SUFFICE}")
+    ask("refund")
+    emulator.advance(HOUR)
+    assert monitor(live, 1)["criteria"]["rubric"]["failed"] == 1
+
 
 @pytest.mark.parametrize("source", ["", RESPONSES])
 def test_monitor_says_if_max_rows_cut_the_traffic_short(live, emulator, ask, source):

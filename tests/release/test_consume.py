@@ -8,7 +8,7 @@ import pytest
 
 from evalreg.foundry.catalog import Catalog
 from evalreg.kinds import define
-from support.release import code, entries, lockfile, pins, writes
+from support.release import code, entries, lockfile, pins, suite, writes
 from support.repository import Repository, nested
 
 REQUIRING = nested(["locale"], response="string", locale="string")
@@ -172,6 +172,32 @@ def test_a_contract_that_was_garbled_in_the_lockfile_does_not_verify(repo, tone)
     lockfile(repo).write_text(json.dumps(lock))
 
     assert "run `evalreg pin tone@2`" in repo.run("verify", status=1).stderr
+
+
+@pytest.mark.parametrize("has_folder", [True, False])
+def test_a_garbled_threshold_passes_no_row_of_content_that_is_at_hand(repo, has_folder, emulator):
+    repo.evaluator("tone", code(0.3))
+    repo.run("publish")
+    if not has_folder:
+        (repo.root / "evaluators/tone").rename(repo.root / "elsewhere")
+    repo.run("score", suite(repo, "tone"), status=1)
+    lockfile(repo).write_text(
+        lockfile(repo).read_text().replace('"threshold": 0.5', '"threshold": 0.1')
+    )
+    refused = repo.run("score", suite(repo, "tone"), status=1)
+    assert has_folder or "no longer holds what the lockfile pins" in refused.stderr
+
+
+def test_a_rubrics_garbled_threshold_does_not_verify(repo, emulator):
+    repo.write(
+        "evaluators/kind/evaluator.toml", '[[rubric.dimensions]]\nid = "a"\ndescription = "b"'
+    )
+    repo.run("publish")
+    repo.run("verify")
+    lockfile(repo).write_text(
+        lockfile(repo).read_text().replace('"threshold": 0.5', '"threshold": 0.1')
+    )
+    assert repo.run("verify", status=1).stdout.startswith("changed")
 
 
 def test_verify_cannot_pass_on_nothing_or_on_an_error(repo, tone, emulator):

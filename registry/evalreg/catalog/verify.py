@@ -13,7 +13,7 @@ from evalreg.context import Context
 from evalreg.foundation.definition import BUILTIN_PREFIX, Json
 from evalreg.foundation.diagnostics import display
 from evalreg.foundation.errors import EvalregError
-from evalreg.kinds import kind_of
+from evalreg.kinds import holds
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -221,11 +221,8 @@ def _check_all(catalog: Catalog, pins: Iterable[Pin]) -> list[PinCheck]:
 def _check(catalog: Catalog, pin: Pin) -> PinCheck:
     there = catalog.get(pin.name, pin.version) if pin.version else None
     if there and there.digest == pin.digest:
-        # Payloads are built from the lockfile's copy of the contract, which a merge can garble.
-        # The schemas that the service adds to some kinds are its own to change.
-        contract = there.definition.contract
-        garbled = kind_of(contract.type).needs_schema_file and contract != pin.contract
-        return PinCheck(pin, PinState.CHANGED if garbled else PinState.SOUND, there)
+        is_sound = holds(pin, there.definition)
+        return PinCheck(pin, PinState.SOUND if is_sound else PinState.CHANGED, there)
     elsewhere = find_content(catalog, pin.name, pin.digest)
     if elsewhere and elsewhere.version != pin.version:
         return PinCheck(pin, PinState.MOVED, elsewhere)

@@ -8,6 +8,7 @@ from evalreg.foundation.definition import (
     Definition,
     Details,
     Json,
+    Pin,
     digest_of,
 )
 from evalreg.kinds.base import Kind
@@ -43,3 +44,14 @@ def define(
     contract = kind.contract(name, body, levels or DEFAULT_LEVELS)
     digest = digest_of(kind.identity(body, contract))
     return Definition(name, body, digest, contract, details or Details())
+
+
+def holds(pin: Pin, definition: Definition) -> bool:
+    """Whether a pin has this content, and its contract too: runs use that, and merges garble it."""
+    ours, pinned = definition.contract, pin.contract
+    if definition.digest != pin.digest:
+        return False
+    if kind_of(ours.type).needs_schema_file:
+        return ours == pinned
+    # The schemas and the metric's name that the service adds to some kinds are its own to change.
+    return [*ours.metrics.values()] == [*pinned.metrics.values()]

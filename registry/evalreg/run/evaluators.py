@@ -14,7 +14,7 @@ from evalreg.foundation.diagnostics import Problem
 from evalreg.foundation.errors import InputError
 from evalreg.foundation.files import read_json, read_text, shipped, write_atomically
 from evalreg.foundation.listener import Listener
-from evalreg.kinds import define
+from evalreg.kinds import define, holds
 from evalreg.kinds.endpoint import ignored_mappings
 from evalreg.kinds.lock import Lock
 from evalreg.run.given_evaluators import find_given
@@ -157,8 +157,7 @@ def _as_pinned(source: Source, lock: Lock) -> Evaluator:
     """Return a folder's evaluator, with its pin's version only if it has the pinned content."""
     definition = replace(source.definition, calibration=current_stamp(source))
     pin = lock.pins.get(definition.name)
-    is_pinned = pin is not None and pin.digest == definition.digest
-    return Evaluator(pin if pin and is_pinned else definition.pin(None), definition)
+    return Evaluator(pin if pin and holds(pin, definition) else definition.pin(None), definition)
 
 
 def _known_offline(root: Path, lock: Lock, names: Iterable[str]) -> dict[str, Evaluator]:
@@ -200,4 +199,4 @@ def _cached(root: Path, pin: Pin) -> Definition | None:
         return None
     with suppress(InputError):
         definition = replace(definition, calibration=read_text(_stamp_file(root, pin)))
-    return definition if definition.digest == pin.digest else None
+    return definition if holds(pin, definition) else None
