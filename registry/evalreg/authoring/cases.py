@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from evalreg.authoring.single_rows import ShownRow, SingleRows
 from evalreg.context import Context
@@ -13,18 +14,29 @@ from evalreg.foundation.definition import Json
 from evalreg.foundation.diagnostics import Diagnostic, Problem, display
 from evalreg.foundation.errors import EvalregError, InputError
 from evalreg.foundation.text import suggest
-from evalreg.grading.code.engine import ahead
-from evalreg.grading.scorer import CallResult, Limits, LocalCriterion, Scorer
+from evalreg.grading.code.engine import Engine, ahead, gather
+from evalreg.grading.code.worker import RAISED
+from evalreg.grading.scorer import Limits, LocalCriterion, Scorer, code_results, program_of
 from evalreg.kinds import kind_of
 from evalreg.reply import ANSWER, SAMPLE_FIELDS
 from evalreg.source.cases import Case, read_cases
 from evalreg.source.loading import Source, load
 from evalreg.source.sandbox import BREAKPOINT
+from evalreg.store.result import Result
 
 DATASET_PLACE = 'item["response"]'
 _NO_JUDGE = "no judge is set"
 #: The `sample` and the `item` of one call of `grade`.
 _Arguments = tuple[Json, Json]
+#: An evaluator, with those of its cases that are to run.
+_Tested = tuple[Source, list[Case]]
+
+
+class _CallResult(NamedTuple):
+    """One call's result. If it `raised`, the service too would fail that row and no other."""
+
+    result: Result
+    raised: bool
 
 
 @dataclass(frozen=True)
@@ -100,28 +112,28 @@ def run_cases(
     With `debug`, only code runs, and one case then runs again under the debugger.
     """
     sources = load(context.root, names, tolerated=[BREAKPOINT] if debug else []).valid()
-    report, code = CaseReport(), []
+    report, code, judged = CaseReport(), [], []
     for name, cases in _chosen_cases(sources, only).items():
         source = sources[name]
         kind = kind_of(source.definition.contract.type)
         if not cases:
             report.skipped[name] = "it has no cases.jsonl"
         elif kind.is_code:
-            shown = _shown(source, cases, context)
-            if only is None:
-                _refuse_unseen_calls(cases, shown)
-            grader = LocalCriterion(shown[0].criterion, source.definition, source.folder)
-            code.append((grader, list(map(_with_inputs, cases, shown))))
+            code.append((source, cases))
         elif debug:
             report.skipped[name] = "only code runs under the debugger"
         elif judge is False:
             report.skipped[name] = "only code runs with `--no-judge`"
         else:
             is_required = names or (judge and kind.judged)
-            skipped = None if is_required else report.skipped
-            report.cases.extend(_run_judged(source, cases, context, skipped))
+            judged.append((source, cases, None if is_required else report.skipped))
     running = [(_without_breakpoints(each), cases) for each, cases in code] if debug else code
-    report.cases.extend(_run_code(context, running, limits))
+    # Code goes first, so that a refusal there costs no call of a judge.
+    if code:
+        report.cases.extend(_run_code(context, running, limits or Limits(), is_whole=only is None))
+    for source, cases, skipped in judged:
+        report.cases.extend(_run_judged(source, cases, context, skipped))
+    report = replace(report, skipped=dict(sorted(report.skipped.items())))
     if not report.cases and (judge is None or debug):
         raise _nothing_to_run(report)
     report.cases.sort(key=lambda case: (case.evaluator, case.line))
@@ -148,28 +160,26 @@ def _nothing_to_run(report: CaseReport) -> EvalregError:
     return EvalregError(f"there are no cases that can run locally{reasons}", hint)
 
 
-def _without_breakpoints(grader: LocalCriterion) -> LocalCriterion:
-    """Return the grader with `breakpoint()` switched off, since a worker has no terminal."""
-    body = grader.definition.body
+def _without_breakpoints(source: Source) -> Source:
+    """Return the evaluator with `breakpoint()` switched off, since a worker has no terminal."""
+    body = source.definition.body
     code_text = body["code_text"] + "\ndef breakpoint(*args, **kwargs): pass\n"
-    definition = replace(grader.definition, body=body | {"code_text": code_text})
-    return replace(grader, definition=definition)
+    definition = replace(source.definition, body=body | {"code_text": code_text})
+    return replace(source, definition=definition)
 
 
-def _debug_one(
-    context: Context, code: list[tuple[LocalCriterion, list[Case]]], report: CaseReport
-) -> None:
+def _debug_one(context: Context, code: list[_Tested], report: CaseReport) -> None:
     """Debug the first case that fails, or else the first case."""
     from evalreg.grading.code.debugger import debug
 
     chosen = next((each for each in report.cases if each.failures), report.cases[0])
-    grader, cases = next(each for each in code if each[0].criterion.name == chosen.evaluator)
+    source, cases = next(each for each in code if each[0].name == chosen.evaluator)
+    grader, cases = _ready(source, cases, context, is_whole=False)
     (case,) = (each for each in cases if each.line == chosen.line)
     place = next(iter(chosen.failures), DATASET_PLACE)
     outcome = chosen.failures[place].splitlines()[-1] if chosen.failures else "it passes"
     context.listener.note(f"Debugging the case `{case.name}` of `{chosen.evaluator}`: {outcome}")
-    assert grader.folder is not None
-    debug(grader.definition.body["code_text"], grader.folder, *_calls(grader, case)[place])
+    debug(source.definition.body["code_text"], source.folder, *_calls(grader, case)[place])
 
 
 def _shown(source: Source, cases: list[Case], context: Context) -> list[ShownRow]:
@@ -203,23 +213,40 @@ def _with_inputs(case: Case, shown: ShownRow) -> Case:
 
 
 def _run_code(
-    context: Context, code: list[tuple[LocalCriterion, list[Case]]], limits: Limits | None
+    context: Context, code: list[_Tested], limits: Limits, *, is_whole: bool
 ) -> Iterator[CaseResult]:
-    with Scorer([grader for grader, _ in code], judge=context.judge, limits=limits) as scorer:
-        for wait in ahead(_start(scorer, grader, cases) for grader, cases in code):
+    """Run the cases of code evaluators. While the workers run some, the next are being shown."""
+    programs = [program_of(source.definition, limits) for source, _ in code]
+    with Engine(programs, limits) as engine:
+        ready = (_ready(source, cases, context, is_whole=is_whole) for source, cases in code)
+        for wait in ahead(_start(engine, number, *each) for number, each in enumerate(ready)):
             yield from wait()
 
 
+def _ready(
+    source: Source, cases: list[Case], context: Context, *, is_whole: bool
+) -> tuple[LocalCriterion, list[Case]]:
+    """Return a code evaluator, and its cases as it gets them. `is_whole` if they are all it has."""
+    shown = _shown(source, cases, context)
+    if is_whole:
+        _refuse_unseen_calls(cases, shown)
+    grader = LocalCriterion(shown[0].criterion, source.definition, source.folder)
+    return grader, list(map(_with_inputs, cases, shown))
+
+
 def _start(
-    scorer: Scorer, grader: LocalCriterion, cases: list[Case]
+    engine: Engine, program: int, grader: LocalCriterion, cases: list[Case]
 ) -> Callable[[], list[CaseResult]]:
     """Start one code evaluator's cases, and return what waits for them."""
     calls = [_calls(grader, case) for case in cases]
     samples, items = zip(*(call for each in calls for call in each.values()), strict=True)
-    wait_for_calls = scorer.start_calls(grader, samples, items)
+    jobs = engine.submit([program], Block.of(items).lines, Block.of(samples).lines)
 
     def wait() -> list[CaseResult]:
-        results = iter(wait_for_calls())
+        (outcomes,) = gather(jobs, 1)
+        raised = {call for call, each in outcomes.remarks.items() if each.code == RAISED}
+        numbered = enumerate(code_results(grader, outcomes))
+        results = (_CallResult(result, call in raised) for call, result in numbered)
         return [
             _case_result(grader, case, {place: next(results) for place in places})
             for case, places in zip(cases, calls, strict=True)
@@ -255,7 +282,7 @@ def _run_judged(
             places = [place for place, each in enumerate(mappings) if each == mapping]
             (graded,) = scorer.grade([Block.of(shown[place].row for place in places)])
             for place, result in zip(places, graded.results[source.name], strict=True):
-                call = {DATASET_PLACE: CallResult(result, raised=True)}
+                call = {DATASET_PLACE: _CallResult(result, raised=True)}
                 results.append(_case_result(graders[mapping], cases[place], call))
     return results
 
@@ -285,7 +312,7 @@ def _by_place(item: Json, nested: bool) -> dict[str, _Arguments]:
     }
 
 
-def _case_result(grader: LocalCriterion, case: Case, calls: dict[str, CallResult]) -> CaseResult:
+def _case_result(grader: LocalCriterion, case: Case, calls: dict[str, _CallResult]) -> CaseResult:
     mismatches = {place: _mismatch(case, call) for place, call in calls.items()}
     failures = {place: why for place, why in mismatches.items() if why}
     shown = calls[next(iter(failures), DATASET_PLACE)].result
@@ -301,7 +328,7 @@ def _case_result(grader: LocalCriterion, case: Case, calls: dict[str, CallResult
     )
 
 
-def _mismatch(case: Case, call: CallResult) -> str | None:
+def _mismatch(case: Case, call: _CallResult) -> str | None:
     """Return how the result differs from what the case expects."""
     result = call.result
     expect, score = case.expect, result["score"]

@@ -25,7 +25,7 @@ from evalreg.grading.code.process import GraderCode, Limits, Remark
 from evalreg.grading.code.sharing import has_fixed_globals, placement_of
 from evalreg.grading.code.shortcut import with_shortcut
 from evalreg.grading.code.tracebacks import explained
-from evalreg.grading.code.worker import BAD_RETURN, RAISED
+from evalreg.grading.code.worker import BAD_RETURN
 from evalreg.grading.entries import error_entry, score_entry
 from evalreg.kinds.criterion import Criterion
 from evalreg.kinds.mapping import of_item
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from evalreg.grading.graders import Graded, RowGrader
     from evalreg.grading.judge.client import Judge
 
-__all__ = ["CallResult", "Limits", "LocalCriterion", "Scorer"]
+__all__ = ["Limits", "LocalCriterion", "Scorer", "code_results", "program_of"]
 
 #: How far grading runs ahead of its slowest row. A judge's calls vary most, so they get most room.
 _JUDGED_BYTES_AHEAD = 8 * 2**20
@@ -59,14 +59,6 @@ class LocalCriterion:
     definition: Definition
     folder: Path | None = None
     origins: Mapping[str, Path] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class CallResult:
-    """One call's result. If it `raised`, the service too would fail that row and no other."""
-
-    result: Result
-    raised: bool
 
 
 @dataclass(frozen=True)
@@ -127,7 +119,7 @@ class Scorer:
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            if others := [each for each in self._graders if each not in self._code]:
+            if others := [each for each in self._graders if not each.criterion.is_code]:
                 from evalreg.calls.pool import Pool
                 from evalreg.grading.graders import row_grader
 
@@ -142,7 +134,7 @@ class Scorer:
                 workers = self._judge().concurrency if asks_judge else 1
                 self._threads = stack.enter_context(Pool(workers, wait=False))
             if self._code:
-                programs = [_program(each.definition, self._limits) for each in self._code]
+                programs = [program_of(each.definition, self._limits) for each in self._code]
                 self._engine = stack.enter_context(Engine(programs, self._limits))
             self._open = stack.pop_all()
         return self
@@ -157,7 +149,7 @@ class Scorer:
             for grader in self._graders:
                 name = grader.criterion.name
                 if name in outcomes:
-                    results = _code_results(grader, outcomes[name])
+                    results = code_results(grader, outcomes[name])
                     if _returned_no_number(outcomes[name]):
                         self.problems[name] = _NO_NUMBER.format(name)
                 else:
@@ -166,21 +158,6 @@ class Scorer:
                     results.insert(offset, errored(fault))
                 columns[name] = results
             yield GradedBlock(started.block, columns)
-
-    def start_calls(
-        self, grader: LocalCriterion, samples: Iterable[Json], items: Iterable[Json]
-    ) -> Callable[[], list[CallResult]]:
-        """Start calling one code grader with these very arguments. Return what waits for them."""
-        program = self._code.index(grader)
-        jobs = self._engine.submit([program], Block.of(items).lines, Block.of(samples).lines)
-
-        def wait() -> list[CallResult]:
-            (outcomes,) = gather(jobs, 1)
-            raised = {call for call, each in outcomes.remarks.items() if each.code == RAISED}
-            results = enumerate(_code_results(grader, outcomes))
-            return [CallResult(result, call in raised) for call, result in results]
-
-        return wait
 
     def entries(self, items: Iterable[Json]) -> Iterator[tuple[Json, list[Json]]]:
         """Yield each item with its results as the service would word them.
@@ -261,7 +238,8 @@ def _by_repeat(blocks: Iterable[Block]) -> Iterator[Block]:
         yield Block(positions, block.lines)
 
 
-def _program(definition: Definition, limits: Limits) -> GraderCode:
+def program_of(definition: Definition, limits: Limits) -> GraderCode:
+    """Return a code evaluator as the engine runs it."""
     code_text = with_reason(definition.body.get("code_text") or "")
     # These look at the same text in turn, so it is parsed once.
     placement = placement_of(code_text)
@@ -289,7 +267,7 @@ def _renames(criterion: Criterion) -> bool:
     return any(source != of_item(name) for name, source in criterion.mapping.items())
 
 
-def _code_results(grader: LocalCriterion, outcomes: Outcomes) -> list[Result]:
+def code_results(grader: LocalCriterion, outcomes: Outcomes) -> list[Result]:
     """Return a verdict for each score. Equal scores share one object, as most of them repeat."""
     scale = grader.criterion.scale
     result_of = cache(partial(scored, scale))
