@@ -22,6 +22,9 @@ UNSPACED = (
 DECOMPOSED = "\\w[\u0300-\u036f\u3099\u309a]+|[\u1100-\u11ff]{2,12}|[\uff66-\uff9d][\uff9e\uff9f]?"
 # Around the place `\0`: 3.5, 3,000, 3:30, 3/4 and -3 are not 3, "can't" is not "can", nor C++ C.
 JOINED = r"\d\0[.,:/]\d|\d[.,:/]\0\d|(?<!\w)-\0\d|n\0't\b|[a-z]\0(?:\+\+|#(?!\w))"
+ESCAPES = r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+'
+# What an amount can do without: the comma of 1,000, the zeros of 50.00 and $19.90, the gap of 5 %.
+FILLERS = r"(?<=\d)(?:,(?=\d{3}\b)|\.00\b| (?=%))|([$\u20ac\u00a3]\d+\.[1-9])0\b"
 QUOTED = r"""'([^'\\]*)'|"([^"\\]*)\""""
 
 
@@ -31,6 +34,17 @@ def folded(text):
         text = text.translate(PLAIN_FORMS).casefold().replace("i\u0307", "i")
         text = re.sub(DECOMPOSED, composed, text)
     return " ".join(text.lower().replace("**", "").split())
+
+
+def readings(answer):
+    """Return the folded answer, and the same with JSON's escapes undone and its amounts plain."""
+    unescaped = re.sub(ESCAPES, lambda found: json.loads(f'"{found[0]}"'), answer)
+    texts = set(map(folded, {answer, unescaped}))
+    return texts | set(map(plain_amounts, texts))
+
+
+def plain_amounts(text):
+    return re.sub(FILLERS, r"\1", text)
 
 
 def composed(found):
@@ -50,7 +64,8 @@ def phrases_in(item, column):
         value = [value]
     if not isinstance(value, list) or not all(map(is_phrase, value)):
         raise ValueError(f"{column} must be a phrase or a list of phrases, not {value!r}")
-    return [str(phrase) for phrase in value]
+    # pandas holds 4711 as 4711.0 once its column has a gap.
+    return [str(each).removesuffix(".0") if type(each) is float else str(each) for each in value]
 
 
 def is_phrase(value):
@@ -76,9 +91,14 @@ def listed(text, column):
     return [part.strip() for part in parts if part.strip()]
 
 
-def mentions(answer, phrase):
-    """Whether the folded `answer` has the phrase, and not as part of a longer word or number."""
+def mentions(answers, phrase):
+    """Whether any of an answer's `readings` has the phrase."""
     phrase = folded(phrase)
+    return any(has(each, form) for form in {phrase, plain_amounts(phrase)} for each in answers)
+
+
+def has(answer, phrase):
+    """Whether the answer has the phrase, and not as part of a longer word or number."""
     start = answer.find(phrase)
     while start >= 0:
         if is_boundary(answer, start) and is_boundary(answer, start + len(phrase)):

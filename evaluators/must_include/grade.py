@@ -1,11 +1,11 @@
 """Does the answer have every phrase that its row asks for?"""
 
 from _lib.answers import answer_text
-from _lib.phrases import folded, mentions, phrases_in
+from _lib.phrases import mentions, phrases_in, readings
 
 
 def grade(sample, item):
-    phrases, answer = phrases_in(item, "must_include"), folded(answer_text(item))
+    phrases, answer = phrases_in(item, "must_include"), readings(answer_text(item))
     missing = [phrase for phrase in phrases if not mentions(answer, phrase)]
     if missing:
         print(f"the answer lacks {missing}")
