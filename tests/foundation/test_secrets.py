@@ -61,6 +61,11 @@ def test_a_key_in_a_targets_error_reaches_no_report_and_no_file(repo, monkeypatc
         ("AZURE_FEDERATED_TOKEN_FILE", "/some/file", None),
         ("KEY_VAULT_NAME", "our-vault", None),
         ("TOKENIZER_MODEL", "some-model", None),
+        ("DB_PASS", "fakeAAAA1111", "***"),
+        ("SSH_PASSPHRASE", "fakeBBBB2222", "***"),
+        ("SQL_CONN_STR", "fakeCCCC3333", "***"),
+        ("FIRST_PASS_MODEL", "some-other-model", None),
+        ("PROXY_BYPASS", "intranet.example", None),
     ],
 )
 def test_what_counts_as_a_secret(name, value, left):

@@ -11,7 +11,8 @@ SHOW_ROWS_VARIABLE = "EVALREG_SHOW_ROWS"
 #: Shorter values are dummies, such as `x` or `ollama`, and masking them would garble messages.
 _SHORTEST_SECRET = 8
 _SECRET_NAME = (
-    r"(?i)(KEYS?|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|CONNECTION_?STRING|_(PAT|SAS|AUTH|PWD))"
+    r"(?i)(KEYS?|TOKEN|SECRETS?|PASS(WORD|WD|PHRASE|CODE)|CREDENTIALS?|CONN(ECTION)?_?STR(ING)?"
+    r"|BEARER|AUTHORIZATION|_(PAT|SAS|AUTH|PWD|PW|JWT|CREDS|COOKIE)|(?<![A-Z])PASS(?=\d*$))"
     r"(?!.*_(FILE|PATH|DIR|URL|URI|ENDPOINT|NAME|ID|SOCK|TYPE)$)(_|\d*$)"
 )
 #: The pipelines set it to `AzureCliCredential`, which a failed login's message must keep.
