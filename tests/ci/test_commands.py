@@ -7,6 +7,17 @@ from support.release import Portal, code, pins
 CRITERION = "[criteria.tone]\n"
 
 
+def test_a_linked_folder_of_suites_is_listed_once(repo):
+    repo.write("suites/own.toml", CRITERION)
+    repo.write("team/theirs.toml", CRITERION)
+    (repo.root / "suites/team").symlink_to("../team")
+    (repo.root / "team/back").symlink_to("../suites")
+    assert repo.run("suites", "--kind", "template").stdout.split() == [
+        "suites/own.toml",
+        "suites/team/theirs.toml",
+    ]
+
+
 def test_suites_are_listed_by_what_they_grade(repo):
     repo.write("suites/gate.toml", f'dataset = "rows.jsonl"\n{CRITERION}')
     repo.write("suites/any.toml", CRITERION)

@@ -1,5 +1,6 @@
 """The suites of a repository, and what each one grades."""
 
+import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -12,7 +13,7 @@ from evalreg.foundation.config import STATE_FOLDER
 from evalreg.foundation.definition import Json
 from evalreg.foundation.diagnostics import display
 from evalreg.foundation.errors import InputError
-from evalreg.foundation.files import Document, read_text, read_toml
+from evalreg.foundation.files import Document, read_text, read_toml, unreadable
 from evalreg.suite.spec import SuiteSpec
 
 SUITES = "suites"
@@ -64,13 +65,23 @@ def load_monitoring_suites(root: Path, others: Iterable[Path]) -> list[SuiteSpec
 
 
 def _toml_files(root: Path) -> list[Path]:
-    folder = root / SUITES
-    return [
-        path
-        for path in sorted(folder.rglob("*.toml"))
-        if path.name != "pyproject.toml"
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    ]
+    """Return the files that may be suites. One that is passed over would be a gate not run."""
+    files, seen = list[Path](), set[str]()
+    for folder, inner, names in os.walk(root / SUITES, onerror=_refuse_folder, followlinks=True):
+        is_new = os.path.realpath(folder) not in seen
+        seen.add(os.path.realpath(folder))
+        inner[:] = sorted(name for name in inner if is_new and not name.startswith("."))
+        files += (Path(folder, name) for name in names if is_new and _may_be_suite(name))
+    return sorted(files)
+
+
+def _may_be_suite(name: str) -> bool:
+    return name.lower().endswith(".toml") and not name.startswith(".") and name != "pyproject.toml"
+
+
+def _refuse_folder(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError | NotADirectoryError):
+        unreadable(Path(error.filename), error)
 
 
 def _is_suite(document: Document, root: Path) -> bool:
