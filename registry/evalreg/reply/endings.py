@@ -27,10 +27,19 @@ _SHARES = (
 
 def require_finished(holder: Json) -> None:
     """Raise `UnfinishedReplyError` if a reply or a message is marked as not whole."""
-    keys = (*_ENDING_KEYS, "status") if "role" in holder else _ENDING_KEYS
+    # In a team's own dict, `status` may be that of an order.
+    is_servers = "role" in holder or any(map(holder.get, ("error", "incomplete_details")))
+    keys = (*_ENDING_KEYS, "status") if is_servers else _ENDING_KEYS
     for ending in filter(None, map(holder.get, keys)):
         if isinstance(ending, str) and ending.replace("_", "").lower() in _UNFINISHED:
             raise UnfinishedReplyError(f"the reply was cut off (`{ending}`)")
+
+
+def require_no_failure(wordless: Json) -> None:
+    """Raise `UnfinishedReplyError` if a reply with no words says that something went wrong."""
+    require_finished({"finish_reason": wordless.get("status")})
+    if wordless.get("error"):
+        raise UnfinishedReplyError("the reply has an `error`, and no answer")
 
 
 def require_answer(steps: Sequence[Message]) -> None:

@@ -14,7 +14,7 @@ from evalreg.foundation.privacy import masked
 from evalreg.foundation.text import shorten
 from evalreg.reply import forms, messages
 from evalreg.reply.calls import unread_call
-from evalreg.reply.endings import require_finished, tokens_in
+from evalreg.reply.endings import require_finished, require_no_failure, tokens_in
 from evalreg.reply.model import Reply, refuse_unread_calls
 from evalreg.reply.parts import (
     Message,
@@ -217,6 +217,8 @@ def _from_parts(
     if text is None and not calls and not has_answer:
         return None
     reply = Reply.of_steps(text, accounts, listed(calls) if CALLS in value else None, rest)
+    if not reply.text.strip():
+        require_no_failure(value)
     refuse_unread_calls({key: each for key, each in rest.items() if key not in turns}, reply)
     tokens = tokens_in(value)
     return replace(reply, tokens=_tokens_of(accounts) if tokens is None else tokens)
