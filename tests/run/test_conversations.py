@@ -100,6 +100,31 @@ def test_a_saved_rows_history_may_end_with_the_question_or_before_it(repo, histo
     assert asked(repo)[0][1] == CARD[:4]
 
 
+def test_a_history_is_found_in_any_letter_case(repo):
+    suite(repo, [{"Query": "Which card?", "History": CARD[:3]}], "")
+    score(repo, status=1)
+    assert asked(repo)[0][1] == CARD[:4]
+
+
+@pytest.mark.parametrize("history", ["User: My card is 4111\nBot: Noted.", [["My card is 4111", "Noted."]], '["My card is 4111"]'])  # fmt: skip
+def test_earlier_turns_that_are_no_messages_are_refused_unless_the_input_places_them(repo, history):
+    suite(repo, [{"query": "Which card?", "history": history}], "")
+    assert "rows.jsonl:1: E604 `history` is no list of messages" in refusal(repo)
+    suite(repo, None, "", FUNCTION + 'input = "{{item.history}} {{item.query}}"')
+    score(repo, status=1)
+    suite(repo, None, 'columns = { notes = "history" }')
+    score(repo, status=0)
+
+
+def test_a_greeting_is_history_and_messages_in_a_row_are_each_sent_once(repo):
+    said = [{"role": "assistant", "content": "Welcome."}, *script("Hi", "Refund order 7", "please")]
+    suite(
+        repo, [{"messages": [*said, {"role": "assistant", "content": "Done."}]}], 'turns = "each"'
+    )
+    score(repo, status=0)
+    assert [messages for _, messages in asked(repo)] == [said]
+
+
 def test_a_source_that_gave_no_history_is_named(repo):
     suite(repo, [{"query": "Which card?", "history_unknown": True}], "")
     assert "the source of 1 row gave no history" in repo.run("score", "suite.toml").stdout

@@ -4,6 +4,7 @@ import re
 
 from evalreg.datasets.shape import Shape
 from evalreg.reply import ANSWER, SAMPLE_FIELDS, TEXT_INPUTS
+from evalreg.reply.places import HISTORY
 
 
 class ColumnNames:
@@ -18,6 +19,7 @@ class ColumnNames:
             *shape.group_columns,
             "id",
             "messages",
+            *([HISTORY] if shape.only_passes_on_history else []),
             ANSWER,
             *(f"sample.{name}" for name in SAMPLE_FIELDS),
         }
@@ -38,9 +40,15 @@ class ColumnNames:
 
     def is_answer(self, name: str) -> bool:
         """Whether the file's column `name` holds an answer."""
+        return not self.answers.isdisjoint(self._once_renamed(name))
+
+    def is_text(self, name: str) -> bool:
+        """Whether an evaluator may read the file's column `name` as text."""
+        return any("string" in self._shape.types.get(each, ()) for each in self._once_renamed(name))
+
+    def _once_renamed(self, name: str) -> list[str]:
         column, renames = self.find(name) or name, self._shape.renames
-        renamed = [new for new, source in renames.items() if source == column]
-        return not self.answers.isdisjoint(renamed or [column])
+        return [new for new, source in renames.items() if source == column] or [column]
 
 
 def path_of(source: str) -> list[str]:

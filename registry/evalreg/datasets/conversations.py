@@ -11,7 +11,7 @@ from evalreg.foundation.definition import Json
 from evalreg.foundation.diagnostics import Problem
 from evalreg.foundation.json_values import as_text
 from evalreg.reply import ANSWER, Reply, UnreadableReplyError, messages
-from evalreg.reply.history import as_request
+from evalreg.reply.history import as_request, is_in_another_form
 from evalreg.reply.messages import Turn
 from evalreg.reply.parts import Message, UnfinishedReplyError, first
 from evalreg.reply.places import (
@@ -123,6 +123,18 @@ def in_cell(column: str, cell: str) -> Any:
         case _ if column == ANSWER and messages.is_conversation(value):
             return value if messages.last_answer(read_messages(value)) else cell
     return cell
+
+
+def with_usable_history(row: Json) -> Json:
+    """Return the row, unless it has earlier turns that its target would never be given."""
+    given = row.get(HISTORY)
+    if is_in_another_form(cells.structured(given) if isinstance(given, str) else given):
+        raise AmbiguousRowError(
+            f"`{HISTORY}` is no list of messages, so the target would be asked without it",
+            'write it as `[{"role": "user", "content": "…"}, …]`, put `{{item.history}}` in the'
+            ' target\'s `input`, or give it another name, as in `[columns] notes = "history"`',
+        )
+    return row
 
 
 def refuse_blank_beside_answer(row: Json) -> None:
@@ -239,6 +251,9 @@ def _each_turn(row: Json, read: list[Message], shape: Shape) -> list[Json]:
         )
     made = []
     for number, turn in enumerate(turns, 1):
+        if shape.has_target and turn.asked_at is None and turn is not turns[-1]:
+            # A greeting answers nothing, so it is only history.
+            continue
         columns = _turn_row(row, _columns_of(turn, shape), number)
         if shape.has_target:
             columns |= _history_of(turn, read)

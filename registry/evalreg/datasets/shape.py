@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from evalreg.foundation.definition import Json
+from evalreg.reply.places import HISTORY
 
 
 @dataclass(frozen=True)
@@ -43,3 +44,9 @@ class Shape:
     required: Collection[str] = ()
     #: Whether the gates allow errors, so that a row that cannot be read need not end the run.
     allows_bad_rows: bool = False
+
+    @property
+    def only_passes_on_history(self) -> bool:
+        """Whether a target is asked `query`, and no template or evaluator names `history`."""
+        is_named = HISTORY in self.types or HISTORY in self.code_columns
+        return self.has_target and "query" in self.types and not is_named

@@ -103,6 +103,8 @@ class Shaper:
         if delimiter:
             self._refuse_undeclared_types(batch, columns)
             step(self._typing(columns, delimiter))
+        if HISTORY in columns and shape.only_passes_on_history:
+            step(conversations.with_usable_history)
         read: list[list[Message]] = [[]] * len(batch.rows)
         if conversations.holds_conversations(columns, shape):
             had_history = HISTORY in columns

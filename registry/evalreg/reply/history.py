@@ -1,5 +1,6 @@
 """The conversation so far, in the forms in which a target is asked."""
 
+import re
 from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
@@ -13,6 +14,7 @@ from evalreg.reply.places import HISTORY
 from evalreg.reply.reading import read_messages
 
 _INSTRUCTING = ("system", "developer")
+_USERS_LABEL = re.compile(r"(?im)^\W*(user|human|customer|q)\W{0,2}:")
 
 
 def split(row: Json) -> tuple[list[Json], Json | None]:
@@ -28,8 +30,21 @@ def split(row: Json) -> tuple[list[Json], Json | None]:
         # The column is the team's own, with something else in it.
         return [], None
     if read[-1].role == "user" and _ends_question(read[-1], query):
-        return as_request(read[:-1]), as_request(read[-1:])[0]
+        question = as_request(read[-1:])[0]
+        # If the user spoke several times in a row, `query` joins what the history holds apart.
+        is_joined = [turn.query for turn in messages.turns_of(read)][-1:] == [query]
+        if isinstance(query, str) and isinstance(question["content"], str) and not is_joined:
+            question["content"] = query
+        return as_request(read[:-1]), question
     return as_request(read), {"role": "user", "content": query or ""}
+
+
+def is_in_another_form(history: Any) -> bool:
+    """Whether a row's `history` seems to hold earlier turns, though not as messages."""
+    if isinstance(history, str):
+        return bool(_USERS_LABEL.search(history))
+    read = read_messages(history) if isinstance(history, list) else []
+    return bool(read) and not (messages.is_conversation(history) or read[0].role in _INSTRUCTING)
 
 
 def with_earlier(earlier: list[Json], own: list[Json]) -> list[Json]:

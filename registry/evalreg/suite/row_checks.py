@@ -213,7 +213,14 @@ def _describe(rule: _Rule, error: jsonschema_rs.ValidationError, has_defaults: b
         may_default = has_defaults and column != ANSWER
         remedy = f"set `{column}` under `[defaults]`" if may_default else "remove the row"
         message = f"{summary}, and {rule.reader} needs a value"
-        return _Fault(Problem("E610", message, f"fill it in, or {remedy}"), summary)
+        hint = f"fill it in, or {remedy}"
+        is_turn = isinstance(error.instance, dict) and "turn" in error.instance
+        if is_turn and column in ("query", ANSWER):
+            hint = (
+                "a turn needs a question and an answer: take a greeting or a last thank-you out of"
+                " `messages`, or allow it with `max_errors`"
+            )
+        return _Fault(Problem("E610", message, hint), summary)
     cause = _cause(error)
     hint = "correct the value, or the evaluator's schema"
     if keyword == "type" and isinstance(error.instance, str):

@@ -149,6 +149,8 @@ class Target:
         if self.input is None and question and not isinstance(question["content"], str):
             # It has a picture or a file, which `query` lacks.
             return [*earlier, question]
+        if earlier and question and isinstance(question["content"], str) and item.get("query"):
+            item = item | {"query": question["content"]}
         own = [each | {"content": render(each["content"], item)} for each in self.messages]
         return history.with_earlier(earlier, own) if earlier else own
 
