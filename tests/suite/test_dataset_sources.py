@@ -79,6 +79,26 @@ def test_a_formula_gives_its_saved_value_and_is_never_an_empty_answer(repo):
     assert column(repo) == [0, 1, 0]
 
 
+@pytest.mark.parametrize(
+    ("number", "form", "is_refused"),
+    [(0.5, "0%", True), (19.9, '"$"0.00', True), (1234, "00000", True), (19.95, "[$€-1007]0.00", False), (1000, "#,##0", False), (7, "General", False)],
+)  # fmt: skip
+def test_a_number_that_a_sheet_shows_in_another_way_is_not_read_as_text(
+    repo, number, form, is_refused
+):
+    repo.evaluator("same", "def grade(sample, item):\n    return item['secret'] == item['response']\n", nested(["secret"], response="string", secret="string"))  # fmt: skip
+    write_suite(repo, None, "[criteria.same]", dataset="rows.xlsx")
+    book = openpyxl.Workbook()
+    book.active.append(["response", "Secret", "share"])
+    book.active.append([str(number), number, 0.5])
+    book.active["B2"].number_format, book.active["C2"].number_format = form, "0%"
+    book.save(repo.root / "rows.xlsx")
+    if is_refused:
+        assert "rows.xlsx:2: E602 `Secret` is read as text" in refusal(repo)
+    else:
+        score(repo, status=0)
+
+
 def test_a_failed_lookup_in_a_workbook_is_not_graded_as_text(repo):
     code = "def grade(sample, item):\n    return float(item['secret'] not in item['response'])\n"
     repo.evaluator("discreet", code, nested(["secret"], response="string", secret="string"))

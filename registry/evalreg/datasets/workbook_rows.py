@@ -1,8 +1,9 @@
 """Reading an Excel workbook. Its cells become text, and then get their types as a CSV's do."""
 
 import datetime
+import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -25,6 +26,10 @@ _NO_VALUE = Problem(
     "a formula in the row has no saved value",
     "open and save the workbook; if pandas wrote a text that starts with `=`, use CSV instead",
 )
+#: The digits that a number's format always shows, before and after the point.
+_ZEROS = re.compile(r"(0+)(?:\.(0+))?(?![^\[]*\])")
+#: A row as text, with the sheet's own cells.
+_SheetRow = tuple[TableRecord, Sequence[Any]]
 
 
 def read_workbook_rows(path: Path, file: BinaryIO, names: ColumnNames) -> Iterator[Batch]:
@@ -45,11 +50,12 @@ def _table(path: Path, file: BinaryIO, names: ColumnNames) -> Iterator[TableReco
     for sheet in (each for each in sheets if each.sheet_state == "visible"):
         records = _records(sheet, _saved_values(file, sheet.title))
         top = list(islice(records, HEADER_LINES))
-        if any(record.cells for record in top):
-            header = find_header([record.cells for record in top], names)
-            titles = top[header].cells
+        if any(record.cells for record, _ in top):
+            header = find_header([record.cells for record, _ in top], names)
+            titles = top[header][0].cells
             read = {index: title for index, title in enumerate(titles) if names.knows(title)}
-            rows = _padded(chain(top[header:], records), len(titles))
+            texts = {index: title for index, title in read.items() if names.is_text(title)}
+            rows = _padded(_as_shown(chain(top[header:], records), texts), len(titles))
             tables[sheet.title] = _without_errors(rows, read)
             if read:
                 named.append(sheet.title)
@@ -77,15 +83,40 @@ def _saved_values(file: BinaryIO, title: str) -> Iterator[tuple[int, Any]]:
     yield from _numbered_rows(_load(file, values=True)[title])
 
 
-def _records(sheet: Any, saved_values: Iterator[tuple[int, Any]]) -> Iterator[TableRecord]:
+def _records(sheet: Any, saved_values: Iterator[tuple[int, Any]]) -> Iterator[_SheetRow]:
     for number, row in _numbered_rows(sheet):
         if formulas := [index for index, cell in enumerate(row) if cell.data_type == "f"]:
             row = next(values for line, values in saved_values if line == number)
             if not all(_is_filled(row[index]) for index in formulas):
-                yield TableRecord([], number, _NO_VALUE)
+                yield TableRecord([], number, _NO_VALUE), ()
                 continue
         filled = [index for index, cell in enumerate(row, 1) if _is_filled(cell)]
-        yield TableRecord([_text(cell.value) for cell in row[: max(filled, default=0)]], number)
+        row = row[: max(filled, default=0)]
+        yield TableRecord([_text(cell.value) for cell in row], number), row
+
+
+def _as_shown(rows: Iterator[_SheetRow], texts: dict[int, str]) -> Iterator[TableRecord]:
+    """Make a bad row of each whose number, in a column of text, is not what the sheet shows."""
+    for record, cells in rows:
+        numbers = (n for n in texts if n < len(cells) and type(cells[n].value) in (int, float))
+        if (index := next((n for n in numbers if _shows_other(cells[n])), None)) is None:
+            yield record
+            continue
+        message = (
+            f"`{texts[index]}` is read as text, and holds a number that the format"
+            f" `{cells[index].number_format}` shows in another way"
+        )
+        hint = "format the column as Text and type what is meant, or save the sheet as CSV"
+        yield TableRecord([], record.line, Problem("E602", message, hint))
+
+
+def _shows_other(cell: Any) -> bool:
+    """Whether a number's format adds a percent sign or zeros, as in 50%, 19.90 or 01234."""
+    form = cell.number_format.partition(";")[0]
+    whole, _, fraction = str(abs(cell.value)).partition(".")
+    padding = _ZEROS.search(form)
+    is_padded = padding and (len(padding[1]) > len(whole) or len(padding[2] or "") > len(fraction))
+    return "%" in form or bool(is_padded)
 
 
 def _padded(records: Iterator[TableRecord], width: int) -> Iterator[TableRecord]:
