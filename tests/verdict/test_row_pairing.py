@@ -71,6 +71,10 @@ def test_latest_is_the_suites_previous_run_and_no_bar(repo):
         ({"latency": 1, "ground_truth": "a"}, {"latency": 2, "ground_truth": "b"}, 1),
         ({"query": "q"}, {"query": "q."}, 0),
         ({"query": 5}, {"query": "5"}, 1),
+        ({"query": "a\nb"}, {"Query": "a\r\nb"}, 1),
+        ({"Query": "hard"}, {"Query": "easy"}, 0),
+        ({"question": "hard"}, {"question": "easy"}, 0),
+        ({"query": "q", "input": "a prompt"}, {"query": "q", "input": "another"}, 1),
         ({"id": 5}, {"id": 5.0}, 1),
         ({"query": "q"}, {"messages": [SYSTEM, user("q"), REPLY]}, 1),
         (
@@ -91,6 +95,20 @@ def test_rows_pair_by_id_and_question_and_by_nothing_else(repo, before, after, p
     repo.run("score", "suite.toml", "--out", "before")
     repo.write("rows.jsonl", [{"id": "r", "response": "a"} | after])
     assert paired(repo) == pairs
+
+
+@pytest.mark.parametrize("is_accepted", [False, True])
+def test_the_question_is_whatever_the_target_is_asked(repo, is_accepted):
+    repo.write("app.py", "def respond(messages):\n    return '1'\n")
+    target = '[target]\ncallable = "app.py:respond"\ninput = "{{item.ticket}} {{item.context}}"'
+    write_suite(
+        repo, [{"id": "r", "ticket": "hard", "context": "a"}], f"{target}\n[criteria.number]"
+    )
+    repo.run("score", "suite.toml", "--out", "before")
+    repo.run("accept", "before")
+    for ticket, pairs in (("hard", 1), ("easy", 0)):
+        repo.write("rows.jsonl", [{"id": "r", "ticket": ticket, "context": "b"}])
+        assert (score(repo)["comparison"]["paired"] if is_accepted else paired(repo)) == pairs
 
 
 def test_a_targets_conversations_keep_the_ids_that_0_2_0_gave_them(repo):

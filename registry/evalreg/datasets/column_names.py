@@ -23,7 +23,7 @@ class ColumnNames:
             ANSWER,
             *(f"sample.{name}" for name in SAMPLE_FIELDS),
         }
-        self._by_spelling = {_spelling(name): name for name in sorted(declared)}
+        self._by_spelling = {spelling_of(name): name for name in sorted(declared)}
         self.declared = frozenset(declared)
         #: These count only as they are spelled.
         self._literal = {*shape.code_columns, *(path_of(x)[0] for x in shape.renames.values())}
@@ -32,7 +32,7 @@ class ColumnNames:
 
     def find(self, name: str) -> str | None:
         """Return the declared column that `name` spells."""
-        return name if name in self.declared else self._by_spelling.get(_spelling(name))
+        return name if name in self.declared else self._by_spelling.get(spelling_of(name))
 
     def knows(self, name: str) -> bool:
         """Whether anything could read the file's column `name`."""
@@ -56,6 +56,6 @@ def path_of(source: str) -> list[str]:
     return re.sub(r"\[(-?\d+)\]", r".\1", source).split(".")
 
 
-def _spelling(name: str) -> str:
+def spelling_of(name: str) -> str:
     """Return what `Ground Truth`, `ground-truth` and `groundTruth` share. `_id` is not `id`."""
     return re.sub(r"[\s\-\ufeff\u200b]|(?<!^)_", "", name).casefold()

@@ -17,8 +17,7 @@ from evalreg.store.summary import Summary
 from evalreg.suite.gate_rules import GateRule
 from evalreg.verdict.decide import figure_of, gated_figures
 from evalreg.verdict.gated_figure import GatedFigure
-from evalreg.verdict.pairing import question_of
-from evalreg.verdict.saved import columns_of, load_scores
+from evalreg.verdict.saved import load_scores, questions_of
 from evalreg.verdict.tally import with_figures
 
 #: So many of a dataset's questions are looked for in the next, to tell an edit from a new dataset.
@@ -198,9 +197,9 @@ def _share_most_questions(*runs: Summary) -> bool:
     """Whether half of the smaller run's questions are in the larger, going by a sample."""
     smaller, larger = sorted(runs, key=lambda run: run.rows)
     with suppress(EvalregError):
-        missing = set(map(question_of, islice(columns_of(smaller), _SAMPLED_QUESTIONS)))
+        missing = set(islice(questions_of(smaller), _SAMPLED_QUESTIONS))
         allowed = len(missing) // 2
-        for question in map(question_of, columns_of(larger)):
+        for question in questions_of(larger):
             missing.discard(question)
             if len(missing) <= allowed:
                 return True

@@ -79,6 +79,7 @@ class _Recorder:
             usage={who: each for who, each in usage.items() if each.calls},
             target_gate=table_of(suite.target_gate),
             suite_trials=suite.document.data.get("trials"),
+            question_columns=suite.target.question_columns(suite.defaults) if suite.target else [],
         )
 
     def _records(self, block: Block, results: Columns, composites: Columns) -> list[Json]:

@@ -204,6 +204,8 @@ class Summary:
     label: str | None = None
     #: The suite's file, from the repository's root.
     suite_file: str | None = None
+    #: The columns that the target was asked in place of `query`. Rows pair by them.
+    question_columns: list[str] = field(default_factory=list)
     #: Over traffic: the gates that the whole passes and the agent's newest version alone fails.
     newest_failures: list[GateResult] = field(default_factory=list)
 

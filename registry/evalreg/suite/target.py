@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +15,7 @@ from evalreg.kinds import mapping
 from evalreg.kinds.mapping import RunInputs
 from evalreg.reply import history
 from evalreg.reply.messages import role_of
-from evalreg.reply.places import HISTORY
+from evalreg.reply.places import CONTEXT, HISTORY, REPLY_COLUMNS
 
 DEFAULT_INPUT = "{{item.query}}"
 #: The seconds that one call may take.
@@ -131,6 +131,15 @@ class Target:
     def takes_messages(self) -> bool:
         """Whether it is given a row's `messages` as they are stored."""
         return self.input is None and not self.is_hosted
+
+    def question_columns(self, settings: Collection[str]) -> list[str]:
+        """Return the columns that make up the user's message, unless `query` is one of them."""
+        asked = (each["content"] for each in self.messages if each["role"] == "user")
+        templates = (each for text in asked for each in _PLACEHOLDER.findall(text))
+        named = {parsed[1][0] for each in templates if (parsed := mapping.parse(each))}
+        if not named.isdisjoint(("query", "messages")):
+            return []
+        return sorted(named.difference(settings, REPLY_COLUMNS, (CONTEXT, HISTORY)))
 
     def conversation(self, item: Json) -> list[Json]:
         """Return the messages for one row: its question, after the conversation so far."""

@@ -45,6 +45,7 @@ class _Header(msgspec.Struct, omit_defaults=True):
     measures: dict[str, Grader]
     columns: dict[str, str]
     slices: list[str] = []
+    question_columns: list[str] = []
     #: In format 1, the columns whose hash stands for a row's question.
     inputs: list[str] = []
 
@@ -84,6 +85,7 @@ class AcceptedBaseline(Baseline):
             {name: each for name, each in measures.items() if each.weights},
             dataset=header.dataset,
             trials=header.trials,
+            question_columns=header.question_columns,
         )
 
     def load(self) -> tuple[Scores, Iterable[str]]:
@@ -120,7 +122,7 @@ class AcceptedBaseline(Baseline):
         now = hash_columns(row for row_id, row in rows if row_id in known)
         settings = (name for each in summary.criteria.values() for name in each.parameters or ())
         # An id that the dataset does not give is itself a hash of the question.
-        questions = ("messages", "query") if "id" in now else ()
+        questions = ("messages", "query", *summary.question_columns) if "id" in now else ()
         fixed = {*questions, *settings}.intersection(inputs)
         if all(now.get(name) == self._header.columns.get(name) for name in fixed):
             return pair(run, run.ids, scores, scores.ids)
@@ -224,18 +226,22 @@ def write_baseline(summary: Summary, path: Path, *, with_answers: bool) -> None:
         {name: each.grader for name, each in sorted(summary.measures.items())},
         hash_columns(columns_of(summary)),
         sorted({name for each in summary.measures.values() for name in each.slices}),
+        summary.question_columns,
     )
-    rows = (_row(records, columns, with_answers) for records, columns in whole_rows(summary))
+    rows = (
+        _row(records, columns, question_of(columns, summary.question_columns), with_answers)
+        for records, columns in whole_rows(summary)
+    )
     lines = chain([msgspec.json.encode(header)], _sorted(rows))
     write_atomically(path, (f"{line.decode()}\n" for line in lines))
 
 
-def _row(records: list[Record], columns: Json, with_answers: bool) -> _Row:
+def _row(records: list[Record], columns: Json, question: str, with_answers: bool) -> _Row:
     trials = [results_of(record) for record in records]
     results = {name: [trial[name] for trial in trials] for name in sorted(trials[0])}
     row = _Row(
         id=records[0]["id"],
-        question=question_of(columns),
+        question=question,
         slices=records[0].get("slices", {}),
         scores={name: list(map(_score, own)) for name, own in results.items()},
         passed={name: [each["passed"] for each in own] for name, own in results.items()},

@@ -20,8 +20,8 @@ from evalreg.reply.places import REPLY_COLUMNS
 from evalreg.store.result import Record
 from evalreg.store.run_folder import RunFolder
 from evalreg.store.summary import ChosenBy, Summary
-from evalreg.verdict.pairing import ABSENT, Pairing, pair, question_of
-from evalreg.verdict.saved import columns_of, load_scores
+from evalreg.verdict.pairing import ABSENT, Pairing, pair
+from evalreg.verdict.saved import columns_of, load_scores, questions_of
 from evalreg.verdict.scores import Scores
 
 
@@ -50,7 +50,7 @@ class Baseline(ABC):
 
     def pair(self, summary: Summary, run: Scores) -> Pairing:
         """Pair the rows of a saved run, whose table is `run`, with these."""
-        return pair(run, map(question_of, columns_of(summary)), *self.load())
+        return pair(run, questions_of(summary, self.summary), *self.load())
 
 
 class RunBaseline(Baseline):
@@ -71,7 +71,7 @@ class RunBaseline(Baseline):
 
     @cached_property
     def _loaded(self) -> tuple[Scores, list[str]]:
-        return load_scores(self.summary), list(map(question_of, columns_of(self.summary)))
+        return load_scores(self.summary), list(questions_of(self.summary))
 
     def records(self, rows: Iterable[int]) -> Iterator[list[Record]]:
         decode = self._folder.record_reader()

@@ -4,12 +4,13 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import orjson
 from xxhash import xxh3_64_hexdigest
 
+from evalreg.datasets.column_names import spelling_of
 from evalreg.foundation.definition import Json
 from evalreg.suite.slices import SliceNames
 from evalreg.verdict.scores import ERROR, FAIL, PASS, SKIP, Scores, Slice, rows_by_slice
@@ -18,22 +19,35 @@ from evalreg.verdict.scores import ERROR, FAIL, PASS, SKIP, Scores, Slice, rows_
 ABSENT = -1
 #: The slice of an absent row whose baseline does not say which it was in.
 UNKNOWN_SLICE = "(unknown)"
+_QUESTION_NAMES = ("query", "question", "userinput", "input")
 _WORST_FIRST = {ERROR: 0, SKIP: 1, FAIL: 2, PASS: 3}
 
 
-def question_of(row: Json) -> str:
+def question_of(row: Json, columns: Sequence[str] = ()) -> str:
     """Return a hash of what the user said in a row. Baselines store it: never change it.
 
     It must not depend on what the agent said or was told, or a row that broke would go unpaired.
+    `columns` are those that the target is asked in place of `query`.
     """
     said, query = row.get("messages"), row.get("query")
     turns = _user_texts(said) if isinstance(said, list) else []
+    if query is None and not turns:
+        query = next((row[name] for name in _question_names(tuple(row))), None)
     if isinstance(query, list) and (asked := _user_texts(query)):
         turns = asked
     elif query not in (None, ""):
         # `query` is the last turn, whether or not the row also has it as a message.
         turns[-1:] = [_as_text(query)]
-    return xxh3_64_hexdigest(orjson.dumps(turns))
+    turns += (_as_text(row.get(name)) for name in columns)
+    # A checkout on Windows changes the line ends inside a table's cells.
+    return xxh3_64_hexdigest(orjson.dumps([text.replace("\r\n", "\n") for text in turns]))
+
+
+@lru_cache(64)
+def _question_names(columns: tuple[str, ...]) -> list[str]:
+    """Return those of a row's columns whose names say that they are its question."""
+    spelt = {spelling_of(name): name for name in columns}
+    return [spelt[name] for name in _QUESTION_NAMES if name in spelt]
 
 
 def _user_texts(messages: list[Any]) -> list[str]:

@@ -14,6 +14,7 @@ from evalreg.store.run_folder import RunFolder
 from evalreg.store.saved_records import records_of, results_of
 from evalreg.store.summary import Summary
 from evalreg.suite.slices import Slicer
+from evalreg.verdict.pairing import question_of
 from evalreg.verdict.scores import Scores
 
 ROWS_AT_A_TIME = 512
@@ -74,6 +75,12 @@ def columns_of(summary: Summary) -> Iterator[Json]:
             hint = "copy the whole run folder, or run the suite again"
             refuse("E013", f"ends before row {number:,}", hint, folder.rows_file)
         yield row
+
+
+def questions_of(summary: Summary, as_in: Summary | None = None) -> Iterator[str]:
+    """Yield the hash of each row's question, taken from the same columns `as_in` another run."""
+    columns = (as_in or summary).question_columns
+    return (question_of(row, columns) for row in columns_of(summary))
 
 
 def slice_by(scores: Scores, summary: Summary, columns: Sequence[str]) -> None:
