@@ -62,6 +62,8 @@ def test_latest_is_the_suites_previous_run_and_no_bar(repo):
         assert (
             "`evalreg accept latest`" in repo.run(*command, "--baseline", "latest", status=2).stderr
         )
+    repo.run("score", "suite.toml", status=1)
+    repo.run("accept", "latest")
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 _LATEST_IS_NO_BAR = (
     "`--baseline latest` cannot be the bar of a regression gate, since it follows each drop down",
-    "make a run the bar with `evalreg accept latest`, and leave out `--baseline`",
+    "run the suite without `--baseline`, and make that run the bar with `evalreg accept latest`",
 )
 
 
