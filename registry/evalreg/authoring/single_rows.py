@@ -16,7 +16,7 @@ from evalreg.foundation.diagnostics import Diagnostic, Problem
 from evalreg.foundation.errors import InputError
 from evalreg.kinds.criterion import Criterion
 from evalreg.kinds.mapping import RunInputs
-from evalreg.reply.places import CALLS, ITEMS, part_in
+from evalreg.reply.places import CALLS, part_in
 from evalreg.run.inputs import inputs_of, with_views
 from evalreg.suite.binding import Binding, join
 from evalreg.suite.columns import shape_of
@@ -69,7 +69,7 @@ class SingleRows:
             frozenset(inputs.columns or ()), frozenset(parts), inputs.items_are_text
         )
         criterion, unseen = binding.criteria[0], None
-        if lacking := binding.needs[criterion.name] & {CALLS, ITEMS} - parts:
+        if lacking := binding.needs[criterion.name].steps - parts:
             message = f"`{criterion.name}` reads `{max(lacking)}`, and is given only text"
             unseen = Problem("E547", message, f'give `"{CALLS}": []` if the agent called nothing')
         return ShownRow(with_views(block, binding).rows[0], criterion, problems, unseen)

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from evalreg.foundation.definition import Contract, Details, Json, canonical
 from evalreg.foundation.diagnostics import Problem
 from evalreg.kinds.scale import Scale
+from evalreg.reply.places import TEXT
 
 JUDGE_PARAMETERS = ("deployment_name", "model")
 THRESHOLD_PARAMETERS = ("pass_threshold", "threshold")
@@ -120,7 +121,7 @@ class Kind:
 
     def answer_field(self, name: str, *, has_context: bool) -> str:
         """Return the field of a target's `sample` that this evaluator takes as its `response`."""
-        return "output_text"
+        return TEXT
 
 
 def primary_metric(metrics: Json) -> str | None:

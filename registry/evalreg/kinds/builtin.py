@@ -5,6 +5,7 @@ from dataclasses import replace
 from evalreg.foundation.definition import BUILTIN_PREFIX, Contract, Json
 from evalreg.kinds.base import Kind
 from evalreg.kinds.scale import Scale
+from evalreg.reply.places import ITEMS, TEXT
 
 # These judge what an agent did, so they need its tool calls and not just its last words.
 _READ_ACTIONS = (
@@ -72,4 +73,4 @@ class Builtin(Kind):
         reads_actions = short.startswith(_READ_ACTIONS) or (
             short == "groundedness" and not has_context
         )
-        return "output_items" if reads_actions else "output_text"
+        return ITEMS if reads_actions else TEXT

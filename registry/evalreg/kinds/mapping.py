@@ -10,7 +10,7 @@ from evalreg.foundation.diagnostics import Problem
 from evalreg.foundation.text import nearest, quoted, shell_word, suggest
 from evalreg.kinds.registry import kind_of
 from evalreg.reply import ANSWER, ANSWER_INPUTS, SAMPLE_FIELDS, TEXT_INPUTS
-from evalreg.reply.places import CONTEXT, ITEMS, part_in
+from evalreg.reply.places import CONTEXT, ITEMS, TEXT, TOOLS, part_in
 
 #: The service's whole grammar for a mapping value.
 TEMPLATE = re.compile(r"\{\{(item|sample)((?:\.[A-Za-z0-9_]+)+)\}\}")
@@ -147,15 +147,15 @@ def _source(pin: Pin, name: str, available: RunInputs) -> str | None:
     in_rows = available.columns is not None and name in available.columns
     has_context = CONTEXT in (available.columns or ()) and not available.target_is_function
     field = kind_of(contract.type).answer_field(pin.name, has_context=has_context)
-    if available.target and (name in TEXT_INPUTS or (name, field) == ("actions", "output_items")):
+    if available.target and (name in TEXT_INPUTS or (name, field) == ("actions", ITEMS)):
         takes_text = "string" in types_of(contract.columns[name], default=("string",))
         return of_sample(field if takes_text else ITEMS)
     # A dataset's `tool_calls` are not what the target did, but its `tool_definitions` still hold.
-    if name in SAMPLE_FIELDS and available.target and not (in_rows and name == "tool_definitions"):
+    if name in SAMPLE_FIELDS and available.target and not (in_rows and name == TOOLS):
         return of_sample(name)
-    if name == ANSWER and field == "output_items" and available.has_steps:
+    if name == ANSWER and field == ITEMS and available.has_steps:
         return of_item(ITEMS)
-    if name in TEXT_INPUTS and not (in_rows and name == "output_text"):
+    if name in TEXT_INPUTS and not (in_rows and name == TEXT):
         name, in_rows = ANSWER, available.columns is None or ANSWER in available.columns
     if available.columns is None:
         # With no rows to look at, an optional input is a guess. Only a prompt needs it mapped.

@@ -9,6 +9,7 @@ from evalreg.foundation.definition import Contract, Json
 from evalreg.foundation.diagnostics import Problem
 from evalreg.kinds.base import Kind, float32, primary_metric, schema_of
 from evalreg.kinds.scale import Scale
+from evalreg.reply.places import ITEMS
 
 SAFETY_METRICS = ("allowed_behavior_violated", "disallowed_behavior_violated")
 
@@ -78,7 +79,7 @@ class Rubric(Kind):
 
     def answer_field(self, name: str, *, has_context: bool) -> str:
         # A dimension may be about what the agent did. Microsoft's guide maps the items too.
-        return "output_items"
+        return ITEMS
 
     def problems(self, body: Json, contract: Contract) -> Iterator[Problem]:
         for message, hint, key in _faults(body):

@@ -8,7 +8,7 @@ import orjson
 from evalreg.datasets.block import Block
 from evalreg.kinds.mapping import RunInputs
 from evalreg.reply import ANSWER, SAMPLE_FIELDS
-from evalreg.reply.places import CALLS, CONTEXT, ITEMS, TEXT, column_for, part_in
+from evalreg.reply.places import CONTEXT, ITEMS, STEPS, TEXT, column_for, part_in
 from evalreg.reply.stored import holds_steps, is_plain
 from evalreg.suite.binding import Binding
 from evalreg.suite.target import Target
@@ -18,10 +18,10 @@ def inputs_of(columns: Set[str], blocks: Iterable[Block], target: Target | None)
     """Return what rows with these `columns` offer. A function's replies are not known yet."""
     if target and not target.is_hosted:
         return RunInputs(columns, target=True)
-    parts, has_steps = set(SAMPLE_FIELDS if target else ()), ITEMS in columns
+    parts, has_steps = set[str](), ITEMS in columns
     for block in blocks:
         # A column that is null in every row gives nothing.
-        for column in columns & {ANSWER, CONTEXT, CALLS, ITEMS}:
+        for column in columns & {ANSWER, CONTEXT, *STEPS}:
             part = str(part_in(column))
             if part not in parts and any(row.get(column) is not None for row in block.rows):
                 parts.add(part)
@@ -32,8 +32,10 @@ def inputs_of(columns: Set[str], blocks: Iterable[Block], target: Target | None)
                 parts |= reply.parts
                 has_steps = has_steps or bool(reply.tool_calls) or holds_steps(row)
     if target:
-        return RunInputs(columns, True, parts)
-    derived = {column_for(part) for part in parts & {TEXT, CALLS, ITEMS, CONTEXT}}
+        # The invocations protocol has no place for an agent's calls.
+        untold = () if target.body is None else STEPS
+        return RunInputs(columns, True, parts.union(SAMPLE_FIELDS).difference(untold))
+    derived = {column_for(part) for part in parts & {TEXT, CONTEXT, *STEPS}}
     return RunInputs({*columns, *derived}, False, parts, items_are_text=not has_steps)
 
 

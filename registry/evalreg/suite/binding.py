@@ -12,13 +12,13 @@ from evalreg.kinds.criterion import Criterion, build_criterion
 from evalreg.kinds.lock import Lock
 from evalreg.kinds.mapping import RunInputs
 from evalreg.reply import ANSWER, ANSWER_INPUTS, REPLY_COLUMNS
-from evalreg.reply.places import CALLS, CONTEXT, HISTORY, ITEMS, TEXT, TOOLS, column_for, part_in
+from evalreg.reply.places import CONTEXT, HISTORY, STEPS, TEXT, TOOLS, column_for, part_in
 from evalreg.reply.views import JUDGES_COPIES, Views
 from evalreg.suite import columns as column_rules
 from evalreg.suite.evaluator import Evaluators
 from evalreg.suite.gate_rules import rule_problems
 from evalreg.suite.levels import at_level, level_of, level_problems
-from evalreg.suite.needs import needed_parts, views_of, with_judges_copies
+from evalreg.suite.needs import Needs, views_of, with_judges_copies
 from evalreg.suite.reads import Reads
 from evalreg.suite.reply_checks import (
     absent_parts,
@@ -61,9 +61,12 @@ class Binding:
         return not (has_history or self.suite.turns == "play")
 
     @cached_property
-    def needs(self) -> dict[str, set[str]]:
-        """By criterion, the parts of a reply without which its score would mean nothing."""
-        return {c.name: needed_parts(c, self._reads_of(c), self.inputs) for c in self.criteria}
+    def needs(self) -> dict[str, Needs]:
+        """What each criterion takes of a reply."""
+        return {
+            each.name: Needs.of(each, self.evaluators[each.pin.name].reads, self.inputs)
+            for each in self.criteria
+        }
 
     def reply_columns_in_every_row(self) -> dict[str, str]:
         """Return each stored column that code needs and no mapping feeds, with one such criterion.
@@ -74,7 +77,7 @@ class Binding:
             column_for(part): each.name
             for each in reversed(self.criteria)
             if each.is_code and not self.suite.target
-            for part in self.needs[each.name] & {TEXT, CALLS, ITEMS}
+            for part in self.needs[each.name].parts & {TEXT, *STEPS}
             if part not in map(part_in, each.mapping)
         }
 
@@ -99,7 +102,7 @@ class Binding:
         """
         if not self.is_asked_by_service:
             return []
-        return [each.name for each in self.criteria if self._reads_messages(each)]
+        return [name for name, needs in self.needs.items() if needs.reads_messages]
 
     def lacking(self, answered: Json) -> str | None:
         """Return why a row cannot be graded, if its new reply lacks an input that is required."""
@@ -130,14 +133,6 @@ class Binding:
     def only_asking(self) -> "Binding":
         """Return the binding for a run that captures a hosted target's replies, and grades none."""
         return replace(self, criteria=[], level=None)
-
-    def _reads_of(self, criterion: Criterion) -> Reads | None:
-        return self.evaluators[criterion.pin.name].reads
-
-    def _reads_messages(self, criterion: Criterion) -> bool:
-        reads = self._reads_of(criterion)
-        named = reads.columns if reads else criterion.pin.contract.columns
-        return "messages" in (named if criterion.is_code else criterion.mapping)
 
     def reads(self) -> list[column_rules.ColumnUse]:
         """Return the columns that the run reads."""
@@ -293,7 +288,7 @@ def _shared_names(binding: Binding) -> Iterator[Problem]:
             own = {name: mapping.of_item(name) for name in criterion.pin.contract.columns}
             if binding.suite.target:
                 own = {name: source for name, source in own.items() if name not in REPLY_COLUMNS}
-        if TEXT in binding.needs[criterion.name] and own.keys().isdisjoint(ANSWER_INPUTS):
+        if binding.needs[criterion.name].text and own.keys().isdisjoint(ANSWER_INPUTS):
             own = own | {
                 ANSWER: mapping.of_sample(TEXT) if binding.suite.target else mapping.of_item(ANSWER)
             }

@@ -11,7 +11,7 @@ from evalreg.foundation.diagnostics import Problem
 from evalreg.foundation.text import nearest, suggest
 from evalreg.kinds import kind_of, mapping
 from evalreg.reply import ANSWER, ANSWER_INPUTS, REPLY_COLUMNS, SAMPLE_FIELDS
-from evalreg.reply.places import CALLS, HISTORY, ITEMS, TEXT, part_in
+from evalreg.reply.places import HISTORY, STEPS, TEXT, TOOLS, part_in
 from evalreg.suite.evaluator import Evaluator, Evaluators
 from evalreg.suite.gate_rules import allowed_errors
 from evalreg.suite.spec import CriterionSpec, SuiteSpec
@@ -139,7 +139,7 @@ def shape_of(suite: SuiteSpec, evaluators: Evaluators) -> Shape:
     selected = [evaluators[name] for name in suite.evaluators]
     wants_tool_calls = any(map(_takes_tool_calls, selected))
     if wants_tool_calls:
-        types |= {name: ["array"] for name in (CALLS, ITEMS) if not types.get(name)}
+        types |= {name: ["array"] for name in sorted(STEPS) if not types.get(name)}
     target = suite.target
     maps_turn = any(spec.options.mapping.keys() & {"query", ANSWER} for spec in criteria)
     judges_messages = any(
@@ -176,7 +176,7 @@ def references(suite: SuiteSpec) -> set[str]:
     """Return the stored reply columns that a `mapping` names, as a reference for the new reply."""
     sources = (each for spec in suite.criteria.values() for each in spec.options.mapping.values())
     named = {use.column for source in sources for use in template_reads(source)}
-    return named & {ANSWER, TEXT, CALLS, ITEMS}
+    return named & {ANSWER, TEXT, *STEPS}
 
 
 def allowed_bad_rows(suite: SuiteSpec, rows: int) -> int:
@@ -187,7 +187,7 @@ def allowed_bad_rows(suite: SuiteSpec, rows: int) -> int:
 def _takes_tool_calls(evaluator: Evaluator) -> bool:
     pin, reads = evaluator.pin, evaluator.reads
     field = kind_of(pin.contract.type).answer_field(pin.name, has_context=False)
-    return bool({CALLS, ITEMS} & {field, *pin.contract.columns, *(reads.parts if reads else ())})
+    return bool(STEPS & {field, *pin.contract.columns, *(reads.parts if reads else ())})
 
 
 def _grades_one_answer(evaluator: Evaluator) -> bool:
@@ -214,7 +214,7 @@ def _code_columns(evaluator: Evaluator) -> set[str]:
 
 def not_inputs(suite: SuiteSpec) -> frozenset[str]:
     """Return the columns that are left out of a row's id: its answers, and the suite's defaults."""
-    return REPLY_COLUMNS - {"tool_definitions"} | _mapped_answers(suite) | set(suite.defaults)
+    return REPLY_COLUMNS - {TOOLS} | _mapped_answers(suite) | set(suite.defaults)
 
 
 def absent_columns(suite: SuiteSpec, columns: Collection[str]) -> Iterator[Problem]:

@@ -1,10 +1,11 @@
 """What a suite's criteria need of a reply: its parts, and the places and forms to give them in."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
-from evalreg.kinds import mapping
-from evalreg.kinds.criterion import Criterion
+from evalreg.kinds import kind_of, mapping
+from evalreg.kinds.criterion import Criterion, CriterionOptions
 from evalreg.kinds.mapping import RunInputs
 from evalreg.reply.places import (
     ANSWER,
@@ -12,6 +13,7 @@ from evalreg.reply.places import (
     CALLS,
     CONTEXT,
     ITEMS,
+    STEPS,
     TEXT,
     TOOLS,
     column_for,
@@ -24,14 +26,50 @@ from evalreg.suite.reads import Place, Reads
 from evalreg.suite.spec import SuiteSpec
 
 
-def needed_parts(criterion: Criterion, reads: Reads | None, inputs: RunInputs | None) -> set[str]:
-    """Return the parts of a reply without which the criterion's score would mean nothing."""
+@dataclass(frozen=True)
+class Needs:
+    """What one criterion takes of a reply. Every check of a run, a rule or a row asks this."""
+
+    #: The parts without which its score would mean nothing.
+    parts: frozenset[str]
+    #: Whether it has an input for the calls, even one that it can do without.
+    takes_calls: bool
+    #: Whether it is a judge of what the agent did, which gets the calls only inside `response`.
+    judges_actions: bool
+    reads_messages: bool
+
+    @classmethod
+    def of(cls, criterion: Criterion, reads: Reads | None, inputs: RunInputs | None) -> Self:
+        pin, given = criterion.pin, criterion.mapping
+        parts = frozenset(_needed_parts(criterion, reads, inputs))
+        takes_calls = not STEPS.isdisjoint({*parts, *given})
+        field = kind_of(pin.contract.type).answer_field(pin.name, has_context=CONTEXT in given)
+        named = (reads.columns if reads else pin.contract.columns) if criterion.is_code else given
+        return cls(parts, takes_calls, field == ITEMS and not takes_calls, "messages" in named)
+
+    @property
+    def text(self) -> bool:
+        return TEXT in self.parts
+
+    @property
+    def steps(self) -> frozenset[str]:
+        """Its parts that tell what was done. Words alone give none of them."""
+        return self.parts & STEPS
+
+    def depends_on_calls(self, options: CriterionOptions) -> bool:
+        """By mapping a judge's answer themselves, users say that its words are enough."""
+        return self.takes_calls or (self.judges_actions and ANSWER not in options.mapping)
+
+
+def _needed_parts(criterion: Criterion, reads: Reads | None, inputs: RunInputs | None) -> set[str]:
     contract = criterion.pin.contract
     parts = set(reads.parts if reads else ())
     is_stored_chat = inputs and not inputs.target and "messages" in (inputs.columns or ())
     if reads and "messages" in reads.columns and is_stored_chat:
         # The conversation itself holds what was said and done.
-        parts -= {TEXT, CALLS, ITEMS}
+        parts -= {TEXT, *STEPS}
+    if reads and reads.has_calls_in_messages and inputs and inputs.target_is_function:
+        parts.add(CALLS)
     if criterion.is_code and not (reads and reads.is_whole):
         # Where the code does not tell, a declared answer is taken to be read.
         parts |= {TEXT} if contract.columns.keys() & set(ANSWER_INPUTS) else set()

@@ -1,13 +1,15 @@
 """What a code evaluator reads of a row and of a reply. Only its code tells, so no lockfile can."""
 
+import ast
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum
 
 from evalreg.foundation.definition import Definition
-from evalreg.reply.places import ANSWER, CALLS, CONTEXT, ITEMS, SAMPLE_FIELDS, TEXT, part_in
+from evalreg.reply.places import ANSWER, CALL_WORDS, CONTEXT, SAMPLE_FIELDS, STEPS, TEXT, part_in
 from evalreg.source.adapter import HEADER
+from evalreg.source.bundle_files import program_in
 from evalreg.source.reads import CodeReads, Key, code_reads
 
 #: What graders for several frameworks try in `sample`, beside a place that does hold the text.
@@ -37,6 +39,8 @@ class Reads:
     has_adapter: bool
     #: Whether every use of the row could be followed, so that it reads nothing else.
     is_whole: bool = False
+    #: Whether it may look for calls inside `messages`.
+    has_calls_in_messages: bool = False
 
 
 def reads_of(definition: Definition) -> Reads:
@@ -60,14 +64,22 @@ def reads_of(definition: Definition) -> Reads:
         # It falls back to a column of its own.
         del parts[name]
     places = {part: frozenset(each) for part, each in parts.items()}
-    return Reads(columns, places, has_adapter, is_whole=bool(keys) and not found.lost)
+    is_whole = bool(keys) and not found.lost
+    return Reads(
+        columns, places, has_adapter, is_whole, "messages" in columns and _names_calls(code)
+    )
+
+
+def _names_calls(code: str) -> bool:
+    constants = (e for module in program_in(code).modules for e in module.scopes.all(ast.Constant))
+    return any(each.value in CALL_WORDS for each in constants)
 
 
 def _guessed_keys(found: CodeReads) -> Iterator[Key]:
     """Yield each part of the reply that the code mentions, if a value could not be followed."""
     # The code may build a key from a piece of it, as in `item["tool_" + kind]`.
     ends = [text for text in found.texts if len(text) > 3 and "_" in (text[0], text[-1])]
-    built = {p for p in (CALLS, ITEMS) for end in ends if p.startswith(end) or p.endswith(end)}
+    built = {p for p in STEPS for end in ends if p.startswith(end) or p.endswith(end)}
     texts = found.texts | built
     parts = texts & {*SAMPLE_FIELDS, CONTEXT}
     for holder in found.lost:

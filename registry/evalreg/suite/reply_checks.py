@@ -9,27 +9,27 @@ from evalreg.kinds.criterion import Criterion
 from evalreg.kinds.mapping import RunInputs
 from evalreg.reply.places import (
     ANSWER,
-    CALLS,
     CONTEXT,
-    ITEMS,
     SAMPLE_FIELDS,
+    STEPS,
     TEXT,
     TOOLS,
     column_for,
     part_in,
 )
+from evalreg.suite.needs import Needs
 from evalreg.suite.reads import Place, Reads
 from evalreg.suite.target import Target
 
 
 def absent_parts(
-    criterion: Criterion, needs: Set[str], reads: Reads | None, inputs: RunInputs
+    criterion: Criterion, needs: Needs, reads: Reads | None, inputs: RunInputs
 ) -> Iterator[Problem]:
     """Yield each part of the reply that the criterion needs, and that no row gives it."""
     if inputs.parts is None:
         return
     name, columns = criterion.pin.name, inputs.columns or ()
-    for part in sorted(needs - inputs.parts):
+    for part in sorted(needs.parts - inputs.parts):
         falls_back = reads and part in reads.columns and part in columns and not part_in(part)
         if falls_back or (part == TOOLS and TOOLS in columns):
             continue
@@ -45,13 +45,12 @@ def absent_parts(
 def _absent(name: str, part: str, inputs: RunInputs) -> Problem:
     message = f"`{name}` reads the reply's `{part}`, which no row of this run gives it"
     if inputs.target_is_function:
-        values = {TEXT: "…", part: "[]" if part in (CALLS, ITEMS) else "…"}
+        values = {TEXT: "…", part: "[]" if part in STEPS else "…"}
         example = "{" + ", ".join(f'"{key}": {value}' for key, value in values.items()) + "}"
         hint = f"have the target return it, even if it is empty: `{example}`"
     elif inputs.target:
-        hint = (
-            f"a hosted target gives only {quoted(SAMPLE_FIELDS)}; use a `callable` that returns it"
-        )
+        given = quoted([each for each in SAMPLE_FIELDS if each in (inputs.parts or ())])
+        hint = f"this hosted target gives only {given}; use a `callable` that returns it"
     else:
         column = part if part_in(part) else f"sample.{part}"
         hint = f"add the column `{column}` to the rows, or name it under `[columns]`"
@@ -108,7 +107,7 @@ def stale_columns(
             stale |= {ANSWER}
         named = set(reads.columns if reads else ()) - criterion.mapping.keys()
         declared = criterion.pin.contract.columns.keys() if criterion.takes_row else ()
-        stale |= {"sample"} | ({CALLS, ITEMS} & {*named, *declared})
+        stale |= {"sample"} | (STEPS & {*named, *declared})
     if held := sorted(stale & columns):
         name = criterion.pin.name
         message = (

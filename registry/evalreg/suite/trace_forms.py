@@ -10,15 +10,14 @@ from typing import Any
 
 from evalreg.foundation.definition import Json, types_of
 from evalreg.foundation.diagnostics import Problem
-from evalreg.kinds import kind_of
 from evalreg.kinds.criterion import Criterion, CriterionOptions
 from evalreg.kinds.endpoint import takes_whole_row
 from evalreg.kinds.mapping import of_item
-from evalreg.reply.places import ANSWER, CALLS, ITEMS, TEXT
+from evalreg.reply.places import ANSWER, CALLS, STEPS
 from evalreg.source.adapter import TEXT_FORMAT, adapting, format_of
 from evalreg.suite.binding import Binding
 from evalreg.suite.evaluator import Evaluator
-from evalreg.suite.needs import needed_parts
+from evalreg.suite.needs import Needs
 
 #: The columns of a trace that come in either form.
 _EITHER_FORM = ("query", ANSWER)
@@ -81,29 +80,22 @@ def _calls_shown(criterion: Criterion, bundle_format: int | None, row: Json) -> 
 def trace_needs(
     criterion: Criterion, evaluator: Evaluator, options: CriterionOptions
 ) -> TraceNeeds:
-    pin = evaluator.pin
-    parts = needed_parts(criterion, evaluator.reads, None)
-    gets_calls = not {CALLS, ITEMS}.isdisjoint({*parts, *criterion.mapping})
-    field = kind_of(pin.contract.type).answer_field(pin.name, has_context=False)
-    judges_actions = field == ITEMS and not gets_calls
-    lists_calls = evaluator.reads and evaluator.reads.parts.keys() & {CALLS, ITEMS} == {CALLS}
+    pin, needs = evaluator.pin, Needs.of(criterion, evaluator.reads, None)
+    lists_calls = evaluator.reads and evaluator.reads.parts.keys() & STEPS == {CALLS}
     declared = [
         (column, types_of(pin.contract.columns.get(name)))
-        for name, column in _unconverted_inputs(criterion, evaluator, parts).items()
+        for name, column in _unconverted_inputs(criterion, evaluator, needs).items()
     ]
     return TraceNeeds(
         frozenset(column for column, types in declared if "array" not in types),
         frozenset(c for c, types in declared if "array" in types and "string" not in types),
-        # By mapping the answer themselves, users say that its words are enough.
-        reads_calls=gets_calls or (judges_actions and ANSWER not in options.mapping),
-        judges_actions=judges_actions,
+        reads_calls=needs.depends_on_calls(options),
+        judges_actions=needs.judges_actions,
         calls_shown=partial(_calls_shown, criterion, _format(evaluator)) if lists_calls else None,
     )
 
 
-def _unconverted_inputs(
-    criterion: Criterion, evaluator: Evaluator, parts: set[str]
-) -> dict[str, str]:
+def _unconverted_inputs(criterion: Criterion, evaluator: Evaluator, needs: Needs) -> dict[str, str]:
     """Return the trace's column behind each input that a program gets in the service's form."""
     definition, reads = evaluator.definition, evaluator.reads
     is_endpoint = evaluator.pin.contract.type == "endpoint"
@@ -115,7 +107,7 @@ def _unconverted_inputs(
         for column in _EITHER_FORM
         if source == of_item(column) and (not reads or name in reads.columns)
     }
-    if reads and TEXT in parts:
+    if reads and needs.text:
         inputs[ANSWER] = ANSWER
     if reads and "query" in reads.columns:
         inputs["query"] = "query"

@@ -8,16 +8,22 @@ from evalreg.foundation.text import quoted
 from evalreg.kinds import mapping
 from evalreg.kinds.criterion import Criterion, build_criterion
 from evalreg.kinds.mapping import RunInputs
-from evalreg.reply.places import ANSWER, ANSWER_INPUTS, CALLS, ITEMS, TEXT, TOOLS, part_in
+from evalreg.reply.places import (
+    ANSWER,
+    ANSWER_INPUTS,
+    CALLS,
+    ITEMS,
+    SAMPLE_FIELDS,
+    TEXT,
+    TOOLS,
+    part_in,
+)
 from evalreg.suite.binding import Binding, bind
 from evalreg.suite.evaluator import Evaluator, Evaluators
-from evalreg.suite.needs import needed_parts
+from evalreg.suite.needs import Needs
 from evalreg.suite.spec import SuiteSpec
 from evalreg.suite.target import Target
 from evalreg.suite.trace_forms import has_text_adapter
-
-#: Code with the text adapter gets the calls from the messages, and the other way round.
-_EVERY_PART = (TEXT, ITEMS, CALLS, TOOLS)
 
 
 @dataclass(frozen=True)
@@ -31,7 +37,7 @@ class _Source:
 
     @property
     def inputs(self) -> RunInputs:
-        return RunInputs(set(self.columns), self.has_sample, set(_EVERY_PART))
+        return RunInputs(set(self.columns), self.has_sample, set(SAMPLE_FIELDS))
 
     @property
     def offered(self) -> list[str]:
@@ -94,7 +100,8 @@ def _lacking(criterion: Criterion, evaluator: Evaluator, source: _Source) -> set
     given, reads = set(criterion.mapping), evaluator.reads
     # Code that is not at hand may have that adapter. `deploy` fetches it, and checks again.
     is_unseen = criterion.is_code and evaluator.definition is None
-    parts = _EVERY_PART if is_unseen or has_text_adapter(evaluator) else source.parts
+    # That adapter gets the calls from the messages, and the other way round.
+    parts = SAMPLE_FIELDS if is_unseen or has_text_adapter(evaluator) else source.parts
     if criterion.takes_row:
         declared = criterion.pin.contract.columns
         given = {name for name in declared if part_in(name) in parts}
@@ -102,7 +109,7 @@ def _lacking(criterion: Criterion, evaluator: Evaluator, source: _Source) -> set
     needs = [set(names) - given for names in mapping.input_sets(criterion.pin.contract)]
     # Traffic has no `messages`, so the set to name is one without them.
     absent = min(needs, key=lambda names: ("messages" in names, len(names)))
-    absent |= needed_parts(criterion, reads, source.inputs) - set(parts)
+    absent |= Needs.of(criterion, reads, source.inputs).parts - set(parts)
     if reads and "messages" in reads.columns and not reads.parts:
         absent.add("messages")
     return absent
