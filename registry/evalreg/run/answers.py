@@ -47,7 +47,10 @@ def answered(run: Run, prepared: PreparedRun, *, asks_here: bool = True) -> Prep
 
     def say_how_to_go_on(failure: object, *_: object) -> None:
         command = folder.how_to_resume()
-        if failure and caller and len(log) and not folder.is_pending():
+        if failure and caller and source.untold.has_refused:
+            saved, option = count(len(log), "answer"), f"`--answers {folder.shown}`"
+            context.listener.note(f"{saved} saved; other criteria can grade them with {option}")
+        elif failure and caller and len(log) and not folder.is_pending():
             context.listener.note(f"{count(len(log), 'answer')} saved; go on with {command}")
         elif not failure and source.failed_calls and folder.is_finished():
             failed = count(source.failed_calls, "call")

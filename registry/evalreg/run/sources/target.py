@@ -17,10 +17,11 @@ from evalreg.foundation.listener import Listener
 from evalreg.foundation.text import count
 from evalreg.reply import Reply
 from evalreg.reply.messages import text_of
-from evalreg.reply.places import CALLS, CALLS_UNSEEN, CONTEXT, HISTORY, ITEMS
+from evalreg.reply.places import CONTEXT, HISTORY
 from evalreg.reply.stored import without_reply
 from evalreg.run.sources.base import RowSource
 from evalreg.run.sources.conversations import ScriptLine, by_turn, conversations
+from evalreg.run.sources.untold_calls import UntoldCalls
 from evalreg.suite.binding import Binding
 from evalreg.suite.target import Target, TargetError
 from evalreg.targets.answer_log import AnswerLog
@@ -54,7 +55,10 @@ class AnsweredRows(RowSource):
         self.is_asked_later = False
         self._questions, self._binding, self._target = questions, binding, binding.suite.target
         self._caller, self._log, self._listener = caller, log, listener
+        self.untold = UntoldCalls(binding)
         self._ended = 0
+        #: The first position of each conversation that is being played.
+        self._under_way: set[int] = set()
         #: The parts that the replies so far have given.
         self._parts: set[str] = set()
         #: How many replies left their row with the dataset's `context`.
@@ -78,6 +82,7 @@ class AnsweredRows(RowSource):
             self.repeated_calls = self._caller.repeated
         self._count_older_answers()
         # Only now is it known whether any reply gave what a criterion reads.
+        self.untold.finish()
         self.final_binding()
         self._refuse_old_context()
 
@@ -155,12 +160,16 @@ class AnsweredRows(RowSource):
             return self._target.conversation(row | {HISTORY: transcript, "query": query})
 
         player = Player(self._caller, self._log, self._as_kept)
+        self._under_way.add(first.line.position)
         played = await player.play(cues, request)
+        self._under_way.remove(first.line.position)
         self._advance(len(turns) - saved)
         self.failed_calls += played[-1].reply is None
         own = [each for each, cue in zip(played, cues, strict=False) if cue.position is not None]
         # The last is needed too if it failed, and has no line of its own.
-        return self._lines_of(turns, [*own, played[-1]])
+        lines = self._lines_of(turns, [*own, played[-1]])
+        self.untold.stop_if_none_tells(self._under_way)
+        return lines
 
     def _cues(self, turn: ScriptLine) -> list[Cue]:
         """Return a line's cue. Earlier turns that are not among the rows are played, ungraded."""
@@ -197,27 +206,17 @@ class AnsweredRows(RowSource):
         return lines
 
     def _with_reply(self, line: Line, row: Json, reply: Reply) -> Line:
+        reply, lacks_calls = self.untold.check(reply)
         filled = self._binding.views.with_new_reply(row, self._target.conversation(row), reply)
         self._parts |= reply.parts
         is_stored = row.get(CONTEXT) and row[CONTEXT] != self._binding.suite.defaults.get(CONTEXT)
-        fault = self._binding.lacking(filled) or self._unseen_calls(reply)
+        fault = lacks_calls or self._binding.lacking(filled)
         if is_stored and CONTEXT not in reply.fields and self._reads_context:
             if self._saved_replies_give_context:
                 fault = f"the reply has no `{CONTEXT}`, though others have"
             else:
                 self._with_old_context += 1
         return replace(line, json=orjson.dumps(filled), answer=Answer.of(reply), fault=fault)
-
-    def _unseen_calls(self, reply: Reply) -> str | None:
-        """Return why a row cannot be graded, if a criterion reads calls that its reply lacks."""
-        if unseen := reply.fields.get(CALLS_UNSEEN):
-            for name, parts in self._binding.needs.items():
-                if not parts.isdisjoint((CALLS, ITEMS)):
-                    return (
-                        f"`{name}` reads the calls, and the reply lacks {unseen}:"
-                        f' list those beside it, as in `{{"result": result, "{CALLS}": […]}}`'
-                    )
-        return None
 
     @cached_property
     def _reads_context(self) -> bool:
