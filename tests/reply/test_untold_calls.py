@@ -127,3 +127,15 @@ def test_quick_fallbacks_do_not_stop_a_run_whose_first_row_is_slow(repo):
 def test_an_agent_on_the_invocations_protocol_tells_of_no_call(repo):
     write_suite(repo, [{"query": "q"}], AGENT + 'input = { message = "{{item.query}}" }\n' + BAN)
     assert "E547 `ban` reads the reply's `tool_calls`" in refusal(repo)
+
+
+@pytest.mark.parametrize(
+    ("returned", "status"), [("Done.", 2), (TOLD | {"calls_unseen": "some calls"}, 2), (TOLD, 0)]
+)
+def test_simulated_conversations_pass_a_ban_only_if_the_calls_were_told(repo, returned, status):
+    repo.write("app.py", f"def respond(messages):\n    return {returned!r}\n")
+    repo.run("simulate", "--callable", "app.py:respond")
+    write_suite(repo, None, 'turns = "each"\n' + BAN, ".evalreg/simulation.jsonl")
+    assert ("the reply lacks" in repo.run("score", "suite.toml", status=status).stderr) == bool(
+        status
+    )

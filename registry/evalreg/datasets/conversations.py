@@ -13,9 +13,10 @@ from evalreg.foundation.json_values import as_text
 from evalreg.reply import ANSWER, Reply, UnreadableReplyError, messages
 from evalreg.reply.history import as_request, is_in_another_form
 from evalreg.reply.messages import Turn
-from evalreg.reply.parts import Message, UnfinishedReplyError, first
+from evalreg.reply.parts import Message, UnfinishedReplyError, UnseenCallsError, first
 from evalreg.reply.places import (
     CALLS,
+    CALLS_UNSEEN,
     CONTEXT,
     FINAL_OUTPUTS,
     HISTORY,
@@ -36,6 +37,7 @@ _OF_WHOLE_CONVERSATION = ("messages", "$schema", "query")
 _HINTS = {
     TwoAnswersError: 'rename the one not to grade, as in `[columns] earlier = "response"`',
     UnfinishedReplyError: "remove the row, or allow it as an error with `max_errors`",
+    UnseenCallsError: "record the agent's calls too, or leave out the criteria that read them",
     UnreadableReplyError: "take it out of the row, or give `response` and `tool_calls` instead",
 }
 
@@ -60,6 +62,8 @@ def split(row: Json, shape: Shape) -> tuple[list[Json], list[Message]]:
         messages.accounted(read, "`messages`")
     if shape.wants_tool_calls and _lacks_calls(row, shape):
         messages.refuse_unseen_calls(messages.calls_unseen(read, every_turn=each_turn))
+    if shape.needs_tool_calls and not shape.has_target:
+        messages.refuse_unseen_calls(row.get(CALLS_UNSEEN))
     if messages.is_foreign(read):
         if not is_source:
             return ([row | _asked(row)], []) if shape.has_target else ([row], read)

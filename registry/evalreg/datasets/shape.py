@@ -32,6 +32,8 @@ class Shape:
     #: Whether a criterion sees a single answer, and so would miss a conversation's earlier ones.
     grades_one_answer: bool = False
     wants_tool_calls: bool = False
+    #: Whether a criterion cannot do without them, as a judge of the whole answer can.
+    needs_tool_calls: bool = False
     #: The columns besides `response` from which a `mapping` takes an answer.
     answer_columns: Collection[str] = ()
     #: The columns of a stored reply that a `mapping` takes as a reference for the target's.

@@ -6,7 +6,15 @@ from typing import Any
 
 from evalreg.foundation.definition import Json
 from evalreg.reply.foundry_form import chat_items, foundry_items
-from evalreg.reply.parts import Call, Message, TextPart, ToolResult, Unknown, UnreadableReplyError
+from evalreg.reply.parts import (
+    Call,
+    Message,
+    TextPart,
+    ToolResult,
+    Unknown,
+    UnreadableReplyError,
+    UnseenCallsError,
+)
 from evalreg.reply.places import CALLS_UNSEEN
 from evalreg.reply.reading import plain_role, read_messages, read_parts
 
@@ -89,7 +97,7 @@ def calls_unseen(messages: Sequence[Message], *, every_turn: bool = False) -> st
 
 def refuse_unseen_calls(unseen: str | None) -> None:
     if unseen:
-        raise UnreadableReplyError(f"the reply lacks {unseen}")
+        raise UnseenCallsError(f"the reply lacks {unseen}")
 
 
 def has_tools(messages: Iterable[Message]) -> bool:

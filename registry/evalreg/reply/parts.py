@@ -17,6 +17,10 @@ class UnfinishedReplyError(UnreadableReplyError):
     """A reply failed, was filtered or cut off, or waits for a person."""
 
 
+class UnseenCallsError(UnreadableReplyError):
+    """A stored reply shows that it lacks calls."""
+
+
 @dataclass(slots=True)
 class TextPart:
     """Words. `given` is their part, if that is in Foundry's form already."""

@@ -7,8 +7,8 @@ TEXT, ITEMS, CALLS, TOOLS = "output_text", "output_items", "tool_calls", "tool_d
 CONTEXT = "context"
 #: The parts that tell what was done.
 STEPS = frozenset({CALLS, ITEMS})
-#: The key and the type by which code finds a call in a message.
-CALL_WORDS = (CALLS, "tool_call")
+#: The `type` of a call, as a grader gets it.
+CALL_TYPE = "tool_call"
 #: Where a framework names the output that its run ended with.
 FINAL_OUTPUTS = ("structured_response", "final_output")
 #: The mark of a reply whose framework has left calls out of it. Its value says which.

@@ -11,6 +11,7 @@ from evalreg.foundation.listener import Listener
 from evalreg.kinds import mapping
 from evalreg.reply import Reply
 from evalreg.reply.history import as_one_text
+from evalreg.reply.places import CALLS_UNSEEN
 from evalreg.simulation.probes import Probe
 from evalreg.suite.target import Target, TargetError
 from evalreg.targets.answer_log import AnswerLog
@@ -71,7 +72,8 @@ def play_probes(
 
     async def play(placed: tuple[int, Script]) -> Json:
         start, script = placed
-        return _row_of(script.probe, await player.play(script.cues(start), script.request))
+        played = await player.play(script.cues(start), script.request)
+        return _row_of(script.probe, played) | _calls_unseen(played, script.target)
 
     starts = accumulate((len(each.probe.turns) for each in scripts), initial=0)
     caller.has_read_reply = len(log) > 0
@@ -102,6 +104,17 @@ def _row_of(probe: Probe, played: list[Played]) -> Json:
         # With no `response` and no `messages`, no evaluator can take this row for whole.
         return row | {"error": played[-1].error, "unfinished": transcript}
     return row | {"response": transcript[-1]["content"], "messages": transcript}
+
+
+def _calls_unseen(played: list[Played], target: Target) -> Json:
+    """Return the mark of a row that lacks calls, whose messages would say that none was made."""
+    lists_calls = target.is_hosted and target.body is None
+    for reply in (each.reply for each in played if each.reply):
+        if unseen := reply.fields.get(CALLS_UNSEEN):
+            return {CALLS_UNSEEN: unseen}
+        if reply.tool_calls is None and not lists_calls:
+            return {CALLS_UNSEEN: "its calls, since the target gave only text"}
+    return {}
 
 
 def _row(probe: Probe, query: str) -> Json:

@@ -156,6 +156,7 @@ def shape_of(suite: SuiteSpec, evaluators: Evaluators) -> Shape:
         wants_history=bool(target and target.takes_history and not target.takes_messages),
         grades_one_answer=not suite.target and any(map(_grades_one_answer, selected)),
         wants_tool_calls=wants_tool_calls,
+        needs_tool_calls=any(map(_needs_tool_calls, selected)),
         answer_columns=_mapped_answers(suite),
         references=references(suite),
         group_columns=[name for name in (*suite.slices, suite.cluster) if name],
@@ -188,6 +189,16 @@ def _takes_tool_calls(evaluator: Evaluator) -> bool:
     pin, reads = evaluator.pin, evaluator.reads
     field = kind_of(pin.contract.type).answer_field(pin.name, has_context=False)
     return bool(STEPS & {field, *pin.contract.columns, *(reads.parts if reads else ())})
+
+
+def _needs_tool_calls(evaluator: Evaluator) -> bool:
+    contract, reads = evaluator.pin.contract, evaluator.reads
+    if reads and "messages" in reads.columns:
+        return reads.has_calls_in_messages
+    if reads and STEPS & reads.parts.keys():
+        return True
+    inputs = contract.columns if contract.type == "prompt" else contract.required_columns
+    return not STEPS.isdisjoint(inputs)
 
 
 def _grades_one_answer(evaluator: Evaluator) -> bool:

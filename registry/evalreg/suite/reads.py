@@ -7,7 +7,16 @@ from dataclasses import dataclass
 from enum import Enum
 
 from evalreg.foundation.definition import Definition
-from evalreg.reply.places import ANSWER, CALL_WORDS, CONTEXT, SAMPLE_FIELDS, STEPS, TEXT, part_in
+from evalreg.reply.places import (
+    ANSWER,
+    CALL_TYPE,
+    CALLS,
+    CONTEXT,
+    SAMPLE_FIELDS,
+    STEPS,
+    TEXT,
+    part_in,
+)
 from evalreg.source.adapter import HEADER
 from evalreg.source.bundle_files import program_in
 from evalreg.source.reads import CodeReads, Key, code_reads
@@ -39,7 +48,7 @@ class Reads:
     has_adapter: bool
     #: Whether every use of the row could be followed, so that it reads nothing else.
     is_whole: bool = False
-    #: Whether it may look for calls inside `messages`.
+    #: Whether it reads `messages` for the calls in them.
     has_calls_in_messages: bool = False
 
 
@@ -71,8 +80,10 @@ def reads_of(definition: Definition) -> Reads:
 
 
 def _names_calls(code: str) -> bool:
+    """Code that searches a message's words and its calls alike has a meaning without the calls."""
     constants = (e for module in program_in(code).modules for e in module.scopes.all(ast.Constant))
-    return any(each.value in CALL_WORDS for each in constants)
+    words = {each.value for each in constants}
+    return CALL_TYPE in words or (CALLS in words and "content" not in words)
 
 
 def _guessed_keys(found: CodeReads) -> Iterator[Key]:
