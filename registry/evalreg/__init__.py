@@ -43,7 +43,6 @@ _HOMES = {
     "PullReport": "catalog.pull",
     "Requirements": "authoring.requirements",
     "RunOptions": "run.request",
-    "ScoreOptions": "run.request",
     "Scaffolded": "scaffold.writing",
     "SdkEvaluator": "authoring.sdk_evaluator",
     "ServiceError": "foundation.errors",
@@ -94,7 +93,6 @@ if TYPE_CHECKING:
     from evalreg.run.payload import Suite as Suite
     from evalreg.run.remote.polling import DeadlineError as DeadlineError
     from evalreg.run.request import RunOptions as RunOptions
-    from evalreg.run.request import ScoreOptions as ScoreOptions
     from evalreg.scaffold.writing import Scaffolded as Scaffolded
     from evalreg.simulation.dataset import Simulation as Simulation
     from evalreg.source.loading import ValidationReport as ValidationReport

@@ -23,7 +23,6 @@ from evalreg.run.request import (
     Rows,
     RunOptions,
     RunRequest,
-    ScoreOptions,
 )
 
 #: One name, or several. None at all means every one.
@@ -330,7 +329,7 @@ class Workspace:
         suite: GivenSuite | evalreg.Suite | None = None,
         *,
         limits: evalreg.Limits | None = None,
-        **options: Unpack[ScoreOptions],
+        **options: Unpack[RunOptions],
     ) -> evalreg.Summary:
         """Grade a suite locally with the working tree's evaluators, and save a run folder.
 
@@ -349,7 +348,7 @@ class Workspace:
         suite: GivenSuite | evalreg.Suite,
         *,
         limits: evalreg.Limits | None = None,
-        **options: Unpack[ScoreOptions],
+        **options: Unpack[RunOptions],
     ) -> evalreg.Controls:
         """Grade a refusal, an echo and swapped answers. `passed` is false if one meets every gate.
 
@@ -364,7 +363,7 @@ class Workspace:
         suite: GivenSuite | evalreg.Suite | None = None,
         *,
         limits: evalreg.Limits | None = None,
-        **options: Unpack[ScoreOptions],
+        **options: Unpack[RunOptions],
     ) -> evalreg.Summary:
         """Do what `score` does, with an async target on the caller's own event loop."""
         from evalreg.run.score_async import score_async
@@ -401,7 +400,7 @@ class Workspace:
         *,
         in_project: bool = False,
         publish: bool = False,
-        **options: Unpack[ScoreOptions],
+        **options: Unpack[RunOptions],
     ) -> evalreg.DryRun:
         """Count the calls that `score` would make, or with `in_project` those of `run`."""
         from evalreg.run.dry_run import dry_run

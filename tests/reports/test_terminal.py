@@ -96,6 +96,18 @@ def test_each_criterion_and_the_worst_slice_get_a_line_among_many_failed_gates(r
 def test_a_run_with_too_many_errors_is_not_told_to_accept_itself(repo):
     shown = score(repo, [1, None], gate="{ max_regression = 0 }", status=1).stdout
     assert shown.endswith("--where errored`\n")
+    assert "evalreg accept" not in report(repo, "latest", "html")
+
+
+def test_a_few_errors_do_not_keep_the_failed_rows_out_of_the_next_step(repo):
+    assert score(repo, [0, 0, None]).stdout.endswith("--where failed --where errored`\n")
+
+
+def test_a_green_verdict_says_if_rows_of_the_baseline_are_absent(repo):
+    gate = "{ max_regression = 0.3 }"
+    score(repo, [1] * 9, "--out", "old", gate=gate)
+    shown = score(repo, [1] * 7, "--baseline", "old", gate=gate, status=0).stdout
+    assert shown.endswith("PASSED: 2 of 2 gates met; 2 rows of the baseline absent\n")
 
 
 def test_a_mean_that_errors_lowered_has_the_observed_one_beside_it(repo):

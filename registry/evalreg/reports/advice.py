@@ -106,7 +106,7 @@ def noise(summary: Summary) -> Iterator[str]:
 
 def close_calls(summary: Summary) -> Iterator[str]:
     """Yield one sentence on the gates whose verdict another run could well turn."""
-    if close := list(filter(_is_close, summary.gates)):
+    if close := sorted(filter(_is_close, summary.gates), key=lambda gate: gate.passed):
         subject = wording.subject(close[0])
         rules = [f"`{gate.rule}`" for gate in close if wording.subject(gate) == subject]
         rest = f", and of {len(close) - len(rules):,} more," if close[len(rules) :] else ""
@@ -127,9 +127,11 @@ def next_step(summary: Summary) -> str | None:
     # A new baseline is no advice while other gates fail, unless the old one no longer fits.
     is_unfit = any(g.accept_mends and (g.absent or g.value is None) for g in failed)
     is_mended = is_unfit or any(g.hint for g in failed) or all(g.accept_mends for g in failed)
-    # Too many errors come first: no run with them can be accepted.
-    has_errors = any(g.rule == "max_errors" and not g.slice for g in failed)
-    if is_mended and not has_errors and (step := next(next_steps(summary), None)):
+    if (
+        is_mended
+        and not _has_too_many_errors(summary)
+        and (step := next(next_steps(summary), None))
+    ):
         return step
     if not (failed and summary.rows):
         return None
@@ -145,12 +147,16 @@ def rows_option(summary: Summary) -> str:
     names = {gate.name for gate in summary.gates if not gate.passed}
     measures = [each for name, each in summary.measures.items() if name in names]
     changes = summary.comparison.changes if summary.comparison else {}
-    counts = {
-        "broke": sum(each.newly_failing for name, each in changes.items() if name in names),
-        "errored": sum(each.errored for each in measures),
-        "failed": sum(each.failed for each in measures),
+    if any(each.newly_failing for name, each in changes.items() if name in names):
+        return "--where broke"
+    calls = summary.usage.get("target")
+    if calls and calls.unanswered and not measures:
+        return "--where errored"
+    kinds = {
+        "--where failed": any(each.failed for each in measures),
+        "--where errored": any(each.errored for each in measures),
     }
-    return next((f"--where {word}" for word, rows in counts.items() if rows), "--html run.html")
+    return " ".join(option for option, has_rows in kinds.items() if has_rows) or "--html run.html"
 
 
 def _run_name(summary: Summary) -> str:
@@ -160,9 +166,15 @@ def _run_name(summary: Summary) -> str:
 def next_steps(summary: Summary) -> Iterator[str]:
     """Yield what to do about each failed gate that better answers would not mend."""
     yield from dict.fromkeys(gate.hint for gate in summary.gates if gate.hint and not gate.slice)
-    if barred := [gate for gate in summary.gates if gate.accept_mends and not gate.hint]:
+    barred = [gate for gate in summary.gates if gate.accept_mends and not gate.hint]
+    if barred and not _has_too_many_errors(summary):
         is_comparable = any(each.value is not None or each.unit != "change" for each in barred)
         yield _move_the_bar(summary, measured=is_comparable)
+
+
+def _has_too_many_errors(summary: Summary) -> bool:
+    """Whether they must be mended before anything else, since `accept` refuses such a run."""
+    return any(gate.rule == "max_errors" and not gate.passed for gate in summary.gates)
 
 
 def _move_the_bar(summary: Summary, *, measured: bool) -> str:

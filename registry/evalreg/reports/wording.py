@@ -118,10 +118,12 @@ def grounds(summary: Summary) -> str:
         return reasons
     if compared.only_here:
         new = f"{count(compared.only_here, 'row')} not in the baseline"
-        return f"{reasons}; {new}, {compared.only_here_failed:,} failing"
-    if any(gate.absent for gate in summary.gates):
+        reasons += f"; {new}, {compared.only_here_failed:,} failing"
+    elif any(gate.absent for gate in summary.gates):
         absent = f"the baseline has {compared.only_in_baseline:,} more"
         return f"{reasons}; {_rows_here(summary)}, and {absent}"
+    if compared.only_in_baseline and not (summary.partial and summary.partial.leaves_out_rows):
+        reasons += f"; {count(compared.only_in_baseline, 'row')} of the baseline absent"
     return reasons
 
 

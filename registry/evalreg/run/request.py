@@ -57,11 +57,7 @@ class RunOptions(TypedDict, total=False):
     label: str | None
     out: PathLike | None
     baseline: PathLike | None
-
-
-class ScoreOptions(RunOptions, total=False):
-    """With the keywords that only `score` has: its `--with` and its `--column`."""
-
+    #: `--with` and `--column`.
     evaluators: PathLike | Sequence[PathLike]
     columns: Mapping[str, str] | None
 
