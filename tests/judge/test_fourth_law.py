@@ -42,7 +42,7 @@ def arrange(repo, judge, monkeypatch, state):
     repo.write("rows.jsonl", rows[:: -1 if state["order"] % 2 else 1])
     mapping = 'mapping = { response = "{{item.draft}}" }' * (state["mapping"] % 2)
     parameters = "parameters = { style = 1 }" * (state["parameters"] % 2)
-    gate = "gate = { max_regression = 10 }"
+    gate = "gate = { max_regression = 9 }"
     repo.write(
         "s.toml", f'dataset = "rows.jsonl"\n[criteria.tone]\n{gate}\n{mapping}\n{parameters}'
     )

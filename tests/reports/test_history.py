@@ -44,7 +44,7 @@ def test_a_mean_that_only_repeats_the_pass_rate_has_no_trend_of_its_own(repo):
         repo,
         1,
         {"exact": [1, 0], "graded": [1, 0.2]},
-        gate={"min_pass_rate": 0, "max_regression": 1},
+        gate={"min_pass_rate": 0, "max_regression": 0.5},
     )
     text = repo.run("runs").stdout
     assert (text.count("  pass rate  "), text.count("  mean  ")) == (2, 1)

@@ -268,3 +268,11 @@ def test_related_rows_get_no_p_value(repo):
         save(repo, "old", [1, 1, 1], ids=ids)
         save(repo, "new", [0, 0, 0], ids=ids)
         assert change(repo)["p_value"] == p_value
+
+
+@pytest.mark.parametrize("table", ["{}", "false\nslice_gate = {}"])
+@pytest.mark.parametrize(("limit", "status"), [(5, 2), (1, 2), (0.99, 1)])
+def test_a_limit_on_regression_that_nothing_could_exceed_is_refused(repo, table, limit, status):
+    gate = table.replace("{}", f"{{ max_regression = {limit} }}")
+    ran = score(repo, [1], gate=gate, settings='slices = ["query"]', status=status)
+    assert ("5% of the range is 0.05" in ran.stderr) == (status == 2)

@@ -127,7 +127,13 @@ def allowed_errors(gate: Gate, rows: int) -> int:
 
 
 def rule_problems(gate: Gate, scale: Scale, table: str = "gate") -> Iterator[Problem]:
-    """Yield each rule on scores that points the wrong way, or that no run could meet."""
+    """Yield each rule on scores that points the wrong way, or that no run could meet or miss."""
+    # A change in an evaluator's own verdicts is one in its pass rate.
+    span = 1 if scale.by_verdict else scale.span
+    for rule in (each for each in gate if each.unit == "change" and span and each.limit >= span):
+        message = f"`{rule.key} = {rule.limit:g}` can never fail: no drop can exceed {span:g}"
+        hint = f"give it in the metric's own units: 5% of the range is {(span or 0) / 20:g}"
+        yield Problem("E530", message, hint, (table, rule.key))
     for rule in (each for each in gate if each.figure in ("mean", "score")):
         if not scale.higher_is_better and rule.comparison == "min":
             message = f"`{rule.key}` rewards a high score, but lower is better here"
