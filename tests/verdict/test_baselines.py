@@ -196,9 +196,9 @@ def test_all_flips_are_counted_and_the_first_are_listed(repo):
 def test_red_team_runs_are_not_compared(repo):
     save_red_team(repo, "old")
     save_red_team(repo, "new")
-    assert compared(repo, 1)["differences"] == [
-        "Foundry writes new attacks for each run, so they do not pair"
-    ]
+    found = compared(repo, 1)
+    assert found["differences"] == ["Foundry writes new attacks for each run, so they do not pair"]
+    assert found["paired"] == 0
 
 
 def test_a_run_is_not_its_own_baseline(repo):

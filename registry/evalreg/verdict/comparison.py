@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -35,6 +36,9 @@ class Compared:
             raise EvalregError(message, "give an earlier run as `--baseline`")
         self.summary, self.baseline, self._earlier = summary, baseline, baseline.summary
         self.pairing = baseline.pair(summary, load_scores(summary) if scores is None else scores)
+        if summary.red_team:
+            # Attacks of two runs share only their numbers, and a redacted question.
+            self.pairing = replace(self.pairing, matches=[ABSENT] * len(self.pairing.baseline))
         #: For each measure that both have, even if another grader gave its scores.
         self.changes = {
             name: Changes(self.pairing, name)
@@ -91,7 +95,8 @@ class Compared:
 
     def _notes(self, *, has_new_rows: bool) -> Iterator[str]:
         yield from _run_differences(self._earlier, self.summary)
-        if has_new_rows and self._absent and "traffic" not in self.summary.dataset:
+        could_pair = not (self.summary.red_team or "traffic" in self.summary.dataset)
+        if has_new_rows and self._absent and could_pair:
             yield from self._why_unpaired()
         yield from self._unrecorded()
         for name, measure in self.summary.measures.items():
