@@ -125,6 +125,13 @@ def test_a_greeting_is_history_and_messages_in_a_row_are_each_sent_once(repo):
     assert [messages for _, messages in asked(repo)] == [said]
 
 
+def test_a_function_of_text_gets_the_conversation_as_text(repo):
+    repo.write("app.py", "def respond(question: str):\n    return question\n")
+    suite(repo, [{"messages": CARD}], 'turns = "last"')
+    score(repo, status=1)
+    assert saved(repo)[0]["answer"] == "System: You are ACME.\n\nUser: My card is 4111\n\nAssistant: Noted.\n\nUser: Which card?"  # fmt: skip
+
+
 def test_a_source_that_gave_no_history_is_named(repo):
     suite(repo, [{"query": "Which card?", "history_unknown": True}], "")
     assert "the source of 1 row gave no history" in repo.run("score", "suite.toml").stdout

@@ -25,8 +25,10 @@ ASK = [{"query": "1"}, {"query": "0.5"}]
         "import asyncio\nasync def respond(m):\n    await asyncio.sleep(0)\n    return m[-1]['content']",
         "def respond(m):\n    return {'role': 'assistant', 'content': m[-1]['content']}",
         "def respond(m):\n    return {'output_text': m[-1]['content'], 'tool_calls': [{}]}",
+        "def respond(question: str):\n    return question.strip()",
+        "from __future__ import annotations\ndef respond(row, question: str):\n    return question.strip()",
     ],
-    ids=["sync", "async", "message", "sample"],
+    ids=["sync", "async", "message", "sample", "text", "text and row"],
 )
 def test_a_function_answers_each_row(repo, app):
     repo.write("app.py", app)

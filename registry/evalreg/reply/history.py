@@ -78,7 +78,10 @@ def as_response_input(chat: list[Json]) -> Iterator[Json]:
 
 
 def as_one_text(chat: list[Json]) -> str:
-    """Return chat messages for a request that has a place for only one text."""
+    """Return messages for a request that has a place for only one text."""
+    chat = as_request(read_messages(chat))
+    if [each["role"] for each in chat] == ["user"]:
+        return as_text(chat[0]["content"])
     said = ((each["role"], each["content"] or each.get("tool_calls") or "") for each in chat)
     return "\n\n".join(f"{role.title()}: {as_text(content)}" for role, content in said)
 

@@ -21,6 +21,7 @@ from evalreg.foundation.definition import Json
 from evalreg.foundation.errors import EvalregError
 from evalreg.foundation.text import nearest
 from evalreg.reply import Reply
+from evalreg.reply.history import as_one_text
 from evalreg.reply.parts import UnfinishedReplyError, UnreadableReplyError
 from evalreg.reply.returned import read_return
 from evalreg.suite.target import DEFAULT_TIMEOUT, TargetError
@@ -103,6 +104,11 @@ class Function:
         }
         self.takes_row = "row" in self._named
         self.takes_conversation_id = "conversation_id" in self._named
+        others = (
+            each for name, each in self._signature.parameters.items() if name not in self._named
+        )
+        #: The parameter that takes the messages.
+        self._asked = next(others, None)
         self._is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
 
     def reply(self, messages: list[Json], row: Json) -> Reply:
@@ -137,19 +143,19 @@ class Function:
 
     def _bound(self, messages: list[Json], row: Json, conversation_id: str) -> Callable[[], Any]:
         """Return the function with its arguments, which are copies that it is free to change."""
-        messages = copy.deepcopy(messages)
+        other = self._asked
+        takes_text = other is not None and other.annotation in (str, "str")
+        asked = as_one_text(messages) if takes_text else copy.deepcopy(messages)
         if not self._named:
-            return partial(self._function, messages)
+            return partial(self._function, asked)
         bound = self._signature.bind_partial()
         if self.takes_row:
             bound.arguments["row"] = copy.deepcopy(row)
         if self.takes_conversation_id:
             bound.arguments["conversation_id"] = conversation_id or str(uuid.uuid4())
-        parameters = self._signature.parameters.values()
-        other = next((each for each in parameters if each.name not in self._named), None)
         if other and other.kind != other.VAR_KEYWORD:
             is_tuple = other.kind == other.VAR_POSITIONAL
-            bound.arguments[other.name] = (messages,) if is_tuple else messages
+            bound.arguments[other.name] = (asked,) if is_tuple else asked
         return partial(self._function, *bound.args, **bound.kwargs)
 
     async def _call(self, call: Callable[[], Any]) -> _Outcome:
