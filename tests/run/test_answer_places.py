@@ -70,6 +70,21 @@ def test_stored_tool_calls_are_not_graded_in_place_of_a_targets(repo):
     assert "E542 the rows hold `tool_calls`" in refusal(repo)
 
 
+@pytest.mark.parametrize(
+    ("read", "source", "is_refused"),
+    [("response", "answer", True), ("answer", "answer", True), ("response", "query", False)],
+)
+def test_a_stored_column_is_not_graded_in_place_of_a_targets_answer(repo, read, source, is_refused):
+    repo.evaluator("any", f"def grade(sample, item):\n    return float(item['{read}'])\n", flat(**{read: "string"}))  # fmt: skip
+    write_agent(repo, None, "return '0'")
+    mapped = f'mapping = {{ {read} = "{{{{item.{source}}}}}" }}' * (read != source)
+    write_suite(repo, [{"query": "1", "answer": "1"}], f"{CALLABLE}[criteria.any]\n{mapped}")
+    if is_refused:
+        assert "E542 `any` would grade `answer`, and never the target's" in refusal(repo)
+    else:
+        score(repo, status=0)
+
+
 def test_a_history_is_judged_with_the_answer_beside_it(repo, emulator, monkeypatch):
     monkeypatch.setenv("JUDGE_MODEL_DEPLOYMENT", "judge")
     emulator.faults.scores["builtin.coherence"] = lambda i: float(i["messages"][-1]["content"])

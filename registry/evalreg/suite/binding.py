@@ -23,6 +23,7 @@ from evalreg.suite.reads import Reads
 from evalreg.suite.reply_checks import (
     absent_parts,
     context_against_itself,
+    ignored_target,
     misplaced_parts,
     stale_columns,
 )
@@ -245,16 +246,18 @@ def _input_problems(binding: Binding, inputs: RunInputs) -> Iterator[Problem]:
     yield from _shared_names(binding)
     yield from level_problems(binding.criteria, binding.level)
     for criterion in binding.criteria:
-        reads = binding.evaluators[criterion.pin.name].reads
+        reads, needs = binding.evaluators[criterion.pin.name].reads, binding.needs[criterion.name]
         problems = list(misplaced_parts(criterion, reads, target) if reads else ())
         if not problems:
-            problems += absent_parts(criterion, binding.needs[criterion.name], reads, inputs)
+            problems += absent_parts(criterion, needs, reads, inputs)
         if target and columns:
             problems += stale_columns(criterion, reads, target, columns, binding.views.references)
         problems += context_against_itself(criterion, inputs)
         problems += _missing_columns(binding, criterion)
         if reads and not problems:
             problems += _blind_reads(binding, criterion, reads)
+        if target and columns and not problems:
+            problems += ignored_target(criterion, needs, reads, target, columns)
         yield from under(("criteria", criterion.name), problems)
 
 

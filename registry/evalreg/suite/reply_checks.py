@@ -117,6 +117,26 @@ def stale_columns(
         yield Problem("E542", message, hint)
 
 
+def ignored_target(
+    criterion: Criterion, needs: Needs, reads: Reads | None, target: Target, columns: Set[str]
+) -> Iterator[Problem]:
+    """Yield a problem if the criterion grades stored columns, whatever the target answers."""
+    sources = criterion.mapping
+    if needs.parts or needs.reads_messages or any(map(mapping.part_named_by, sources.values())):
+        return
+    if criterion.is_code and not (reads and reads.is_whole):
+        return
+    inputs = reads.columns if reads else sources
+    # A criterion may grade the question itself.
+    used = {sources.get(name, mapping.of_item(name)) for name in inputs}.difference(
+        target.templates
+    )
+    if stored := sorted({ref.path[0] for ref in map(mapping.parse, used) if ref} & columns):
+        message = f"`{criterion.name}` would grade {quoted(stored)}, and never the target's answer"
+        hint = f"have it read `{ANSWER}`, with no `mapping` for that, or run without a target"
+        yield Problem("E542", message, hint)
+
+
 def context_against_itself(criterion: Criterion, inputs: RunInputs) -> Iterator[Problem]:
     """Yield a problem if a mapping sets the reply's `context` against the column it replaces."""
     sources = list(criterion.mapping.values())
