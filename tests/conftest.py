@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+import signal
 import socket
 
 import pytest
@@ -15,6 +16,8 @@ settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+# A shell's background job ignores SIGINT, and the tests of Ctrl-C would wait for ever.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 SETTINGS = (
     "AZURE_", "FOUNDRY_", "EVALREG_", "JUDGE_", "OPENAI_", "GITHUB_", "TF_BUILD", "BUILD_",
