@@ -34,12 +34,12 @@ def test_it_gives_the_figures_and_records_them_without_any_row(repo):
 def test_every_form_of_label_is_read_and_the_empty_ones_are_counted(repo):
     passes = [True, "Pass", " yes", 1, 0.5, "0.7", [0.2, 0.9], ["pass", True, "fail"], [None, 1]]
     fails = [False, "FAIL", "no", 0, 0.49, [0, 0.9], ["fail", 0.1, "pass"]]
-    left_out = [None, "", " ", [], ["pass", "fail"]]
+    left_out = [None, "", " ", [], ["pass", "fail"], [1, 0]]
     groups = [(1, each, 1) for each in passes + left_out] + [(1, each, 0) for each in fails]
     echo(repo, [*rows(*groups), {"response": "no label, and no score"}])
     found = figures(repo)
     assert list(found["confusion"].values()) == [9, 0, 0, 7, 0, 0]
-    assert (found["unlabelled"], found["tied"]) == (5, 1)
+    assert (found["unlabelled"], found["tied"]) == (5, 2)
 
 
 def test_a_spreadsheet_s_labels_and_wrapped_rows_never_reach_the_evaluator(repo):

@@ -55,13 +55,15 @@ def read_ratings(value: object, scale: Scale) -> tuple[Rating, ...]:
 
 
 def label_of(ratings: tuple[Rating, ...], scale: Scale) -> Label:
-    """Return the mean of scores, or else the majority of verdicts."""
-    if bool not in map(type, ratings):
-        # Rounded, so that two means which are equal are a tie when they are ranked.
-        mean = round(math.fsum(ratings) / len(ratings), PLACES)
+    """Return the mean of scores, or else the majority of verdicts, which may be written 1 and 0."""
+    are_scores = bool not in map(type, ratings)
+    # Rounded, so that two means which are equal are a tie when they are ranked.
+    mean = round(math.fsum(ratings) / len(ratings), PLACES) if are_scores else None
+    are_votes = (scale.low, scale.high) == (0, 1) and {*ratings} <= {0, 1}
+    if mean is not None and not are_votes:
         return Label(scale.passes(mean), mean, ratings)
     lead = sum(1 if verdict_of(each, scale) else -1 for each in ratings)
-    return Label(lead > 0 if lead else None, None, ratings)
+    return Label(lead > 0 if lead else None, mean, ratings)
 
 
 def verdict_of(rating: Rating, scale: Scale) -> bool:
