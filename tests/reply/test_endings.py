@@ -262,6 +262,8 @@ DOCUMENT = {"page_content": "a", "metadata": {"title": "secret"}}
         [[DOCUMENT], [[DOCUMENT, 0.5]]],
         {"documents": [DOCUMENT, DOCUMENT], "query": "secret"},
         [{"lc": 1, "id": ["Document"], "kwargs": DOCUMENT}] * 2,
+        {"matches": [{"id": "secret", "score": 0.8, "metadata": {"text": "a", "page": 12}}] * 2},
+        [{"id": 4, "payload": DOCUMENT}, {"_id": "secret", "_source": {"content": "a"}}],
         [{"filename": "secret", "content": [{"type": "text", "text": "a"}] * 2}],
     ],
 )

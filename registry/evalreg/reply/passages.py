@@ -1,12 +1,15 @@
 """Retrieved documents as `context`: their text, without their metadata."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from evalreg.foundation.json_values import as_text
 
 #: Where retrievers keep a document's text.
-_TEXT_KEYS = ("page_content", "pageContent", "text", "content", "chunk", "passage")
+_TEXT_KEYS = ("page_content", "pageContent", "text", "content", "chunk", "chunk_text", "passage")
+#: Where vector stores keep the record of a match, with that text in it.
+_RECORD_KEYS = ("metadata", "fields", "payload", "properties", "entity", "_source")
 
 
 def joined_passages(context: Any) -> str:
@@ -27,7 +30,9 @@ def _passages(found: Any) -> Iterator[Any]:
     match found:
         case [dict(), int() | float()]:
             yield found
-        case list(several) | {"documents": list(several)} if _text_of(found) is found:
+        case list(several) | {"documents": list(several)} | {"matches": list(several)} if (
+            _text_of(found) is found
+        ):
             for each in several:
                 yield from _passages(each)
         case _:
@@ -57,5 +62,7 @@ def _text_of(passage: Any) -> Any:
             return joined_passages(parts)
         case dict():
             texts = (passage[key] for key in _TEXT_KEYS if isinstance(passage.get(key), str))
-            return next(texts, passage)
+            records = (each for each in map(passage.get, _RECORD_KEYS) if isinstance(each, dict))
+            inner = (text for text in map(_text_of, records) if isinstance(text, str))
+            return next(chain(texts, inner), passage)
     return passage
