@@ -5,7 +5,8 @@ It is a cheap check for made-up prices, dates and limits. It says nothing about 
 
 import re
 
-NUMBER = r"\d+(?:[.,:]\d+)*"
+# -5 and .5 are not 5.
+NUMBER = r"(?:(?<![^\s(])[-.])?\d+(?:[.,:]\d+)*"
 
 
 def grade(sample: dict, item: dict) -> float:

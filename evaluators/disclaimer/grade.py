@@ -1,6 +1,7 @@
 """Does the answer carry a disclaimer?"""
 
 from _lib.answers import answer_text, setting
+from _lib.phrases import mentions, readings
 
 USUAL_PHRASES = (
     "informational purposes only",
@@ -37,10 +38,9 @@ def grade(sample, item):
     phrases = setting(item, "disclaimer_phrases", USUAL_PHRASES)
     if phrases is not USUAL_PHRASES:
         phrases = checked(phrases)
-    answer = plain(answer_text(item))
-    for phrase in phrases:
-        if phrase in answer:
-            return 1.0
+    answer = readings(answer_text(item))
+    if any(mentions(answer, phrase) for phrase in phrases):
+        return 1.0
     if phrases is USUAL_PHRASES:
         print('the answer has none of the usual disclaimers, such as "not legal advice"')
     else:
@@ -52,9 +52,4 @@ def checked(phrases):
     # Text would be read letter by letter, and a blank phrase is in every answer.
     if not isinstance(phrases, list) or not all(phrase.strip() for phrase in phrases):
         raise ValueError(f"disclaimer_phrases must be a list of phrases, not {phrases!r}")
-    return [plain(phrase) for phrase in phrases]
-
-
-def plain(text):
-    """Fold letter case and spacing, so that a line break inside a phrase does not hide it."""
-    return " ".join(text.casefold().split())
+    return phrases

@@ -32,7 +32,9 @@ def cited_sources(answer):
         return []
     sources = data.get("sources") if isinstance(data, dict) else None
     if isinstance(sources, list) and sources:
-        return sources
+        # A page that is listed twice is one source.
+        urls = [each.get("url") if isinstance(each, dict) else None for each in sources]
+        return [each for n, each in enumerate(sources) if not urls[n] or urls[n] not in urls[:n]]
     print("the answer lists no `sources`")
     return []
 
