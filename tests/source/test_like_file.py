@@ -65,6 +65,42 @@ def test_a_python_file_grades_a_table_at_once(repo, code):
     assert [row["mine.score"] for row in summary.records()] == [1, 0]
 
 
+SIMILAR = "class Similar:\n    def __init__(self, limit=0.8):\n        self._limit = limit\n    def __call__(self, response, expected):\n        s = 1.0 if response == expected else 0.6\n        return "
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        'class Block:\n    def __init__(self, words=()):\n        self.words = words\n    def __call__(self, response):\n        return {"score": not any(w in response for w in self.words)}\nblock = Block(words=("not",))',
+        SIMILAR + '{"score": s, "passed": s >= self._limit}',
+        SIMILAR + '{"score": s, "result": "pass" if s >= self._limit else "fail", "threshold": self._limit}',
+        'def check(response):\n    return {"is_toxic": "not" in response}',
+        'def has_pii(response):\n    return "not" in response',
+    ],
+)  # fmt: skip
+def test_a_class_gives_the_verdict_that_its_file_would(repo, code):
+    repo.write("mine.py", code)
+    repo.write("rows.csv", ROWS)
+    summary = Workspace.open().score("rows.csv", evaluators=["mine.py"])
+    assert [row["mine.passed"] for row in summary.records()] == [True, False]
+
+
+def test_a_setting_with_an_s_too_few_is_not_passed_over(repo):
+    repo.write("rows.csv", "response,max_word\nmany words,1\n")
+    refused = repo.run("score", "rows.csv", "--with", "word_count", status=2).stderr
+    assert "--column max_words=max_word" in refused
+
+
+def test_a_class_that_scores_from_1_to_5_is_warned_of(repo):
+    repo.write("mine.py", 'def rate(response):\n    return {"score": 5 if response else 1}')
+    assert "W307 `rate` returns 5" in repo.run("new", "mine", "--like", "mine.py").stderr
+
+
+def test_a_prompty_in_which_lower_is_better_must_be_turned_round(repo):
+    repo.write("rude.prompty", PROMPTY % "Rate its rudeness from 1 to 4. Lower scores are better.")
+    assert "E121" in repo.run("new", "mine", "--like", "rude.prompty", status=1).stderr
+
+
 def test_the_schema_requires_only_what_the_code_cannot_do_without(repo):
     code = """
         \'\'\'Is it short?\'\'\'
@@ -101,6 +137,11 @@ def test_what_is_left_to_decide_is_a_finding(repo):
         ("def a(response): ...\ndef b(response): ...", "a.py", "name one, as in `a.py:a`"),
         ("def a(response): ...", "a.py:b", "has no function `b`"),
         ("X = 1", "a.py", "has no `grade`"),
+        (
+            "class A:\n    def __call__(self, response): ...\na = A(WORDS)",
+            "a.py",
+            "a.py:3: E310 `A` is given arguments",
+        ),
         ("def grade(:", "a.py", "a.py:1: E201"),
         ("", "b.py", "b.py: E001"),
         ("---\na: [\n---\n{{response}}", "a.prompty", "E004"),

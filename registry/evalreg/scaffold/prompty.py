@@ -27,6 +27,9 @@ _RANGE = re.compile(
 )
 _SCORE_WORD = re.compile(r"\b(?:scor|rat(?:e|ing)|scale|stars?\b|result|grade)", re.IGNORECASE)
 _EITHER = re.compile(r"\b0 (?:for|if|=) .*\b1 (?:for|if|=) |\b1 (?:for|if|=) .*\b0 (?:for|if|=) ")
+_LOWER_IS_BETTER = re.compile(
+    r"\b(lower(?: \w+)? (?:is|are|means?) better|higher(?: \w+)? (?:is|are|means?) worse)", re.I
+)
 #: How far from such a word a range may stand. Examples have ranges of their own.
 _NEAR = 120
 _TOPS = (1, 3, 4, 5, 7, 10, 100)
@@ -117,6 +120,9 @@ def _metric(prompt: str) -> tuple[Json, str]:
         "max_value": int(high),
         "threshold": middle if is_share else int(middle + 0.5),
     }
+    if _LOWER_IS_BETTER.search(prompt):
+        # The service would pass the worst scores, so validation asks for the scale to be turned.
+        metric["desirable_direction"] = "decrease"
     return metric, "as the prompt seems to say" if ranges or is_binary else "by default"
 
 

@@ -165,6 +165,18 @@ def _score_problems(table: Json, returned: list[ast.expr]) -> Iterator[Problem]:
         yield Problem("E310", message, suggest(score, keys), ("class", "score"))
 
 
+def written_scores(module: Module, call: _Method, table: Json) -> Iterator[ast.expr]:
+    """Yield each expression that is plainly returned as the score."""
+    for returned in _returned(module, call):
+        if "score" not in table:
+            yield returned
+        elif isinstance(returned, ast.Dict):
+            pairs = zip(returned.keys, returned.values, strict=True)
+            yield from (
+                v for k, v in pairs if isinstance(k, ast.Constant) and k.value == table["score"]
+            )
+
+
 def _is_no_dict(value: ast.expr) -> bool:
     if isinstance(value, ast.BinOp):
         return not isinstance(value.op, ast.BitOr)

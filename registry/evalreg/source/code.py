@@ -50,8 +50,8 @@ class CodeFiles:
                 yield from grade_checks.text_findings(program, contract)
             return
         yield from class_style.problems(program, self._class)
-        if contract and (call := class_style.call_of(program, self._class)):
-            yield from grade_checks.class_findings(*call, contract)
+        if contract:
+            yield from grade_checks.class_findings(program, self._class, contract)
 
     def _bundle(self) -> str | None:
         program, supplied = self._program, ""

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from evalreg.foundation.definition import Contract, types_of
+from evalreg.foundation.definition import Contract, Json, types_of
 from evalreg.foundation.diagnostics import Diagnostic
 from evalreg.foundation.text import nearest
 from evalreg.kinds.base import JUDGE_PARAMETERS
@@ -12,7 +12,7 @@ from evalreg.kinds.code import Code
 from evalreg.kinds.scale import Scale
 from evalreg.reply import ANSWER, SAMPLE_FIELDS
 from evalreg.source.adapter import TEXT_FORMAT
-from evalreg.source.class_style import Parameters
+from evalreg.source.class_style import Parameters, call_of, written_scores
 from evalreg.source.helpers import Program
 from evalreg.source.modules import Module
 from evalreg.source.reads import ANSWER_PLACES, reads
@@ -45,18 +45,24 @@ def findings(program: Program, contract: Contract | None, *, adapted: bool) -> I
     elif isinstance(grade, ast.FunctionDef) and not grade.decorator_list:
         faults = list(_signature(module, grade))
         yield from faults
-        metrics = contract.metrics if contract else {}
-        scales = [Scale(None, 0, 1), *(Code().scale("", metrics, metric) for metric in metrics)]
-        yield from Returns(program, scales, adapted).findings(module, grade)
+        yield from Returns(program, _scales(contract), adapted).findings(module, grade)
         if contract and not faults and not swapped:
             yield from _keys(program, module, grade, contract)
 
 
-def class_findings(
-    module: Module, call: ast.FunctionDef | ast.AsyncFunctionDef, contract: Contract
-) -> Iterator[Diagnostic]:
+def class_findings(program: Program, table: Json, contract: Contract) -> Iterator[Diagnostic]:
+    if (found := call_of(program, table)) is None:
+        return
+    module, call = found
+    for score in written_scores(module, call, table):
+        yield from Returns(program, _scales(contract), True).off_scale(module, table["name"], score)
     for name in Parameters.of(call).required:
         yield from _undeclared(module, call, name, contract)
+
+
+def _scales(contract: Contract | None) -> list[Scale]:
+    metrics = contract.metrics if contract else {}
+    return [Scale(None, 0, 1), *(Code().scale("", metrics, metric) for metric in metrics)]
 
 
 def _signature(module: Module, grade: ast.FunctionDef) -> Iterator[Diagnostic]:

@@ -77,6 +77,12 @@ class Returns:
                     if found and found not in self._functions and not found[1].decorator_list:
                         self._functions.append(found)
 
+    def off_scale(self, module: Module, name: str, value: ast.expr) -> Iterator[Diagnostic]:
+        """Yield a finding for each number that a class gives as its score, outside the range."""
+        for number in filter(self._is_off_scale, map(_number, _branches(value))):
+            message = f"`{name}` returns {number}, which is outside the metric's range"
+            yield module.finding("W307", message, _HINT, value)
+
     def _is_off_scale(self, number: float | None) -> bool:
         return number is not None and not any(scale.contains(number) for scale in self.scales)
 

@@ -3,7 +3,6 @@
 import ast
 import json
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from evalreg.foundation.text import quoted
 from evalreg.reply import ANSWER
 from evalreg.source.adapter import FORMATS
 from evalreg.source.bundle import assemble
+from evalreg.source.class_settings import class_settings
 from evalreg.source.class_style import Parameters, call_of
 from evalreg.source.column_types import (
     CONDITION,
@@ -87,8 +87,8 @@ def lone_file(given: str) -> LoneFile:
     if (call := call_of(program, {"name": member})) is None:
         message = f"{display(path)} has no function `{member}`, and no such class with `__call__`"
         raise EvalregError(message, "check the name")
-    table = {"name": member} | _score_key(*call)
-    return _folder(program, *_parameter_columns(program, *call), {"class": table})
+    settings = class_settings(program, member, *call)
+    return _folder(program, *_parameter_columns(program, *call), settings)
 
 
 def _split(given: str) -> tuple[Path, str | None]:
@@ -206,32 +206,6 @@ def _parameter_columns(program: Program, module: Module, call: _Function) -> tup
         if each.arg in takes.required + takes.optional
     }
     return types, set(takes.required)
-
-
-def _score_key(module: Module, call: _Function) -> Json:
-    """Return `score` for `[class]`, if the returned dict leaves no doubt. Else E310 asks for it."""
-    values = dict(_returned_entries(module, call))
-    keys = [key for key in values if not any(word in key for word in ("reason", "explanation"))]
-    for found in (
-        keys,
-        [key for key in keys if key == "score"],
-        [key for key in keys if "score" in key],
-        [key for key in keys if isinstance(values[key], ast.Compare)],
-    ):
-        if len(found) == 1:
-            return {"score": found[0]}
-    return {}
-
-
-def _returned_entries(module: Module, call: _Function) -> Iterator[tuple[str, ast.expr]]:
-    scopes, scope = module.scopes, module.scopes.inside(call)
-    for statement in (each for each in scopes.all(ast.Return) if scopes.around(each) is scope):
-        value = statement.value
-        if isinstance(value, ast.Name) and value.id in scope.bindings:
-            value = getattr(scopes.parent[scope.bindings[value.id][0]], "value", None)
-        if isinstance(value, ast.Dict):
-            pairs = zip(value.keys, value.values, strict=True)
-            yield from ((str(k.value), v) for k, v in pairs if isinstance(k, ast.Constant))
 
 
 def _folder(program: Program, types: Types, required: set[str], settings: Json) -> LoneFile:

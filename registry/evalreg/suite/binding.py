@@ -256,6 +256,7 @@ def _input_problems(binding: Binding, inputs: RunInputs) -> Iterator[Problem]:
         problems += _missing_columns(binding, criterion)
         if reads and not problems:
             problems += _blind_reads(binding, criterion, reads)
+            problems += _misspelt_columns(binding, criterion)
         if target and columns and not problems:
             problems += ignored_target(criterion, needs, reads, target, columns)
         yield from under(("criteria", criterion.name), problems)
@@ -268,6 +269,17 @@ def _missing_columns(binding: Binding, criterion: Criterion) -> Iterator[Problem
     for column in criterion.pin.contract.required_columns:
         if column not in offered:
             yield mapping.missing_input(criterion.pin.name, column, binding.columns)
+
+
+def _misspelt_columns(binding: Binding, criterion: Criterion) -> Iterator[Problem]:
+    """Yield each setting of code that the rows have only with an `s` more or less."""
+    columns = binding.columns or frozenset()
+    read = {name for each in binding.criteria for name in each.pin.contract.columns}
+    for name in criterion.pin.contract.columns.keys() - columns - criterion.mapping.keys():
+        near = {name + "s", name.removesuffix("s")} & (columns - read)
+        if near and not (part_in(name) or name == "messages"):
+            message = f"`{criterion.name}` reads `{name}`, and the rows have `{min(near)}`"
+            yield Problem("E517", message, mapping.how_to_name(name, near))
 
 
 def _blind_reads(binding: Binding, criterion: Criterion, reads: Reads) -> Iterator[Problem]:
