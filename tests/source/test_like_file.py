@@ -91,6 +91,11 @@ def test_a_setting_with_an_s_too_few_is_not_passed_over(repo):
     assert "--column max_words=max_word" in refused
 
 
+def test_a_version_after_a_name_is_sent_to_the_lockfile(repo):
+    repo.write("rows.csv", ROWS)
+    assert "use `--with tone`" in repo.run("score", "rows.csv", "--with", "tone@1", status=2).stderr
+
+
 def test_a_class_that_scores_from_1_to_5_is_warned_of(repo):
     repo.write("mine.py", 'def rate(response):\n    return {"score": 5 if response else 1}')
     assert "W307 `rate` returns 5" in repo.run("new", "mine", "--like", "mine.py").stderr

@@ -41,6 +41,9 @@ def by_name(references: Sequence[str]) -> dict[str, str]:
             name = re.sub(r"[^A-Za-z0-9_-]+", "_", default_name(reference)).strip("_") or "grade"
         else:
             name = os.path.basename(os.path.abspath(reference))
+        if versioned := re.fullmatch(r"([\w.-]+)@\d+", reference):
+            hint = f"run `evalreg pin {reference}`, and use `--with {versioned[1]}`"
+            raise EvalregError("`--with` takes its version from the lockfile", hint)
         if found.setdefault(name, reference) != reference:
             message = f"`{found[name]}` and `{reference}` would both be called `{name}`"
             raise EvalregError(message, "rename one of them")
