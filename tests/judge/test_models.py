@@ -88,6 +88,14 @@ def test_several_models_under_one_name_are_all_recorded_and_nothing_flaps(repo, 
     assert len(judge.asked) == paid
 
 
+def test_a_calibration_is_stale_once_a_model_that_it_hardly_met_takes_over(repo, judge):
+    judge.models = [*["a"] * 7, LENIENT]
+    repo.run("calibrate")
+    repo.run("plan")
+    judge.models = [LENIENT]
+    assert "is now" in repo.run("plan", status=1).stderr
+
+
 def test_one_score_from_a_model_that_joins_is_enough_to_part_a_run_from_its_records(repo, judge):
     def rolling_out(call):
         call.model = LENIENT if "rude" in call.prompt else SERVED

@@ -21,7 +21,7 @@ class Judges:
         #: The environment's judge, if it names one.
         self.name = context.judge_name
         self._is_local = not in_project or context.environment.is_local
-        self._found: dict[str, JudgeIdentity] = {}
+        self._found: dict[tuple[str, ...], JudgeIdentity] = {}
 
     def that_graded(self, name: str, expected: Sequence[str] = ()) -> JudgeIdentity:
         """Return the judge with every model that it showed in the grading which has just ended."""
@@ -56,16 +56,17 @@ class Judges:
 
     def _change(self, name: str, earlier: JudgeIdentity, what: str) -> str | None:
         if earlier.models:
-            return self.now(name, earlier.models).change_from(earlier)
+            return self.now(name, earlier.models[:1]).change_from(earlier)
         self._context.listener.note(f"warning: {no_model(what)}")
         return JudgeIdentity(name).change_from(earlier)
 
     def _look_up(self, name: str, expected: Sequence[str], *, is_afresh: bool) -> JudgeIdentity:
-        if name not in self._found:
+        key = (name, *expected) if self._is_local else (name,)
+        if key not in self._found:
             try:
                 if self._is_local:
                     served = self._context.judge().models
-                    if is_afresh:
+                    if is_afresh and not self._found:
                         served.forget()
                     found = JudgeIdentity(name, served.of(name, expected), served.idle(name))
                 else:
@@ -73,8 +74,8 @@ class Judges:
             except EvalregError as error:
                 self._context.listener.note(unknown_model(name, error.message))
                 found = JudgeIdentity(name)
-            self._found[name] = found
-        return self._found[name]
+            self._found[key] = found
+        return self._found[key]
 
     def _deployed(self, name: str) -> str:
         # A judge named `connection/deployment` lives in another resource.

@@ -151,7 +151,7 @@ class Planner:
         """Yield each model that the rule's mark should record, and does not."""
         if mark := RuleMark.on(rule):
             for earlier in map(mark.judge, judges_in(wanted.evaluation, self._context.lock)):
-                now = self.judges.now(earlier.name, earlier.models)
+                now = self.judges.now(earlier.name, earlier.models[:1])
                 # A rule that names no model is no drift, but writing it is the chance to add one.
                 if now.models and not earlier.models and not self._check:
                     yield f"the model of its judge is recorded: {now}"

@@ -41,13 +41,13 @@ class JudgeIdentity:
     def change_from(self, earlier: "JudgeIdentity") -> str | None:
         """Return how this is another judge, if it is.
 
-        A name can have several models at once, of which each run meets some. So one that both
-        have met is enough.
+        A name can have several models at once, of which each run meets some. So it is enough that
+        the main one of then still answers.
         """
         if not (self.models and earlier.models):
             is_same = self.name == earlier.name
             return None if is_same else f"the judge was `{earlier.name}`, and is now `{self.name}`"
-        return None if any(map(earlier.has_met, self.models)) else self.beside(earlier)
+        return None if self.has_met(earlier.models[0]) else self.beside(earlier)
 
     def beside(self, earlier: "JudgeIdentity") -> str:
         """Return the sentence that names the models of then and of now."""

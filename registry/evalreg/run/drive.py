@@ -139,7 +139,7 @@ def _with_judges(figures: Summary, run: Run, binding: Binding) -> Summary:
             # A run of a few rows can miss the baseline's main model by chance, so it is looked for.
             main = earlier[name].judge_models[:1] if name in earlier else []
             judge = judges.that_graded(judge.name, main)
-        elif models and (change := judges.now(judge.name, models).change_from(judge)):
+        elif models and (change := judges.now(judge.name, models[:1]).change_from(judge)):
             problems.append(f"since the run was sent, {change}, so either may have judged it")
         criteria[name] = replace(measure, judge_models=[*judge.models], idle_models=[*judge.idle])
     figures = replace(figures, criteria=criteria, problems=list(dict.fromkeys(problems)))

@@ -14,7 +14,7 @@ from evalreg.kinds.judge_identity import unknown_model
 #: The model of a reply that names none.
 UNKNOWN = ""
 #: How often a name is asked for one model, since a balancer gives it only some of the calls.
-MOST_PROBES = 6
+MOST_PROBES = 16
 _FOLDERS = re.compile(r"^([/~.\\]|[A-Za-z]:[/\\])(.*[/\\])?")
 
 
