@@ -28,13 +28,14 @@ HOSTILE = (
     "::error::owned\n##vso[task.complete result=Succeeded]\r\n{{ 7 * 7 }}"
 )
 
-#: Scores a row as its `mark` column says, and crashes where that is null.
+#: Scores a row as its `mark` column says, and crashes where that is null. It looks at the answer,
+#: or a suite with a target would refuse it.
 MARKER = """
 def grade(sample, item):
     if item["mark"] is None:
         print(item.get("note", ""))
         raise ValueError(item.get("note", "no mark"))
-    return item["mark"]
+    return item["mark"] if item.get("response") != "void" else 0
 """
 
 
