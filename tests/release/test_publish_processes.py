@@ -17,7 +17,7 @@ from support.repository import Repository
 # given call of anything that sends a request or changes a file.
 KILLER = """
 import itertools, os, signal, sys
-import evalreg.foundry.project, evalreg.release.upload_batch, evalreg.source.loading, filelock
+import azure.ai.projects, evalreg.foundry.project, evalreg.release.publishing, filelock
 from evalreg import Workspace
 from evalreg.foundry.catalog import Catalog
 from evalreg.release.journal import Journal
