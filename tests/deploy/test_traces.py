@@ -28,6 +28,28 @@ def own(live, code, schema=None, settings="bundle = 2", monitor="", criterion=""
     live.suite(monitor, f"[criteria.own]\n{criterion}")
 
 
+def test_a_ban_that_was_a_lone_file_grades_responses(live, ask):
+    code = 'return all(call["name"] != "refund" for call in item["tool_calls"])'
+    live.repo.write("ban.py", f"def grade(sample, item):\n    {code}\n")
+    live.repo.run("new", "ban", "--like", "ban.py")
+    live.repo.evaluator(
+        "strict",
+        f"def grade(sample, item):\n    {code}\n",
+        flat(["tool_calls"], tool_calls="array"),
+    )
+    live.repo.run("publish")
+    live.suite(RESPONSES, "[criteria.strict]")
+    assert "does not list `tool_calls` as `required`" in live.refusal("deploy")
+    live.suite(RESPONSES, "[criteria.ban]")
+    live.deploy()
+    ask("refund")
+    ask("hello")
+    monitor(live, 1)
+    records = map(json.loads, (live.repo.root / "out/results.jsonl").read_text().splitlines())
+    passed = {each["answer"][:5]: each["results"]["ban"]["passed"] for each in records}
+    assert passed == {"Done.": False, "You s": True}
+
+
 @pytest.mark.parametrize("source", ["text", "messages", "mixed", "steps", "responses"])
 def test_code_gives_the_same_verdicts_from_every_form(live, emulator, ask, source):
     emulator.faults.trace_content = source if source in ("text", "messages") else "mixed"

@@ -13,7 +13,7 @@ from evalreg.foundation.diagnostics import display
 from evalreg.foundation.errors import EvalregError, InvalidEvaluatorError
 from evalreg.foundation.files import read_text
 from evalreg.foundation.text import quoted
-from evalreg.reply import ANSWER
+from evalreg.reply.places import ANSWER, CALLS
 from evalreg.source.adapter import FORMATS
 from evalreg.source.bundle import assemble
 from evalreg.source.class_settings import class_settings
@@ -211,7 +211,8 @@ def _parameter_columns(program: Program, module: Module, call: _Function) -> tup
 def _folder(program: Program, types: Types, required: set[str], settings: Json) -> LoneFile:
     columns = {name: _column(name, found) for name, found in (types or {ANSWER: set()}).items()}
     schema: Json = {"type": "object", "properties": columns}
-    if needed := [name for name in columns if name in required and name != ANSWER]:
+    # The adapter finds these in the reply, which a service's row may hold under another name.
+    if needed := [name for name in columns if name in required and name not in (ANSWER, CALLS)]:
         schema["required"] = needed
     # A flat schema's columns are mapped, and a mapping cannot spell such a name.
     if not all(name.isascii() and name.isidentifier() for name in columns):

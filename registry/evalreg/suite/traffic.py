@@ -18,6 +18,7 @@ from evalreg.reply.places import (
     TOOLS,
     part_in,
 )
+from evalreg.source.adapter import TEXT_FORMAT
 from evalreg.suite.binding import Binding, bind
 from evalreg.suite.evaluator import Evaluator, Evaluators
 from evalreg.suite.needs import Needs
@@ -58,6 +59,10 @@ _SOURCES = {
     "traces": _Source(("query", ANSWER, CALLS, TOOLS), (TEXT, CALLS, TOOLS), has_sample=False),
     "responses": _Source(("query", TOOLS), (TEXT, ITEMS, TOOLS), has_sample=True),
 }
+_CALLS_FROM_ITEMS = (
+    f"code gets them from `{ITEMS}` if its `evaluator.toml` has `bundle = {TEXT_FORMAT}` and no"
+    f" `verbatim`, and its `schema.json` does not list `{CALLS}` as `required`: publish it so"
+)
 
 
 def bind_traffic(suite: SuiteSpec, evaluators: Evaluators, judge: str | None) -> Binding:
@@ -92,7 +97,8 @@ def _absent_inputs(
         absent = _lacking(source.without_absent(criterion), evaluator, source) - wrong.keys()
         if absent:
             message = f"`{spec.evaluator}` needs {quoted(sorted(absent))}, which {kind} do not have"
-            yield Problem("E561", message, hint, key)
+            lacks_only_calls = criterion.is_code and absent == {CALLS}
+            yield Problem("E561", message, _CALLS_FROM_ITEMS if lacks_only_calls else hint, key)
 
 
 def _lacking(criterion: Criterion, evaluator: Evaluator, source: _Source) -> set[str]:
