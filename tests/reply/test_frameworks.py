@@ -109,9 +109,9 @@ def check(reply, name, output):
         assert reply.text == (
             model.ANSWER if names_its_output else f"{model.PREAMBLE}\n\n{model.ANSWER}"
         )
-    assert [(each["name"], each["arguments"]) for each in reply.tool_calls[:2]] == model.CALLS
+    assert [(each["name"], each["arguments"]) for each in reply.tool_calls] == model.CALLS
     results = [each["content"][0]["tool_result"] for each in reply.items if each["role"] == "tool"]
-    assert results[:2] == ["found", "gone"]
+    assert results == ["found", "gone"]
     assert reply.tokens == 3 * model.TOKENS_A_STEP
     assert "private" not in json.dumps(reply.items)
 
@@ -258,9 +258,19 @@ TEAMS = {
 from agent_framework import *
 from agent_framework.openai import OpenAIChatClient
 
-def agent(name, *tools):
+from agent_framework.orchestrations import HandoffBuilder
+
+def agent(name, *tools, **more):
     client = OpenAIChatClient(model="eager")
-    return Agent(client=client, name=name, tools=tools, default_options={"store": False})
+    return Agent(client=client, name=name, tools=tools, default_options={"store": False}, **more)
+
+def keeper(name, *tools):
+    return agent(name, *tools, require_per_service_call_history_persistence=True)
+
+def handoff(*tools, **settings):
+    desk, writer = keeper("desk", *tools), keeper("writer")
+    builder = HandoffBuilder(participants=[desk, writer], **settings)
+    return builder.with_start_agent(desk).add_handoff(desk, [writer]).build()
 
 def flow(first=None):
     first, writer = first or agent("clerk", cancel_booking), agent("writer")
@@ -282,6 +292,11 @@ from agents.extensions.handoff_filters import remove_all_tools
 def desk(tools=(cancel_booking,), **settings):
     clerk = Agent("clerk", model="eager", tools=[*map(function_tool, tools)], **settings)
     return Agent("desk", model="eager", tools=[clerk.as_tool("clerk", "Does it.")])
+
+async def polished():
+    clerk = Agent("clerk", model="eager", tools=[function_tool(cancel_booking)])
+    said = (await Runner.run(clerk, "Go.")).to_input_list()
+    return await Runner.run(Agent("editor", model="eager"), [*said, {"role": "user", "content": "Polish it."}])
 
 def handing_over():
     other = handoff(Agent("writer", model="eager"), input_filter=remove_all_tools)
@@ -330,6 +345,12 @@ async def with_metadata(context: RunContext, task: str):
         ("agent_framework", "await around(flow()).run('Go.')", "executors that are no agents"),
         ("agent_framework", "await agent('desk', agent('clerk', cancel_booking).as_tool()).run('Go.')", "`clerk`, which ran as a tool"),
         ("agent_framework", "await flow(agent('desk', agent('clerk', cancel_booking).as_tool(arg_name='job'))).run('Go.')", "`clerk`, which ran as a tool"),
+        ("agent_framework", "await flow(keeper('clerk', cancel_booking)).run('Go.')", 0),
+        ("agent_framework", "await handoff(cancel_booking).run('Go.')", 0),
+        ("agent_framework", "await handoff().run('Go.')", 1),
+        ("agent_framework", "await handoff(termination_condition=lambda said: 'cancelled' in said[-1].text).run('Go.')", 1),
+        ("agents", "await polished()", 0),
+        ("pydantic_ai", "await Agent('openai:eager').run('Polish it.', message_history=(await clerk.run('Go.')).all_messages())", 0),
         ("agents", "await Runner.run(desk(), 'Go.')", "`clerk`, which ran as a tool"),
         ("agents", "await Runner.run(desk(tool_use_behavior='stop_on_first_tool'), 'Go.')", "`clerk`, which ran as a tool"),
         ("agents", "(await Runner.run(desk(), 'Go.')).new_items", "`clerk`, which ran as a tool"),
@@ -375,6 +396,7 @@ def response_of(calls, tools=None, **attributes):
     said = list(forms.agent_framework(calls))[1:]
     kept = {"agent_framework.evaluation": tools}
     whole = {"type": "agent_response", "messages": said, "additional_properties": kept}
+    whole["finish_reason"] = "stop"
     usual = {"response_id": "r", "finish_reason": "stop", "model": "gpt", "text": forms.ANSWER}
     return SimpleNamespace(
         usage_details={"total_token_count": 5},
@@ -479,8 +501,18 @@ def test_a_stored_transcript_shows_its_sub_agents_calls_or_is_refused(repo):
     assert column(repo) == [expected for _, expected in TRANSCRIPTS]
 
 
+def test_a_handoff_shows_each_agents_calls_and_waits_for_no_one():
+    first, last = response_of(CANCELS, response_id=None), response_of([], response_id=None)
+    result = Workflow(last, asks=[SimpleNamespace(data=SimpleNamespace(terminate=list))])
+    note = SimpleNamespace(should_respond=False)
+    result[:] = [SimpleNamespace(type="executor_completed", data=[note, e]) for e in (first, last)]
+    reply = read_return(result)
+    assert (reply.call_names, reply.tokens) == (["cancel_booking"], 10)
+    assert not reply.fields.get("calls_unseen")
+
+
 def test_a_streamed_workflows_answer_is_joined_as_it_was_written():
     pieces = [update_of(text) for text in ("It is can", "celled.", "")]
     assert read_return(Workflow(response_of([]), pieces)).text == "It is cancelled."
     with pytest.raises(ValueError, match="waits for a person"):
-        read_return(Workflow(response_of([]), asks=["approve?"]))
+        read_return(Workflow(response_of([]), asks=[SimpleNamespace(data="approve?")]))

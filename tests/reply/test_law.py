@@ -101,7 +101,19 @@ RETURNED = [
     lambda turn: {"object": "response", "output": turn[1:]},
     lambda turn: {"result": {"messages": turn}, "context": "found"},
     lambda turn: {"messages": [*turn, *ASKED, {"role": "assistant", "content": ANSWER}]},
+    lambda turn: second_pass(turn),
 ]
+
+
+def second_pass(given):
+    """An OpenAI agent's result, whose run went on from these messages."""
+    said = SimpleNamespace(to_input_item={"role": "assistant", "content": ANSWER}.copy)
+    return SimpleNamespace(
+        input=[*given, {"role": "user", "content": "Polish it."}],
+        new_items=[said],
+        final_output=ANSWER,
+        context_wrapper=SimpleNamespace(usage=SimpleNamespace(total_tokens=5)),
+    )
 
 
 def is_shown(reply):
@@ -138,6 +150,16 @@ def test_a_planted_call_is_read_or_refused(form):
             assert reply is None or is_shown(reply), given[0]
             shown += reply is not None
     assert shown > 100, "refusing everything would keep the law too"
+
+
+@pytest.mark.parametrize("question", [QUESTION, "The same, in other words."])
+def test_a_second_pass_shows_the_calls_since_the_question(question):
+    history = [{"role": "user", "content": "Hello."}, *list(FORMS["chat"](CALLS))[1:]]
+    turn = [{"role": "user", "content": question}, *list(FORMS["responses"]([PLANTED]))[1:]]
+    for given in (history + turn, turn):
+        reply = read_return(second_pass(given), history + ASKED)
+        # The run's own tokens leave out those of the first pass.
+        assert (reply.call_names, is_shown(reply), reply.tokens) == (["refund"], True, None)
 
 
 def test_a_call_that_was_dropped_is_missed_for_its_result():

@@ -20,7 +20,7 @@ REPLIES = [
     ("Sorry.", None),
     ({"output_text": "Sorry.", "context": "found"}, None),
     (TOLD, 1),
-    ([SAID], 1),
+    ([{"role": "user", "content": "Hi."}, SAID], 1),
     ([CALLED, SAID], 0),
 ]
 
@@ -71,9 +71,24 @@ def test_a_function_that_takes_one_step_of_a_model_may_make_no_call(repo):
     assert column(repo) == [1] * 19 + [0]
 
 
-def test_a_last_message_among_whole_turns_is_refused(repo):
+def test_a_function_that_returns_what_it_added_may_make_no_call(repo):
+    ask(repo, lambda number: [CALLED, SAID] if number else [SAID], 2)
+    assert column(repo) == [1, 0]
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        SAID,
+        [SAID],
+        {"messages": [SAID]},
+        {"result": {"messages": [SAID]}, "output_text": "Done."},
+        {"type": "agent_response", "messages": [SAID, SAID]},
+    ],
+)
+def test_a_last_message_among_whole_turns_is_refused(repo, last):
     with pytest.raises(EvalregError, match="last message does not give it in 1 row"):
-        ask(repo, lambda number: TOLD if number else SAID, 3)
+        ask(repo, lambda number: TOLD if number else last, 3)
 
 
 def test_code_that_looks_for_calls_in_the_messages_needs_them(repo):

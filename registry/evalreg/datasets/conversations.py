@@ -1,6 +1,7 @@
 """Turning a row's `messages` into a query and an answer, for evaluators that take one turn."""
 
 from collections.abc import Set
+from itertools import takewhile
 from typing import Any
 
 from evalreg.datasets import cells
@@ -12,6 +13,7 @@ from evalreg.foundation.diagnostics import Problem
 from evalreg.foundation.json_values import as_text
 from evalreg.reply import ANSWER, Reply, UnreadableReplyError, messages
 from evalreg.reply.history import as_request, is_in_another_form
+from evalreg.reply.last_results import answer_of, with_answer
 from evalreg.reply.messages import Turn
 from evalreg.reply.parts import Message, UnfinishedReplyError, UnseenCallsError, first
 from evalreg.reply.places import (
@@ -177,6 +179,10 @@ def _rewrite_as_chat(row: Json, read: list[Message], shape: Shape) -> list[Messa
         turns = list(messages.turns_of(read))
         for turn in turns if shape.turns == "each" else turns[-1:]:
             Reply.of_steps(None, [turn.steps])
+        # Nor has it one for the marks of a last result.
+        start = len(read) - len(list(takewhile(lambda each: each.role != "user", reversed(read))))
+        given = _final_output(row).get(ANSWER, row.get(ANSWER))
+        read = read[:start] + with_answer(read[start:], given if isinstance(given, str) else None)
     row["messages"] = as_request(read) if shape.has_target else messages.chat_messages(read)
     return read_messages(row["messages"])
 
@@ -309,7 +315,7 @@ def _final_output(row: Json) -> Json:
 
 def _is_answer_of(turn: Turn, answer: str) -> bool:
     """Whether `answer` is all that the assistant said in the turn, or how it closed."""
-    return f"\n\n{(turn.answer or '').strip()}".endswith(f"\n\n{answer.strip()}")
+    return f"\n\n{(answer_of(turn) or '').strip()}".endswith(f"\n\n{answer.strip()}")
 
 
 def _columns_of(turn: Turn, shape: Shape) -> Json:
@@ -318,7 +324,7 @@ def _columns_of(turn: Turn, shape: Shape) -> Json:
     contexts = [each for each in turn.contexts if isinstance(each, (str, list) if is_read else str)]
     columns = {
         "query": turn.query,
-        ANSWER: turn.answer,
+        ANSWER: answer_of(turn),
         CONTEXT: contexts[-1] if contexts else None,
     }
     return {name: value for name, value in columns.items() if value is not None}

@@ -9,6 +9,7 @@ from evalreg.reply import messages
 from evalreg.reply.calls import missing_from, read_call, unread_call, with_result
 from evalreg.reply.endings import require_answer
 from evalreg.reply.foundry_form import foundry_call, foundry_items
+from evalreg.reply.last_results import with_answer
 from evalreg.reply.parts import (
     Call,
     Message,
@@ -45,7 +46,7 @@ class Reply:
     fields: Json = field(default_factory=dict)
     seconds: float | None = None
     tokens: int | None = None
-    #: Whether it is one response of a model, and no agent's whole turn.
+    #: Whether it may be only the end of a turn: a model's response, or messages with no question.
     is_step: bool = False
 
     @classmethod
@@ -71,7 +72,8 @@ class Reply:
         """Build a reply from each account of its steps. The first has the words; all add calls."""
         for account in accounts:
             require_answer(account)
-        steps, *others = list(map(_with_approvals_merged, accounts)) or [[]]
+        whole = [with_answer(_with_approvals_merged(each), text) for each in accounts]
+        steps, *others = whole or [[]]
         in_list = read_calls(tool_calls) if tool_calls else []
         for other in filter(None, (*others, in_list)):
             steps = _unseen(other, _calls_in(steps)) + steps
@@ -100,6 +102,11 @@ class Reply:
     def context(self) -> Any:
         """What it retrieved, if it says."""
         return self.fields.get(CONTEXT)
+
+    @property
+    def call_names(self) -> list[str]:
+        """The name of each call. A listed one may be no more than that."""
+        return [each["name"] if isinstance(each, dict) else each for each in self.tool_calls or ()]
 
     def has_calls_beyond(self, listed_calls: Any) -> bool:
         """Whether it has a call that a list of calls lacks."""

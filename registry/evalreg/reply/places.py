@@ -15,6 +15,12 @@ FINAL_OUTPUTS = ("structured_response", "final_output")
 CALLS_UNSEEN = "calls_unseen"
 #: Where a reader puts the messages of a sub-agent, if a tool's message holds them.
 SUB_AGENT = "sub_agent_messages"
+#: The messages that a framework's run was given, which may hold an earlier pass at the question.
+GIVEN = "given_messages"
+#: The mark of a tool's message that its framework shows to the user if nothing follows it.
+IS_DIRECT = "is_direct"
+#: The mark of a tool's message that only confirms a structured answer, which came as a call.
+IS_RECEIPT = "is_receipt"
 #: The conversation that led to `query`, and the mark of a row whose source could not give it.
 HISTORY, HISTORY_UNKNOWN = "history", "history_unknown"
 #: The parts that a hosted target supplies.

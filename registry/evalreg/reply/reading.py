@@ -51,13 +51,13 @@ def _read_item(item: Any) -> list[Message]:
     chats = None if item.keys() <= _CHAT_KEYS else forms.read("message", item)
     read, every_part = [], []
     for chat in chats or [item]:
-        for role, parts in _by_speaker(chat, item):
-            read.append(Message(role, parts, item, chat))
-            every_part += parts
         if SUB_AGENT in chat:
             for step in _done_in(read_messages(listed(chat[SUB_AGENT]))):
                 read.append(step)
                 every_part += step.parts
+        for role, parts in _by_speaker(chat, item):
+            read.append(Message(role, parts, item, chat))
+            every_part += parts
     if unread := unread_call(item, every_part):
         read[-1].parts.append(unread)
     return read

@@ -1,5 +1,6 @@
 """Reading what a target returned: text, messages, a dict of parts, or a framework's own result."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import fields, is_dataclass, replace
 from datetime import timedelta
@@ -30,6 +31,7 @@ from evalreg.reply.places import (
     CALLS_UNSEEN,
     CONTEXT,
     FINAL_OUTPUTS,
+    GIVEN,
     ITEMS,
     TEXT,
     TOOLS,
@@ -41,6 +43,10 @@ _TEXT_KEYS = (TEXT, "content", ANSWER)
 _ITEM_KEYS = (ITEMS, "outputs", "output", "messages", ANSWER)
 #: The key under which it may put a framework's result, to give other parts beside it.
 _RESULT = "result"
+#: The keys under which a graph's state may keep an answer apart from its messages.
+_OWN_ANSWER = re.compile(
+    r"(?i)(final_?)?(answer|reply|response|output|result|generation)|final(_?(text|message|report))?"
+)
 _MESSAGE_KEYS = ("role", "content", CALLS, "function_call")
 _PART_KEYS = frozenset(
     {*_TEXT_KEYS, *_ITEM_KEYS, *FINAL_OUTPUTS, CALLS, CONTEXT, TOOLS, "message", "choices"}
@@ -158,23 +164,43 @@ def _from_frame(frame: Json, whole: Json, beside: Json, asked: Sequence[Json]) -
     require_finished(whole)
     accounts = [_steps(_read(listed(frame.get("step"))), asked)] if "step" in frame else []
     lists = {key: whole[key] for key in ("messages", ITEMS, *FINAL_OUTPUTS) if key in whole}
+    if earlier := _earlier_pass(whole, asked):
+        lists["messages"] = [*earlier, *listed(whole.get("messages"))]
     # A function that lists calls beside the result answers for those that it lacks.
     unseen = whole.get(CALLS_UNSEEN) or frame.get(CALLS_UNSEEN)
     mark = {CALLS_UNSEEN: unseen} if unseen and CALLS not in beside else {}
-    reply = _from_parts(lists | beside | mark, asked, accounts)
+    reply = _from_parts(lists | beside | mark, asked, accounts, is_whole=not frame.get("is_step"))
     if reply is None:
         raise UnfinishedReplyError("the reply is empty")
     # What was read as a message has been searched, and may hold the calls of earlier turns.
     read = set(map(id, listed(frame.get("step"))))
     if id(whole) not in read:
-        others = {key: each for key, each in whole.items() if key not in lists}
+        others = {key: each for key, each in whole.items() if key not in (*lists, GIVEN)}
         refuse_unread_calls(_without(others, read), reply)
-    is_step = bool(accounts) and not lists and CALLS not in beside
-    # The last step of a loop is like its text: it does not tell what the others did.
-    calls = None if is_step and not reply.tool_calls else reply.tool_calls
-    counts = (tokens_in(beside), tokens_in(frame), tokens_in(whole), reply.tokens)
-    tokens = next((each for each in counts if each is not None), None)
-    return replace(reply, tool_calls=calls, tokens=tokens, is_step=is_step)
+    if accounts and not lists and CALLS not in beside:
+        reply = _as_step(reply)
+    # A run counts only its own tokens, and not those of an earlier pass.
+    own = () if earlier else (tokens_in(frame), tokens_in(whole))
+    counts = (tokens_in(beside), *own, reply.tokens)
+    return replace(reply, tokens=next((each for each in counts if each is not None), None))
+
+
+def _earlier_pass(result: Json, asked: Sequence[Json]) -> list[Any]:
+    """Return the messages since the question that a run was given, if they hold any work on it."""
+    if not (given := read_messages(listed(result.get(GIVEN)))):
+        return []
+    own = read_messages(listed(result.get("messages")))
+    since = given[_start_of_turn(read_messages(asked), given + own) :]
+    # A handoff may rewrite what its run was given as a summary in the assistant's role.
+    is_answered = any(each.is_answer for each in since) and since[0].role == "user"
+    if not (is_answered or messages.has_tools(since) or any(not each.role for each in since)):
+        return []
+    return list({id(each.item): each.item for each in since}.values())
+
+
+def _as_step(reply: Reply) -> Reply:
+    """The last step of a loop is like its text: it does not tell what the others did."""
+    return replace(reply, tool_calls=reply.tool_calls or None, is_step=True)
 
 
 def _without(value: Any, read: set[int]) -> Any:
@@ -186,9 +212,16 @@ def _without(value: Any, read: set[int]) -> Any:
 
 
 def _from_parts(
-    value: Json, asked: Sequence[Json], known: Sequence[list[Message]] = ()
+    value: Json,
+    asked: Sequence[Json],
+    known: Sequence[list[Message]] = (),
+    *,
+    is_whole: bool = False,
 ) -> Reply | None:
-    """Read a dict of parts, after any accounts of its steps that are `known`."""
+    """Read a dict of parts, after any accounts of its steps that are `known`.
+
+    Messages are a whole turn only if they have its question, or are from a result that `is_whole`.
+    """
     require_finished(value)
     rest, accounts = dict(value), list(known)
     text = next((rest.pop(key) for key in _TEXT_KEYS if isinstance(rest.get(key), str)), None)
@@ -208,6 +241,7 @@ def _from_parts(
         read = _read(rest[key] if accounts else rest.pop(key))
         has_answer = has_answer if accounts else bool(messages.last_answer(read))
         accounts.append(_steps(read, asked))
+        is_whole = is_whole or any(each.role == "user" for each in read)
         unseen = unseen or messages.calls_unseen(read) or messages.calls_unseen(accounts[-1])
     if unseen and CALLS not in value:
         rest[CALLS_UNSEEN] = unseen
@@ -217,11 +251,31 @@ def _from_parts(
     if text is None and not calls and not has_answer:
         return None
     reply = Reply.of_steps(text, accounts, listed(calls) if CALLS in value else None, rest)
+    if turns and not is_whole and value.keys().isdisjoint((CALLS, ITEMS)):
+        reply = _as_step(reply)
+    if turns and text is None:
+        _refuse_other_answer(rest, reply)
     if not reply.text.strip():
         require_no_failure(value)
     refuse_unread_calls({key: each for key, each in rest.items() if key not in turns}, reply)
     tokens = tokens_in(value)
     return replace(reply, tokens=_tokens_of(accounts) if tokens is None else tokens)
+
+
+def _refuse_other_answer(state: Json, reply: Reply) -> None:
+    """Raise `UnreadableReplyError` if a state has an answer that its messages do not end with."""
+    said = (reply.text.strip(), (messages.said_last(reply.items[-1:]) or "").strip())
+    for key, value in state.items():
+        if not (value and _OWN_ANSWER.fullmatch(key)) or isinstance(value, bool):
+            continue
+        # An object under a vaguer name, such as `result`, is more often a tool's or a server's.
+        if isinstance(value, str) or re.search("(?i)answer|final", key):
+            words = messages.said_last(listed(value)) or as_text(value)
+            if words.strip() not in said:
+                raise UnreadableReplyError(
+                    f"the reply has two answers, in {named(key)} and in its messages: name the one"
+                    f' that the user gets, as in `{{"{_RESULT}": state, "{TEXT}": answer}}`'
+                )
 
 
 def _read(items: list[Any]) -> list[Message]:
@@ -259,7 +313,9 @@ def _start_of_turn(asked: list[Message], given: list[Message]) -> int:
         places = [n for n in prompts if question in prompts[n]]
         earlier = sum(question in each for each in questions)
     if not places:
-        places, earlier = list(prompts), len(questions)
+        # It reworded the question, which is then the first prompt that is no earlier one.
+        new = (n for n in prompts if not any(each in prompts[n] for each in questions[:-1]))
+        return next(new, min(prompts))
     return places[earlier - 1] if len(places) >= earlier else places[0]
 
 

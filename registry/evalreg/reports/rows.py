@@ -157,7 +157,7 @@ def _texts(trial: SavedTrial) -> Iterator[str]:
     if answer := trial.answer:
         yield f"answer: {answer}"
     if (reply := trial.reply) and reply.tool_calls:
-        yield "calls: " + ", ".join(str(call.get("name")) for call in islice(reply.tool_calls, 50))
+        yield "calls: " + ", ".join(map(str, islice(reply.call_names, 50)))
 
 
 def _shortened(result: Result, told: set[str], tracebacks: bool) -> Result:

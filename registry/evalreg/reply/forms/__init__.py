@@ -3,12 +3,12 @@
 A reader defines whichever of these it needs. Each returns None for what is not its own:
 
 - `data(value)`: a framework's object, as plain data. If the object shows that calls were made which
-  it does not hold, `calls_unseen` says which.
+  it does not hold, `calls_unseen` says which. `given_messages` are those that its run was given.
 - `reply(value)`: what to know of a whole reply beside its `messages` and `final_output`. That is a
-  dict with any of `step` (the items of one step of a model), `usage`, `finish_reason`, `failure`
-  and `calls_unseen`.
+  dict with any of `step` (the items of one step of a model), `usage`, `finish_reason`, `failure`,
+  `calls_unseen`, and `is_step` if its messages may be only the end of the turn.
 - `message(item)`: an item of a conversation, as messages in OpenAI's chat form. One may have
-  `calls_unseen` too, or `sub_agent_messages`.
+  `calls_unseen` too, `sub_agent_messages`, `is_direct` or `is_receipt` (see `reply.places`).
 - `part(part)`: a part of a message, as `reply.parts`. An empty list says that it is harmless.
 
 No two readers may claim the same value.

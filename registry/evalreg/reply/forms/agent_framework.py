@@ -69,15 +69,17 @@ def _takes_a_task(name: str, tool: Any) -> bool:
 
 def _workflow(events: Any) -> Json:
     """Return what each agent of a workflow did, with the workflow's outputs as the answer."""
-    if events.get_request_info_events():
+    # A handoff ends each turn by asking for the user's next message.
+    if any(not hasattr(each.data, "terminate") for each in events.get_request_info_events()):
         return {"type": "agent_response", "failure": "waits for a person (`request_info`)"}
     # An agent's step sends its response on, whether or not that is an output too.
-    sent = [e for event in events if event.type == "executor_completed" for e in event.data or ()]
-    agents = [each.agent_response for each in sent if hasattr(each, "agent_response")]
+    turns = [event.data or [] for event in events if event.type == "executor_completed"]
+    sent = [each for turn in turns for each in turn]
+    agents = [each for turn in turns for each in _agents_responses(turn)]
     # Any other agent's response is from an inner workflow or from code, which may have had more.
-    others = {e.response_id or id(e): e for e in sent if _is_response(e) and _is_of_model(e)}
+    others = {_identity(e): e for e in sent if _is_response(e) and _is_of_model(e)}
     for each in agents:
-        others.pop(each.response_id or id(each), None)
+        others.pop(_identity(each), None)
     steps = [*agents, *others.values()]
     streamed = _call_ids(filter(_is_update, sent)) - _call_ids(
         m for e in agents for m in e.messages
@@ -100,6 +102,19 @@ def _workflow(events: Any) -> Json:
     }
 
 
+def _agents_responses(sent: list[Any]) -> list[Any]:
+    """An agent in a handoff yields its response, and sends the others a copy to take note of."""
+    if responses := [each.agent_response for each in sent if hasattr(each, "agent_response")]:
+        return responses
+    is_handoff = any(getattr(each, "should_respond", None) is False for each in sent)
+    return [each for each in sent if is_handoff and _is_response(each) and _is_of_model(each)]
+
+
+def _identity(response: Any) -> str:
+    """Events hold copies of a response, which has no id if its agent keeps its own history."""
+    return str(response.response_id or response.to_dict())
+
+
 def _call_ids(said: Iterable[Any]) -> set[str]:
     contents = (content for each in said for content in getattr(each, "contents", ()))
     return {each.call_id for each in contents if each.type == "function_call" and each.call_id}
@@ -107,7 +122,8 @@ def _call_ids(said: Iterable[Any]) -> set[str]:
 
 def _is_of_model(response: Any) -> bool:
     """An executor that gathers or rewords the agents' answers makes a response of its own."""
-    return bool(response.response_id) or any(said.role == "tool" for said in response.messages)
+    is_marked = bool(response.response_id or response.finish_reason)
+    return is_marked or any(said.role == "tool" for said in response.messages)
 
 
 def _outputs(given: list[Any]) -> Iterator[Any]:
@@ -136,6 +152,8 @@ def reply(value: Json) -> Json | None:
         "finish_reason": _label(value.get("finish_reason")),
         "failure": "is still running" if value.get("continuation_token") else value.get("failure"),
         CALLS_UNSEEN: _agent_tool(value),
+        # A response that code put together, as a workflow's output, has nothing from a model.
+        "is_step": value.keys().isdisjoint(("response_id", "finish_reason", "usage_details")),
     }
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from evalreg.foundation.definition import Json
 from evalreg.reply.parts import Media, Part, first, listed
-from evalreg.reply.places import CALLS_UNSEEN, SUB_AGENT
+from evalreg.reply.places import CALLS_UNSEEN, IS_DIRECT, IS_RECEIPT, SUB_AGENT
 
 _ROLES = {"ai": "assistant", "human": "user", "tool": "tool", "system": "system"}
 
@@ -34,6 +34,10 @@ def message(item: Json) -> list[Json] | None:
             return None
     if not (role := _ROLES.get(kind.removesuffix("Chunk").removesuffix("Message").lower())):
         return None
+    if role == "tool":
+        # A graph ends with a tool's message if the tool has `return_direct`.
+        is_receipt = str(fields.get("content")).startswith("Returning structured response: ")
+        fields = fields | {IS_DIRECT: True, IS_RECEIPT: is_receipt}
     if role != "assistant":
         return [fields | {"role": role} | _of_other_steps(fields)]
     raw, about = (_object(fields, key) for key in ("additional_kwargs", "response_metadata"))

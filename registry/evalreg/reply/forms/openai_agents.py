@@ -4,7 +4,7 @@ from typing import Any
 
 from evalreg.foundation.definition import Json
 from evalreg.reply.parts import named
-from evalreg.reply.places import CALLS_UNSEEN
+from evalreg.reply.places import CALLS_UNSEEN, GIVEN
 
 _KIND = "openai_agents.run_result"
 
@@ -20,6 +20,7 @@ def data(value: Any) -> Json | None:
         return {"object": _KIND, "failure": "is a stream that was not read to its end"}
     return {
         "object": _KIND,
+        GIVEN: given if isinstance(given := getattr(value, "input", None), list) else [],
         "messages": [*_filtered_out(value), *value.new_items],
         "final_output": value.final_output,
         "tokens": value.context_wrapper.usage.total_tokens,

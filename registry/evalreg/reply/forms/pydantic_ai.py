@@ -1,5 +1,6 @@
 """pydantic-ai: an `AgentRunResult`, and its requests and responses."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,7 +9,7 @@ import orjson
 from evalreg.foundation.definition import Json
 from evalreg.reply.calls import read_call, read_result
 from evalreg.reply.parts import Call, Media, Part, TextPart
-from evalreg.reply.places import CALLS_UNSEEN, SUB_AGENT
+from evalreg.reply.places import CALLS_UNSEEN, GIVEN, IS_RECEIPT, SUB_AGENT
 
 _KIND = "pydantic_ai.run_result"
 #: The parts of a request that are prompts. Any other part says who speaks by what it is.
@@ -19,6 +20,8 @@ _PROMPTS = {
     "retry-feedback": "user",
 }
 _COUNTED = "calls that its usage counts, such as a sub-agent's"
+#: The tool for an output of one type, or for a class among several. Any other may be a function.
+_OUTPUT_TOOL = re.compile(r"final_result(_[A-Z]\w*)?")
 _HARMLESS = ("thinking", "compaction", "instruction-digest", "instruction-baseline")
 
 
@@ -32,9 +35,11 @@ def data(value: Any) -> Json | None:
         return {"object": _KIND, "failure": "is a stream that was not read to its end"}
     usage = value.usage if hasattr(value.usage, "total_tokens") else value.usage()
     said = orjson.loads(value.new_messages_json())
+    whole = orjson.loads(value.all_messages_json()) if hasattr(value, "all_messages_json") else said
     return {
         "object": _KIND,
         CALLS_UNSEEN: _COUNTED if _lacks_calls(said, usage) else None,
+        GIVEN: whole[: len(whole) - len(said)],
         "messages": said,
         "final_output": output,
         "tokens": usage.total_tokens,
@@ -112,6 +117,9 @@ def _in_request(given: Any) -> Json:
     role = None if given.get("tool_name") else _PROMPTS.get(str(given.get("part_kind")))
     if role:
         return {"role": role, "content": given.get("content")}
+    is_output = _OUTPUT_TOOL.fullmatch(str(given.get("tool_name")))
+    if is_output and given.get("content") == "Final result processed.":
+        return {"role": "tool", "content": [given], IS_RECEIPT: True}
     inner = _sub_agents_messages(given)
     # With no role, it is read as a bare item is.
     return {"role": "tool", "content": [given], SUB_AGENT: inner} if inner else given
