@@ -155,6 +155,29 @@ def test_attach_finishes_a_pending_run(repo, suite):
     assert suite == "hosted" or calls(repo) == []
 
 
+@pytest.mark.parametrize(
+    "table", ["[criteria.cites.gate]", "[composites.all]\nweights.cites = 1\n[composites.all.gate]"]
+)
+def test_a_pending_run_whose_suite_is_now_refused_keeps_its_results_and_fails(repo, table):
+    folder = repo.root / "runs/pending_callable"
+    state = json.loads((folder / "run.json").read_bytes())
+    ungated = state["suite_text"].partition("gate =")[0]
+    state["suite_text"] = f"{ungated}{table}\nmax_regression = 5\n"
+    (folder / "run.json").write_text(json.dumps(state))
+    repo.write("suites/refused.toml", state["suite_text"])
+    assert "E530" in repo.run("score", "suites/refused.toml", *LOCAL, status=2).stderr
+
+    (problem,) = repo.run("run", "--attach", folder, "--json", status=1).json["problems"]
+    assert "E530" in problem
+    kept, twin = (
+        [(*row, scores["cites"]) for *row, scores in outcomes(each)]
+        for each in (folder, RUNS / "run_callable")
+    )
+    assert kept == twin
+    repo.run("score", "suites/callable.toml", "--answers", folder, *LOCAL)
+    assert calls(repo) == []
+
+
 @pytest.mark.parametrize("command", ["score", "run"])
 def test_a_killed_run_is_asked_only_for_what_it_lacks(repo, command):
     resume = ["--resume", f"runs/killed_{command}", "--json", *LOCAL]
@@ -162,6 +185,16 @@ def test_a_killed_run_is_asked_only_for_what_it_lacks(repo, command):
     assert calls(repo) == UNANSWERED
     assert resumed["usage"]["target"]["calls"] == resumed["rows"]
     assert_holds(figures(resumed), figures(stored_summary("score_callable")))
+
+
+def test_answers_to_turns_that_were_asked_alone_are_not_mixed_with_todays(repo):
+    said = [{"role": role, "content": "Hi"} for role in ["user", "assistant"] * 2]
+    repo.write("suites/questions.jsonl", json.dumps({"messages": said}))
+    suite = repo.root / "suites/callable.toml"
+    suite.write_text('turns = "each"\n' + suite.read_text())
+    refused = repo.run("score", suite, "--resume", "runs/failed_call", status=2)
+    assert "0.2.0 asked each turn without the earlier ones" in refused.stderr
+    assert calls(repo) == []
 
 
 def test_a_failed_call_is_asked_again(repo):

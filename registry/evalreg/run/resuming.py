@@ -122,6 +122,9 @@ def require_same_questions(today: LogHeader, folder: RunFolder) -> None:
     if today.rows != then.rows:
         hint = f"if the questions are the same, {_regrading(folder)}"
         message = f"the rows have changed since the run in {shown} was started"
+        # Only a log of 0.2.0 names its suite.
+        if then.suite is not None:
+            message += ", or are conversations: 0.2.0 asked each turn without the earlier ones"
         raise EvalregError(message, f"{_START_AFRESH}; {hint}")
 
 

@@ -192,8 +192,7 @@ def bind(
     `inputs` is None if the service feeds the criteria itself, as in red teaming.
     """
     binding, problems = join(suite, evaluators, inputs, judge)
-    if problems:
-        suite.refuse(problems)
+    suite.check(problems)
     return binding
 
 
@@ -279,7 +278,8 @@ def _misspelt_columns(binding: Binding, criterion: Criterion) -> Iterator[Proble
         near = {name + "s", name.removesuffix("s")} & (columns - read)
         if near and not (part_in(name) or name == "messages"):
             message = f"`{criterion.name}` reads `{name}`, and the rows have `{min(near)}`"
-            yield Problem("E517", message, mapping.how_to_name(name, near))
+            hint = f"{mapping.how_to_name(name, near)}. If they differ, set `[defaults] {name}`"
+            yield Problem("E517", message, hint)
 
 
 def _blind_reads(binding: Binding, criterion: Criterion, reads: Reads) -> Iterator[Problem]:

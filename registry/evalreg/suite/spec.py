@@ -75,6 +75,9 @@ class SuiteSpec:
     monitor: MonitorSpec | None = None
     #: The criteria that `--only` did not keep. They still decide how a row is read, and its id.
     left_out: dict[str, CriterionSpec] = field(default_factory=dict)
+    #: Set if a project already has the run: the faults that the release which sent it let through.
+    #: They fail the run, since refusing it would lose results that are paid for.
+    late_faults: list[Problem] | None = None
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -82,7 +85,7 @@ class SuiteSpec:
         return cls.of(read_toml(Path(path).absolute()))
 
     @classmethod
-    def of(cls, document: Document) -> Self:
+    def of(cls, document: Document, *, is_sent: bool = False) -> Self:
         data = conform(document, "suite")
         target = dict(data.get("target", {}))
         target_gate = parse_gate(target.pop("gate", {}))
@@ -104,14 +107,11 @@ class SuiteSpec:
             target_gate=target_gate,
             level=data.get("level"),
             monitor=MonitorSpec(**data["monitor"]) if "monitor" in data else None,
+            late_faults=[] if is_sent else None,
         )
-        problems = [
-            *_composite_problems(suite),
-            *_slice_problems(suite),
-            *_run_problems(suite, data),
-        ]
-        if problems:
-            suite.refuse(problems)
+        suite.check(
+            [*_composite_problems(suite), *_slice_problems(suite), *_run_problems(suite, data)]
+        )
         return suite
 
     @classmethod
@@ -184,6 +184,13 @@ class SuiteSpec:
             if self.red_team and value is not None:
                 hint = "leave it out: Foundry writes new attacks for each run"
                 raise EvalregError(f"a red-team suite takes no `--{name}`", hint)
+
+    def check(self, problems: Sequence[Problem]) -> None:
+        """Refuse the suite if there are problems, or if its run is already sent, note them."""
+        if self.late_faults is not None:
+            self.late_faults.extend(problems)
+        elif problems:
+            self.refuse(problems)
 
     def refuse(self, problems: Iterable[Problem]) -> NoReturn:
         raise InputError(dict.fromkeys(self.document.place(problem) for problem in problems))

@@ -69,8 +69,7 @@ def bind_traffic(suite: SuiteSpec, evaluators: Evaluators, judge: str | None) ->
     """Bind a suite with `[monitor]`, or refuse it with every input that its source lacks."""
     assert suite.monitor is not None
     source = _SOURCES[suite.monitor.source]
-    if problems := list(_absent_inputs(suite, evaluators, judge)):
-        suite.refuse(problems)
+    suite.check(list(_absent_inputs(suite, evaluators, judge)))
     # A response reaches the criteria as a hosted target's reply does, so the same checks hold.
     target = Target(suite.monitor.agent) if source.has_sample else None
     binding = bind(replace(suite, target=target), evaluators, source.inputs, judge)

@@ -221,9 +221,8 @@ def _pinned(state: RunState, folder: RunFolder) -> Lock:
 
 def _suite_of(state: RunState, root: Path) -> SuiteSpec:
     text, who = state.suite_text, state.target or {}
-    whole = SuiteSpec.of(
-        Document(root / (state.origin.suite_file or state.suite_file), text, tomllib.loads(text))
-    )
+    path = root / (state.origin.suite_file or state.suite_file)
+    whole = SuiteSpec.of(Document(path, text, tomllib.loads(text)), is_sent=True)
     named = {"callable": who.get("function"), "agent": who.get("agent"), "model": who.get("model")}
     request = RunRequest.of(
         "run", None, only=state.only, limit=state.origin.limit, since=state.since, **named
@@ -254,9 +253,16 @@ def _follow(run: Run, prepared: PreparedRun, timeout: float | None) -> Summary:
 
         def with_findings(figures: Summary) -> Summary:
             figures = _with_window(executor.with_findings(figures), run.state)
-            return figures.with_remarks(_drift(run.context, prepared))
+            return figures.with_remarks([*_late_faults(run.suite), *_drift(run.context, prepared)])
 
         return drive(run, prepared, executor.grade(time.monotonic() + timeout), with_findings)
+
+
+def _late_faults(suite: SuiteSpec) -> list[str]:
+    return [
+        f"its suite is now refused ({each.code}): {each.message}; {each.hint}"
+        for each in suite.late_faults or ()
+    ]
 
 
 def _with_window(figures: Summary, state: RunState) -> Summary:
