@@ -1,6 +1,7 @@
 """`score DATASET --with …` in an empty folder, a suite as a dict, and `score_async`."""
 
 import asyncio
+import json
 import re
 import shlex
 from pathlib import Path
@@ -249,6 +250,24 @@ def test_a_summary_is_one_line_and_in_a_notebook_a_table(here):
     assert re.fullmatch(r"<Summary of '<b>', 2 rows: Failed, [^\n]{5,60}>", repr(summary))
     page = summary._repr_html_()
     assert ("<td>&lt;i&gt;</td>" in page, "50.0%" in page, "<b>" in page) == (True, True, False)
+
+
+def test_a_column_that_misses_an_optional_one_by_an_s(here):
+    here.write("rows.csv", "response,bans\nabc,b\n")
+    here.write(
+        "a/grade.py",
+        "def grade(sample, item):\n    return (item.get('ban') or '!') not in item['response']",
+    )
+    columns = {"response": {"type": "string"}, "ban": {"type": "string"}}
+    here.write(
+        "a/schema.json",
+        json.dumps({"type": "object", "properties": columns, "required": ["response"]}),
+    )
+    score = ("score", "rows.csv", "--with=./a")
+    assert "`[defaults] ban`" in here.run(*score, status=2).stderr
+    here.run(*score, "--column", "ban=bans", status=1)
+    here.write("suite.toml", 'dataset = "rows.csv"\n[defaults]\nban = ""\n[criteria.a]\n')
+    here.run("score", "suite.toml", "--with=./a")
 
 
 def test_a_column_that_is_read_with_get(here):

@@ -136,7 +136,7 @@ def with_usable_history(row: Json) -> Json:
     given = row.get(HISTORY)
     if is_in_another_form(cells.structured(given) if isinstance(given, str) else given):
         raise AmbiguousRowError(
-            f"`{HISTORY}` is no list of messages, so the target would be asked without it",
+            f"`{HISTORY}` is no list of messages, so it cannot be sent as the earlier turns",
             'write it as `[{"role": "user", "content": "…"}, …]`, put `{{item.history}}` in the'
             ' target\'s `input`, or give it another name, as in `[columns] notes = "history"`',
         )
